@@ -1,0 +1,210 @@
+"""Parse arithmetic and work out its value and facts, exactly and without `eval`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from generator import limits
+from generator.errors import InputError, excerpt
+from generator.problem import Problem
+
+OPERATORS = "+-*/"
+ALPHABET = "0123456789+-*/() "  # in the published token order
+Number = int | Fraction
+Step = tuple[Number, str, Number]
+
+_SIGNS = str.maketrans(
+    dict.fromkeys("×·⋅∗✕＊", "*")
+    | dict.fromkeys("÷∕／", "/")
+    | dict.fromkeys("−–‐‑－", "-")
+    | dict.fromkeys("\u00a0\u2009\u202f\u3000", " ")
+    | dict(zip("０１２３４５６７８９＋（）＝", "0123456789+()=", strict=True))
+)
+_CHARACTERS = re.compile(r"[0-9.+\-*/()\s]+")
+_TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)?|\S")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)|-?[0-9]+/[1-9][0-9]*")
+_NEGATE = "~"
+_PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, _NEGATE: 3}
+
+# A shape is the set of these that a tree satisfies.
+_BALANCED, _LEFT, _RIGHT = 1, 2, 4
+
+
+class NotArithmetic(InputError):
+    """The text is not an expression, or has no value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    value: Number
+    depth: int
+    shape: str
+    peak: Number  # the largest absolute value of any node, operands included
+    steps: list[Step]  # (left, operator, right), children first
+    postfix: list[Number | str]
+
+    def operator_counts(self) -> dict[str, int]:
+        used = [operator for _, operator, _ in self.steps]
+        return {operator: used.count(operator) for operator in OPERATORS}
+
+    def facts(self) -> dict[str, Any]:
+        return expression_facts(self.operator_counts(), self.depth, self.shape, self.value)
+
+    def commuted_key(self) -> str:
+        """Equal for two expressions that differ only by swapping the sides of + and *."""
+        stack: list[str] = []
+        for item in self.postfix:
+            if not isinstance(item, str):
+                stack.append(str(item))
+            elif item == _NEGATE:
+                stack[-1] += _NEGATE
+            else:
+                right, left = stack.pop(), stack.pop()
+                if item in "+*" and right < left:
+                    left, right = right, left
+                stack.append(f"({left}{item}{right})")
+        return stack[0]
+
+
+def expression_facts(counts: dict[str, int], depth: int, shape: str, value: Number) -> dict[str, Any]:
+    return {
+        "ops": sum(counts.values()),
+        "depth": depth,
+        "shape": shape,
+        "operator": [operator for operator, count in counts.items() if count],
+        "answer_digits": len(str(abs(int(value)))),
+    }
+
+
+def plain_signs(text: str) -> str:
+    """Replace typographic signs and spaces with their ASCII forms."""
+    return text if text.isascii() else text.translate(_SIGNS)
+
+
+def read_number(text: str) -> Number | None:
+    """The exact value of an integer, a decimal or a fraction; None for other text."""
+    if len(text) > limits.EXPRESSION_DIGITS or not _NUMBER.fullmatch(text):
+        return None
+    return _simplest(Fraction(text)) if "." in text or "/" in text else int(text)
+
+
+def parse(text: str) -> Expression:
+    """Usual precedence, left to right. A sign belongs to its operand and is not an operator."""
+    body = plain_signs(text).rstrip().removesuffix("=")
+    try:
+        return _evaluate(list(_postfix(body)))
+    except NotArithmetic as error:
+        raise NotArithmetic(f"{excerpt(text)} is not arithmetic: {error}") from None
+
+
+def try_parse(text: str) -> Expression | None:
+    try:
+        return parse(text)
+    except NotArithmetic:
+        return None
+
+
+def solve(text: str) -> Problem:
+    """The problem that a typed expression stands for."""
+    expression = parse(text)
+    question = plain_signs(text).strip().removesuffix("=").rstrip()
+    return Problem(question, str(expression.value), expression.facts())
+
+
+def _postfix(text: str) -> Iterator[Number | str]:
+    if not _CHARACTERS.fullmatch(text):
+        stray = _CHARACTERS.sub("", text)
+        raise NotArithmetic(f"unknown character {stray[0]!r}" if stray else "it is empty")
+    if len(text) > limits.EXPRESSION_DIGITS and sum(map(str.isdigit, text)) > limits.EXPRESSION_DIGITS:
+        raise InputError(f"{excerpt(text)} has more than the limit of {limits.EXPRESSION_DIGITS:,} digits")
+    waiting: list[str] = []
+    nesting, wants_operand = 0, True
+    for token in _TOKEN.findall(text):
+        if wants_operand:
+            if token[0].isdigit():
+                number = _simplest(Fraction(token)) if "." in token else int(token)
+                while waiting and waiting[-1] == _NEGATE:
+                    number = -number
+                    waiting.pop()
+                yield number
+                wants_operand = False
+            elif token == "(":
+                waiting.append(token)
+                nesting += 1
+                if nesting > limits.BRACKET_NESTING:
+                    raise InputError(
+                        f"{excerpt(text)} nests past the limit of {limits.BRACKET_NESTING:,} brackets"
+                    )
+            elif token == "-":
+                waiting.append(_NEGATE)
+            elif token != "+":
+                raise NotArithmetic(f"{token!r} stands where a number should")
+        elif token == ")":
+            if not nesting:
+                raise NotArithmetic("a ')' has no '('")
+            while (operator := waiting.pop()) != "(":
+                yield operator
+            nesting -= 1
+        elif token in OPERATORS:
+            while waiting and _PRECEDENCE[waiting[-1]] >= _PRECEDENCE[token]:
+                yield waiting.pop()
+            waiting.append(token)
+            wants_operand = True
+        else:
+            raise NotArithmetic(f"{token!r} stands where an operator should")
+    if wants_operand or nesting:
+        raise NotArithmetic("it ends where a number should be" if wants_operand else "a '(' is never closed")
+    yield from reversed(waiting)
+
+
+def _evaluate(postfix: list[Number | str]) -> Expression:
+    stack: list[tuple[Number, int, int, int]] = []  # value, operators, depth, shape
+    steps: list[Step] = []
+    peak: Number = 0
+    for item in postfix:
+        if not isinstance(item, str):
+            node = (item, 0, 0, _BALANCED | _LEFT | _RIGHT)
+        elif item == _NEGATE:
+            value, ops, depth, shape = stack.pop()
+            node = (-value, ops, depth, shape)
+        else:
+            right, right_ops, right_depth, right_shape = stack.pop()
+            left, left_ops, left_depth, left_shape = stack.pop()
+            fits = (
+                _BALANCED * (abs(left_ops - right_ops) < 2)
+                + _LEFT * (not right_ops)
+                + _RIGHT * (not left_ops)
+            )
+            depth = max(left_depth, right_depth) + 1
+            node = (
+                _apply(left, item, right),
+                left_ops + right_ops + 1,
+                depth,
+                fits & left_shape & right_shape,
+            )
+            steps.append((left, item, right))
+        stack.append(node)
+        if abs(node[0]) > peak:
+            peak = abs(node[0])
+    value, _, depth, shape = stack[0]
+    return Expression(value, depth, _shape_name(shape), peak, steps, postfix)
+
+
+def _shape_name(shape: int) -> str:
+    if shape & _BALANCED:
+        return "balanced"
+    return {_LEFT: "chain-left", _RIGHT: "chain-right"}.get(shape, "mixed")
+
+
+def _apply(left: Number, operator: str, right: Number) -> Number:
+    if operator != "/":
+        return left + right if operator == "+" else left - right if operator == "-" else left * right
+    if right == 0:
+        raise NotArithmetic("it divides by zero")
+    return left // right if left % right == 0 else Fraction(left, right)
+
+
+def _simplest(number: Fraction) -> Number:
+    return number.numerator if number.denominator == 1 else number

@@ -1,0 +1,36 @@
+"""Errors that a user can cure. Each carries one message and is shown without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+KeyPath = tuple[str | int, ...]
+
+
+class InputError(Exception):
+    """Bad input: the message names the file, the place and the cure."""
+
+
+class SettingError(InputError):
+    """A bad setting. `path` lets the study loader point at the line that holds it."""
+
+    def __init__(self, path: KeyPath, reason: str) -> None:
+        super().__init__(f"{dotted(path)}: {reason}" if path else reason)
+        self.path = path
+        self.reason = reason
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    """The sentence that follows 'unknown X'."""
+    names = list(choices)
+    close = get_close_matches(wrong.lower(), names, n=1)
+    guess = f"Did you mean {close[0]!r}? " if close else ""
+    return f"{guess}Choose from: {', '.join(names) or '(none)'}."
+
+
+def excerpt(text: str, width: int = 60) -> str:
+    """Quote a user's text, shortened to fit in a message."""
+    return repr(text if len(text) <= width else text[: width - 3] + "...")

@@ -1,0 +1,1 @@
+"""Sampling of expression trees. docs/generator.md describes the distribution."""

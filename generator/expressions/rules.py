@@ -1,0 +1,107 @@
+"""The settings that say which expressions a bucket holds."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from generator import limits
+from generator.arithmetic import OPERATORS, plain_signs
+from generator.expressions.shapes import Family, family_for, possible_depths
+from generator.settings import Count, Natural, Settings
+
+DEFAULT_CAP = 10_000
+Operand = Annotated[int, Field(ge=-limits.GENERATED_OPERAND, le=limits.GENERATED_OPERAND)]
+Cap = Annotated[int, Field(ge=0, le=10**100)]
+
+
+class Rules(Settings):
+    """Given once for the task; any bucket may override any of them."""
+
+    operands: tuple[Operand, Operand] = (1, 20)
+    operators: tuple[str, ...] = tuple(OPERATORS)
+    mix: dict[str, Annotated[float, Field(gt=0)]] | None = None
+    max_result: Cap = DEFAULT_CAP
+    max_intermediate: Cap | None = None
+    min_divisor: Count = 2
+
+    @field_validator("operands")
+    @classmethod
+    def _check_range(cls, operands: tuple[int, int]) -> tuple[int, int]:
+        if operands[0] > operands[1]:
+            raise ValueError(f"the lowest operand comes first: write [{operands[1]}, {operands[0]}]")
+        return operands
+
+    @field_validator("operators", mode="before")
+    @classmethod
+    def _read_operators(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = list(given.replace(" ", "").replace(",", ""))
+        if not isinstance(given, list | tuple) or not given:
+            raise ValueError('give at least one operator, as in "+-*/"')
+        signs = {_operator(sign) for sign in given}
+        return tuple(operator for operator in OPERATORS if operator in signs)
+
+    @field_validator("mix", mode="before")
+    @classmethod
+    def _read_mix(cls, given: Any) -> Any:
+        return (
+            {_operator(sign): weight for sign, weight in given.items()} if isinstance(given, dict) else given
+        )
+
+    @property
+    def cap(self) -> int:
+        """The bound on every value in a tree, operands and result included."""
+        return max(DEFAULT_CAP, self.max_result) if self.max_intermediate is None else self.max_intermediate
+
+    def shares(self) -> dict[str, float]:
+        weights = self.mix or dict.fromkeys(self.operators, 1.0)
+        total = math.fsum(weights.values())
+        return {operator: weights[operator] / total for operator in self.operators}
+
+
+class Bucket(Rules):
+    ops: Annotated[int, Field(ge=1, le=limits.GENERATED_OPERATORS)]
+    depth: Natural | None = None
+    shape: Literal["any", "balanced", "chain", "chain-left", "chain-right"] = "any"
+    count: Annotated[int, Field(ge=1, le=limits.ROWS)]
+
+    @property
+    def family(self) -> Family:
+        return family_for(self.shape, self.ops, self.depth)
+
+    def population(self) -> dict[str, Any]:
+        """The settings that decide which rows can be drawn, and how often: all but the count."""
+        return {key: value for key, value in self.changed().items() if key != "count"}
+
+    @model_validator(mode="after")
+    def _check_possible(self) -> Self:
+        depths = possible_depths(self.shape, self.ops)
+        if self.depth is not None and self.depth not in depths:
+            kind = "a" if self.shape == "any" else f"a {self.shape}"
+            allowed = f"{depths[0]} to {depths[-1]}" if len(depths) > 1 else depths[0]
+            raise ValueError(
+                f"impossible bucket: {kind} tree of {self.ops} operators has depth {allowed}, "
+                f"not {self.depth}; change ops, depth or shape"
+            )
+        largest = max(map(abs, self.operands))
+        if largest > self.cap:
+            raise ValueError(
+                f"impossible bucket: operands reach {largest:,}, past the cap of {self.cap:,} on every value; "
+                f"raise {'max_result' if self.max_intermediate is None else 'max_intermediate'}"
+            )
+        if "/" in self.operators and largest > limits.DIVISION_OPERAND:
+            raise ValueError(f"with division, operands are limited to {limits.DIVISION_OPERAND:,} in size")
+        if self.mix is not None and set(self.mix) != set(self.operators):
+            raise ValueError(
+                f"mix weighs {' '.join(self.mix)} but operators are {' '.join(self.operators)}; "
+                "make them the same"
+            )
+        return self
+
+
+def _operator(sign: object) -> str:
+    operator = plain_signs(str(sign))
+    if operator not in tuple(OPERATORS):
+        raise ValueError(f"unknown operator {sign!r}; choose from + - * /")
+    return operator

@@ -1,0 +1,166 @@
+"""Draw a bucket's rows: uniform shapes, no repeats, and the operator mix that was asked for."""
+
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from generator.arithmetic import OPERATORS, expression_facts, parse
+from generator.errors import InputError
+from generator.expressions.census import count_rows, upper_bound
+from generator.expressions.filler import NoOperatorFits, Subtree, TreeFiller
+from generator.expressions.rules import Bucket
+from generator.expressions.shapes import count_shapes, shape_at
+from generator.problem import Problem
+from generator.seeding import below
+
+# Rejections for which a row keeps its shape and steered weights. Changing it changes the bytes.
+INSISTENCE = 50
+MIX_TOLERANCE = 0.02
+_PATIENCE = 300_000  # steps tried for one row before a bucket counts as dry
+
+
+class BucketSampler:
+    def __init__(self, bucket: Bucket, stream: Random, seen: set[str]) -> None:
+        """`seen` holds the rows of every earlier bucket, and gains this one's."""
+        self.bucket, self.stream, self.seen = bucket, stream, seen
+        self.operator_counts = dict.fromkeys(OPERATORS, 0)
+        self._filler = TreeFiller(bucket, stream)
+        self._family, self._shares = bucket.family, bucket.shares()
+        self._rejected: Counter[str] = Counter()
+        self._outlines: dict[int, tuple[int, str]] = {}
+        self._rows = 0
+        self._patience = _PATIENCE
+        # Steering aims to be on target this many operators ahead: nearer is tighter but less random.
+        self._horizon = max(16, 4 * bucket.ops)
+
+    def require_rows(self, taken: int) -> None:
+        """Refuse a bucket that is too small, given that its twins took `taken` rows."""
+        wanted, bound = self.bucket.count + taken, upper_bound(self.bucket)
+        if wanted * 1000 < bound:
+            return
+        exact = count_rows(self.bucket)
+        if wanted > (bound if exact is None else exact):
+            raise self._too_few(f"at most {bound:,}" if exact is None else f"only {exact:,}", taken)
+        # The last rows of a nearly used-up bucket take many draws to find.
+        self._patience += 500 * (exact or 0)
+
+    def problems(self) -> Iterator[Problem]:
+        for index in range(self.bucket.count):
+            rank, (value, text, peak) = self._draw()
+            counts = {operator: text.count(f" {operator} ") for operator in OPERATORS}
+            for operator, count in counts.items():
+                self.operator_counts[operator] += count
+            self._rows += 1
+            depth, shape = self._outline(rank, text)
+            fields = published_fields(index, depth, value, peak, counts, text)
+            yield Problem(text, str(value), expression_facts(counts, depth, shape, value), fields)
+
+    def notes(self) -> dict[str, Any]:
+        return {
+            "ops": self.bucket.ops,
+            "depth": self.bucket.depth,
+            "shape": self.bucket.shape,
+            "count": self._rows,
+            "operator_counts": self.operator_counts,
+            **_rejection_notes(self._rows, self._rejected),
+            "subtrees": _rejection_notes(self._filler.accepted_steps, self._filler.rejected_steps),
+        }
+
+    def mix_shortfall(self) -> str | None:
+        """Say so if too few rows exist, or too few nodes admit an operator, to reach the mix."""
+        total = self._rows * self.bucket.ops
+        gaps = {
+            operator: share * total - self.operator_counts[operator]
+            for operator, share in self._shares.items()
+        }
+        operator = max(gaps, key=gaps.__getitem__)
+        if gaps[operator] <= max(MIX_TOLERANCE * total, self._horizon):
+            return None
+        return (
+            f"{operator!r} makes up {self.operator_counts[operator] / total:.1%} of the operators, not "
+            f"{self._shares[operator]:.1%}, because too few distinct rows can hold it; "
+            "lower the count, widen the operands or change the mix"
+        )
+
+    def _draw(self) -> tuple[int, Subtree]:
+        aim = self._rows * self.bucket.ops + self._horizon
+        owed = [
+            max(share * aim - self.operator_counts[operator], 0.0) for operator, share in self._shares.items()
+        ]
+        self._filler.set_weights(owed)
+        rank = below(self.stream, count_shapes(self._family))
+        failures, steps_before = 0, self._filler.accepted_steps
+        while isinstance(tree := self._attempt(rank), str):
+            self._rejected[tree] += 1
+            failures += 1
+            if failures >= INSISTENCE:
+                self._filler.set_weights(list(self._shares.values()))
+                rank = below(self.stream, count_shapes(self._family))
+                if failures + self._filler.accepted_steps - steps_before > self._patience:
+                    raise self._ran_dry(failures)
+        self.seen.add(tree[1])
+        return rank, tree
+
+    def _attempt(self, rank: int) -> Subtree | str:
+        """A new tree, or the reason why this one was rejected."""
+        try:
+            tree = self._filler.fill(shape_at(self._family, rank))
+        except NoOperatorFits:
+            return "no_operator_fits"
+        if abs(tree[0]) > self.bucket.max_result:
+            return "result_too_large"
+        return "duplicate" if tree[1] in self.seen else tree
+
+    def _outline(self, rank: int, text: str) -> tuple[int, str]:
+        if rank not in self._outlines:
+            expression = parse(text)
+            self._outlines[rank] = expression.depth, expression.shape
+        return self._outlines[rank]
+
+    def _too_few(self, available: str, taken: int) -> InputError:
+        if available == "only 0":
+            return InputError(
+                "impossible bucket: no expression meets these rules; "
+                "raise max_result or max_intermediate, or change the operands or operators"
+            )
+        others = f", and earlier buckets use {taken:,}" if taken else ""
+        return InputError(
+            f"{self.bucket.count:,} rows were asked for, but {available} distinct rows exist{others}; "
+            "lower the count or widen the operands"
+        )
+
+    def _ran_dry(self, failures: int) -> InputError:
+        exact = count_rows(self.bucket)
+        if exact is not None and exact < self.bucket.count:
+            return self._too_few(f"only {exact:,}", 0)
+        reason = self._rejected.most_common(1)[0][0].replace("_", " ")
+        return InputError(
+            f"only {self._rows:,} of {self.bucket.count:,} rows were found, then none in {failures:,} attempts "
+            f"(commonest reason: {reason}): too few distinct rows exist outside the earlier buckets, or they "
+            "are too rare; lower the count, widen the operands or raise the caps"
+        )
+
+
+def published_fields(
+    index: int, depth: int, value: int, peak: int, counts: dict[str, int], text: str
+) -> dict[str, Any]:
+    """The published rows' columns, in their order, up to `input` and `output`."""
+    return {
+        "seed_id": index,
+        "depth": depth,
+        "num_operations": sum(counts.values()),
+        "result": value,
+        "intermediate_max": peak,
+        "operator_counts": counts,
+        "expression": text,
+    }
+
+
+def _rejection_notes(accepted: int, rejected: Counter[str]) -> dict[str, Any]:
+    attempts = accepted + rejected.total()
+    return {
+        "attempts": attempts,
+        "rejection_rate": rejected.total() / attempts,
+        "rejections": dict(sorted(rejected.items())),
+    }

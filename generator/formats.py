@@ -1,0 +1,37 @@
+"""Text formats: how a problem is written for a model, and how an answer is read back."""
+
+from typing import Literal
+
+from generator.parts import Part, Registry
+from generator.problem import Problem
+
+
+class Format(Part):
+    """Subclass this and override what differs from giving the input and asking for the answer."""
+
+    # None leaves the choice to the task.
+    tokens: Literal["characters", "words"] | None = None
+
+    def prompt(self, problem: Problem) -> str:
+        """What the model reads. It must not depend on the answer."""
+        return problem.input
+
+    def target(self, problem: Problem) -> str:
+        """What the model is trained to write."""
+        return problem.answer
+
+    def read_answer(self, output: str) -> str | None:
+        """The answer in what a model wrote, or None if there is none to read."""
+        return output
+
+    def text(self, problem: Problem) -> str:
+        """Prompt and target as one text."""
+        return f"{self.prompt(problem)}={self.target(problem)}"
+
+
+FORMATS: Registry[Format] = Registry("format")
+
+
+@FORMATS.register("plain")
+class Plain(Format):
+    """The input as it stands, then the answer as it stands."""

@@ -1,0 +1,18 @@
+"""Bounds on what is read, set well above real use. docs/study-files.md lists them."""
+
+STUDY_FILE_BYTES = 1 << 20
+YAML_NESTING = 32
+YAML_VALUES = 100_000  # counted with every alias expanded
+EXTENDS_CHAIN = 16
+RUNS = 10_000
+
+DATA_FILE_BYTES = 2 << 30  # counted after decompression
+RECORD_FILE_BYTES = 64 << 20  # checksum lists, manifests, run.json
+ROWS = 20_000_000
+TEXT_CHARACTERS = 100_000  # of one input or answer
+EXPRESSION_DIGITS = 4_000  # Python refuses to print integers much longer
+BRACKET_NESTING = 1_000
+
+GENERATED_OPERATORS = 200
+GENERATED_OPERAND = 10**12
+DIVISION_OPERAND = 10**6

@@ -1,0 +1,50 @@
+"""What every task makes and every other part reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+TRAIN = "train"
+VALIDATION = "val"
+TEST = "test"
+
+
+@dataclass(slots=True)
+class Problem:
+    """One question and its answer.
+
+    Each of `facts` becomes a slice in the report; a fact whose value is a list puts the problem
+    in one slice per item. `fields` are further columns of the stored row, and are not sliced.
+    """
+
+    input: str
+    answer: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    def row(self) -> dict[str, Any]:
+        return {**self.fields, "input": self.input, "output": self.answer, "facts": self.facts}
+
+
+@dataclass
+class Split:
+    """`notes` go in the manifest, and may be filled while `problems` is being consumed.
+
+    Any texts under notes["warnings"] are shown to the user.
+    """
+
+    name: str
+    problems: Iterable[Problem]
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+def fact_values(value: Any) -> list[str]:
+    """The slices that one fact puts a problem in."""
+    items = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(str(item) for item in items if item is not None))
+
+
+def standard_order(names: Iterable[str]) -> list[str]:
+    """train, val and test first; the other splits stay as given."""
+    ranks = {TRAIN: 0, VALIDATION: 1, TEST: 2}
+    return sorted(names, key=lambda name: ranks.get(name, len(ranks)))

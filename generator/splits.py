@@ -1,0 +1,126 @@
+"""A set of splits on disk: one JSON Lines file each, a manifest and a checksum list."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from generator.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
+from generator.errors import InputError
+from generator.problem import Problem, Split
+from generator.storage import atomic_file, read_record, write_record
+from generator.tasks.base import Task, check_split_name
+
+MANIFEST = "manifest.json"
+STAGING_PREFIX = ".staging-"
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class SplitSet:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = read_record(folder / MANIFEST, "data", "sources", "splits")
+
+    @classmethod
+    def write(cls, task: Task, folder: Path) -> "SplitSet":
+        splits: dict[str, dict[str, Any]] = {}
+        for split in task.make_splits():
+            try:
+                check_split_name(split.name)
+            except ValueError as error:
+                raise InputError(str(error)) from None
+            # Some file systems would give both splits one file.
+            if split.name.casefold() in map(str.casefold, splits):
+                raise InputError(f"two splits are named {split.name!r}, up to letter case; rename one")
+            splits[split.name] = _write_split(split, folder)
+        manifest = {"data": task.identity(), "sources": task.sources(), "splits": splits}
+        if published := task.published_accuracy():
+            manifest["published"] = published
+        write_record(folder / MANIFEST, manifest)
+        hashes = {f"{name}.jsonl": split["sha256"] for name, split in splits.items()}
+        write_checksums(folder, {**hashes, MANIFEST: sha256_of(folder / MANIFEST)})
+        return cls(folder)
+
+    @classmethod
+    def verified(cls, folder: Path) -> "SplitSet":
+        """Open a stored set only if no file in it has changed."""
+        cure = f"restore it, or delete {folder} to make the data again"
+        if not (folder / CHECKSUMS).exists():
+            raise InputError(f"{folder / CHECKSUMS} is missing; {cure}")
+        listed = read_checksums(folder / CHECKSUMS)
+        for name, digest in listed.items():
+            if fault := find_fault(folder, name, digest):
+                raise InputError(f"{folder / name} fails its checksum: {fault}; {cure}")
+        stored = cls(folder)
+        for name, digest in stored.hashes.items():
+            if listed.get(stored.path(name).name) != digest:
+                raise InputError(
+                    f"{stored.path(name)}: {CHECKSUMS} and {MANIFEST} disagree on its checksum; {cure}"
+                )
+        return stored
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """Split name to SHA-256, in the splits' order."""
+        return {name: split["sha256"] for name, split in self.manifest["splits"].items()}
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.jsonl"
+
+    def warnings(self) -> list[str]:
+        splits = self.manifest["splits"].items()
+        return [f"{name}: {warning}" for name, split in splits for warning in split.get("warnings", [])]
+
+    def problems(self, name: str) -> Iterator[Problem]:
+        """A split's rows. The hash is checked again, as a file can change while a study runs."""
+        if fault := find_fault(self.folder, self.path(name).name, self.hashes[name]):
+            raise InputError(f"{self.path(name)} fails its checksum: {fault}; restore it")
+        with self.path(name).open(encoding="utf-8", newline="\n") as file:
+            for line in file:
+                row = json.loads(line)
+                yield Problem(row.pop("input"), row.pop("output"), row.pop("facts"), row)
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """Scratch space on the same file system as `parent`, so that moving out of it is atomic."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=STAGING_PREFIX, dir=parent) as folder:
+        yield Path(folder)
+
+
+def generate_into(task: Task, out: Path) -> SplitSet:
+    """Write the task's splits to `out`, which may gain splits but never loses a file."""
+    with staging_folder(out) as staging:
+        fresh = SplitSet.write(task, staging)
+        names = [fresh.path(name).name for name in fresh.hashes]
+        old = SplitSet(out).hashes if (out / MANIFEST).exists() else {}
+        if dropped := [name for name in old if name not in fresh.hashes]:
+            raise InputError(f"{out} holds other data (the split {dropped[0]!r}); choose another --out")
+        for name in names if old else [*names, CHECKSUMS]:
+            if (out / name).exists() and sha256_of(out / name) != sha256_of(staging / name):
+                raise InputError(f"{out / name} exists with other content; delete it or choose another --out")
+        for name in [*names, MANIFEST, CHECKSUMS]:
+            os.replace(staging / name, out / name)
+    return SplitSet(out)
+
+
+def _write_split(split: Split, folder: Path) -> dict[str, Any]:
+    digest, rows = hashlib.sha256(), 0
+    with atomic_file(folder / f"{split.name}.jsonl") as file:
+        for problem in split.problems:
+            rows += 1
+            if not (isinstance(problem.input, str) and isinstance(problem.answer, str)):
+                raise InputError(
+                    f"split {split.name!r}, row {rows}: a problem's input and answer must be strings"
+                )
+            line = (_encode(problem.row()) + "\n").encode()
+            digest.update(line)
+            file.write(line)
+    if not rows:
+        raise InputError(f"the split {split.name!r} has no rows")
+    return {"rows": rows, "sha256": digest.hexdigest(), **split.notes}

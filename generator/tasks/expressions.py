@@ -1,0 +1,76 @@
+"""`task: expressions`: fresh expression trees, in buckets of chosen size, depth and shape."""
+
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from generator.errors import InputError, SettingError
+from generator.expressions.rules import Bucket, Rules
+from generator.expressions.sampler import BucketSampler
+from generator.problem import Problem, Split, standard_order
+from generator.seeding import derive_seed, digest
+from generator.settings import Natural
+from generator.tasks.base import TASKS, SplitName, Task
+
+
+@TASKS.register("expressions")
+class Expressions(Rules, Task):
+    seed: Natural = 0
+    splits: Annotated[dict[SplitName, Annotated[list[Bucket], Field(min_length=1)]], Field(min_length=1)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_rules_to_buckets(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or not isinstance(values.get("splits"), dict):
+            return values
+        shared = {key: value for key, value in values.items() if key in Rules.model_fields}
+        splits = {
+            name: [
+                {**shared, **bucket} if isinstance(bucket, dict) else bucket
+                for bucket in (buckets if isinstance(buckets, list) else [buckets])
+            ]
+            for name, buckets in values["splits"].items()
+        }
+        return {**values, "splits": splits}
+
+    def resolved(self) -> dict[str, Any]:
+        """Buckets show only what they override, so that editing a shared rule still reaches them."""
+        values = super().resolved()
+        for buckets in values["splits"].values():
+            for bucket in buckets:
+                for key in Rules.model_fields:
+                    if bucket[key] == values[key]:
+                        del bucket[key]
+        return values
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "split_order": standard_order(self.splits)}
+
+    def make_splits(self) -> Iterator[Split]:
+        seen: set[str] = set()
+        taken: Counter[str] = Counter()
+        # Earlier splits win a contested row, so a split added later disturbs none of them.
+        for name in standard_order(self.splits):
+            notes: dict[str, Any] = {"buckets": []}
+            yield Split(name, self._problems(name, seen, taken, notes), notes)
+
+    def _problems(
+        self, name: str, seen: set[str], taken: Counter[str], notes: dict[str, Any]
+    ) -> Iterator[Problem]:
+        for index, bucket in enumerate(self.splits[name]):
+            population = digest(bucket.population())
+            sampler = BucketSampler(bucket, Random(derive_seed(self.seed, "bucket", name, index)), seen)
+            try:
+                sampler.require_rows(taken[population])
+                yield from sampler.problems()
+                if shortfall := sampler.mix_shortfall():
+                    if bucket.mix:
+                        raise InputError(shortfall)
+                    notes.setdefault("warnings", []).append(f"bucket {index}: {shortfall}")
+            except InputError as error:
+                raise SettingError(("data", "splits", name, index), str(error)) from None
+            taken[population] += bucket.count
+            notes["buckets"].append(sampler.notes())
