@@ -52,20 +52,32 @@ class Expression:
     def facts(self) -> dict[str, Any]:
         return expression_facts(self.operator_counts(), self.depth, self.shape, self.value)
 
-    def commuted_key(self) -> str:
-        """Equal for two expressions that differ only by swapping the sides of + and *."""
+    def bracketed(self, sort_sides: bool = False) -> str:
+        """As the generator writes it. With `sort_sides`, swapping the sides of + or * makes no difference."""
         stack: list[str] = []
         for item in self.postfix:
             if not isinstance(item, str):
                 stack.append(str(item))
             elif item == _NEGATE:
-                stack[-1] += _NEGATE
+                stack[-1] = "-" + stack[-1]
             else:
                 right, left = stack.pop(), stack.pop()
-                if item in "+*" and right < left:
+                if sort_sides and item in "+*" and right < left:
                     left, right = right, left
-                stack.append(f"({left}{item}{right})")
+                stack.append(f"({left} {item} {right})")
         return stack[0]
+
+    def operator_pairs(self) -> set[tuple[str, str]]:
+        """Each (parent, child) pair of operators."""
+        tops: list[str] = []
+        pairs = set()
+        for item in self.postfix:
+            if not isinstance(item, str):
+                tops.append("")
+            elif item != _NEGATE:
+                pairs |= {(item, child) for child in (tops.pop(), tops.pop()) if child}
+                tops.append(item)
+        return pairs
 
 
 def expression_facts(counts: dict[str, int], depth: int, shape: str, value: Number) -> dict[str, Any]:
@@ -111,6 +123,23 @@ def solve(text: str) -> Problem:
     expression = parse(text)
     question = plain_signs(text).strip().removesuffix("=").rstrip()
     return Problem(question, str(expression.value), expression.facts())
+
+
+def describe(text: str) -> dict[str, Any]:
+    """A typed expression's row: the published fields and the facts, side by side."""
+    problem, expression = solve(text), parse(text)
+    value, peak = (
+        number if isinstance(number, int) else str(number) for number in (expression.value, expression.peak)
+    )
+    fields = {"result": value, "num_operations": len(expression.steps), "intermediate_max": peak}
+    counts = expression.operator_counts()
+    return {
+        "input": problem.input,
+        "output": problem.answer,
+        **problem.facts,
+        **fields,
+        "operator_counts": counts,
+    }
 
 
 def _postfix(text: str) -> Iterator[Number | str]:

@@ -1,7 +1,8 @@
 """Registries of the interchangeable parts: tasks, formats, models, decoders and scorers."""
 
 import hashlib
-import inspect
+import linecache
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -43,9 +44,12 @@ class Registry(Generic[P]):
         def add(part: C) -> C:
             taken = self.parts.get(name)
             # Running a notebook cell again, or reloading an edited plugin, redefines the same class.
-            if taken and (taken.__module__, taken.__qualname__) != (part.__module__, part.__qualname__):
+            if taken and (is_built_in(taken) or _definition(taken) != _definition(part)):
                 raise InputError(f"the {self.kind} {name!r} is already registered; choose another name")
-            part.part_name, part.name_key, part.source_hash = name, self.name_key, _source_hash(part)
+            part.part_name, part.name_key = name, self.name_key
+            part.source_hash = (
+                None if is_built_in(part) else _source_hash(sys._getframe(1).f_code.co_filename)
+            )
             self.parts[name] = part
             return part
 
@@ -70,10 +74,12 @@ def is_built_in(part: type) -> bool:
     return part.__module__.partition(".")[0] in ("generator", "compgen")
 
 
-def _source_hash(part: type) -> str | None:
-    if is_built_in(part):
-        return None
-    try:
-        return hashlib.sha256(Path(inspect.getfile(part)).read_bytes()).hexdigest()
-    except (OSError, TypeError):  # defined in a notebook
-        return None
+def _definition(part: type) -> tuple[str, str]:
+    return part.__module__.rpartition(".")[2], part.__qualname__
+
+
+def _source_hash(filename: str) -> str:
+    """linecache knows the text of notebook cells as well as that of files."""
+    path = Path(filename)
+    source = path.read_bytes() if path.is_file() else "".join(linecache.getlines(filename)).encode()
+    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()

@@ -30,7 +30,8 @@ class Problem:
 class Split:
     """`notes` go in the manifest, and may be filled while `problems` is being consumed.
 
-    Any texts under notes["warnings"] are shown to the user.
+    Texts under notes["warnings"] are shown to the user. notes["tokens"] = "words" on the first
+    split makes models read words rather than characters.
     """
 
     name: str

@@ -68,6 +68,11 @@ class SplitSet:
         """Split name to SHA-256, in the splits' order."""
         return {name: split["sha256"] for name, split in self.manifest["splits"].items()}
 
+    @property
+    def tokens(self) -> str:
+        """The unit that the task asks for, through the notes of its splits."""
+        return next(iter(self.manifest["splits"].values())).get("tokens", "characters")
+
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.jsonl"
 

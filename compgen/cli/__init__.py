@@ -1,0 +1,86 @@
+"""The command line: thin commands over the Python interface."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import compgen
+from compgen.cli import data, models, studies
+from compgen.study.job import describe_os_error
+from generator.errors import InputError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "list": studies.list_studies,
+    "init": studies.init,
+    "run": studies.run,
+    "status": studies.status,
+    "report": studies.report,
+    "generate": data.generate,
+    "verify": data.verify,
+    "audit": data.audit,
+    "show": data.show,
+    "export": data.export,
+    "eval": models.evaluate,
+    "predict": models.predict,
+    "import": models.import_checkpoint,
+}
+for _name, _command in _COMMANDS.items():
+    # A problem such as -3+4 is not an option.
+    app.command(_name, context_settings={"ignore_unknown_options": _name in ("show", "predict")})(_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"compgen {compgen.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Do small sequence models learn arithmetic, or only memorise it? Start with: run quick"""
+
+
+class _Signalled(BaseException):
+    """Not a KeyboardInterrupt, which typer would swallow."""
+
+
+def _raise_signalled(number: int, _frame: Any) -> NoReturn:
+    raise _Signalled(number)
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _raise_signalled)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="cgen" if os.path.basename(sys.argv[0]).startswith("cgen") else "python -m compgen")
+    except InputError as error:
+        _leave(f"Error: {error}", 2)
+    except OSError as error:
+        is_bad_path = isinstance(
+            error,
+            FileNotFoundError | FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError,
+        )
+        _leave(f"Error: {describe_os_error(error)}", 2 if is_bad_path else 1)
+    except _Signalled as stop:
+        _leave("Stopped.", 128 + stop.args[0])
+    sys.exit(0)
+
+
+def _leave(message: str, status: int) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(status)

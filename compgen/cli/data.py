@@ -1,0 +1,95 @@
+"""Commands on data. None of them imports torch."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import compgen
+from compgen.cli import options
+from compgen.text_table import text_table
+from generator.errors import InputError
+
+_AUDIT_COLUMNS = ("path", "rows", "duplicates", "in_train", "wrong_answers", "median_abs_answer")
+_SEVERITIES = ("fault", "warning", "note")
+
+
+def generate(study: options.Study, out: options.Out, changes: options.Set = None) -> None:
+    """Write a study's splits and their checksums.
+
+    `generate published` rebuilds the 11 published files in OUT/datasets_v2.
+    """
+    from generator.splits import SplitSet
+
+    folder = compgen.generate(study, out, overrides=changes or ())
+    for warning in SplitSet(folder).warnings() if folder == out else []:
+        options.tell(f"Warning: {warning}")
+    print(folder)
+
+
+def verify(
+    checksums: Annotated[Path, typer.Argument(help="A list of SHA-256 hashes.")] = Path("CHECKSUMS.txt"),
+    root: Annotated[
+        Path | None, typer.Option(help="Where the files are.  [default: beside the list]")
+    ] = None,
+) -> None:
+    """Check files against their checksums, and say what probably changed."""
+    checks = compgen.verify(checksums, root)
+    matching = sum(check.fault is None for check in checks)
+    print(*checks, f"{matching} of {len(checks)} files match", sep="\n")
+    if matching < len(checks):
+        raise typer.Exit(1)
+
+
+def audit(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The first is the training split.")],
+    as_json: options.Json = False,
+) -> None:
+    """Say what is in these splits and what is wrong with them."""
+    result = compgen.audit(files)
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        rows = [
+            ["-" if file[key] is None else file[key] for key in _AUDIT_COLUMNS] for file in result["files"]
+        ]
+        print(text_table(_AUDIT_COLUMNS, rows, right_aligned=range(1, len(_AUDIT_COLUMNS))), end="\n\n")
+        for finding in sorted(result["findings"], key=lambda finding: _SEVERITIES.index(finding["severity"])):
+            print(f"{finding['severity']}: {finding['file']}: {finding['message']}")
+    if any(finding["severity"] == "fault" for finding in result["findings"]):
+        raise typer.Exit(1)
+
+
+def show(
+    problems: options.Problems,
+    format_name: Annotated[
+        str | None, typer.Option("--format", metavar="NAME", help="[default: plain]")
+    ] = None,
+    as_json: options.Json = False,
+    plugins: options.Plugins = None,
+) -> None:
+    """Show a problem's training text or, with --json, its facts."""
+    from compgen.study.plugins import load_plugins
+    from generator.arithmetic import describe
+
+    if as_json and format_name:
+        raise InputError("give --format or --json, not both")
+    load_plugins(plugins or ())
+    form = compgen.FORMATS.parse(format_name or "plain")
+    for text in options.typed_problems(problems):
+        print(json.dumps(describe(text)) if as_json else form.text(compgen.solve(text)))
+
+
+def export(
+    study: options.Study,
+    kind: Annotated[
+        str, typer.Option("--as", metavar="parquet|csv|jsonl|prompt-completion", help="The file format.")
+    ],
+    out: options.Out,
+    changes: options.Set = None,
+) -> None:
+    """Write a study's data for other tools, with a dataset card."""
+    for warning in compgen.export(study, out, kind=kind, overrides=changes or ()):
+        options.tell(f"Warning: {warning}")
+    print(out)

@@ -1,0 +1,114 @@
+"""Commands on one trained run."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import compgen
+from compgen.cli import options
+from compgen.text_table import text_table
+from generator.errors import InputError, excerpt
+
+Weights = Annotated[
+    str | None, typer.Option(metavar="best|last", help="[default: those the run was scored with]")
+]
+
+
+def evaluate(
+    run: options.Run,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Data files, in any format that compgen reads.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write each prediction, as JSON Lines.")
+    ] = None,
+    as_json: options.Json = False,
+    batch_size: options.BatchSize = 256,
+    weights: Weights = None,
+    device: options.Device = "auto",
+    plugins: options.Plugins = None,
+) -> None:
+    """Score a trained run on other data."""
+    from compgen.analysis.intervals import wilson
+    from compgen.report.tables import percent
+    from compgen.report.tally import Tally
+    from generator.storage import write_file
+
+    if out and out.exists():
+        raise InputError(f"{out} exists already; choose another --out")
+    trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
+    rows = [
+        row for file in dict.fromkeys(files) for row in trained.evaluate(file, batch_size).to_dict("records")
+    ]
+    _mention_spelling(trained.record, (row["input"] for row in rows))
+    if out:
+        write_file(out, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+    cells = list(Tally(rows).rows())
+    for cell in cells:
+        cell["low"], cell["high"] = wilson(cell["accuracy"], cell["n"])
+    if as_json:
+        print(*map(json.dumps, cells), sep="\n")
+        return
+    counts = ["split", "slice", "value", "n", "correct"]
+    table = [
+        [
+            *(cell[key] for key in counts),
+            percent(cell["accuracy"]),
+            f"{percent(cell['low'])}-{percent(cell['high'])}",
+            percent(cell["constant"]),
+        ]
+        for cell in cells
+    ]
+    print(
+        text_table(
+            ["file", *counts[1:], "accuracy %", "95% interval", "constant %"],
+            table,
+            right_aligned=range(3, 8),
+        )
+    )
+
+
+def predict(
+    run: options.Run,
+    problems: options.Problems,
+    batch_size: options.BatchSize = 256,
+    weights: Weights = None,
+    device: options.Device = "auto",
+    plugins: options.Plugins = None,
+) -> None:
+    """Print a trained run's answer to each problem, one a line."""
+    texts = options.typed_problems(problems)
+    trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
+    for answer in trained.predict(texts, batch_size):
+        print("(unreadable)" if answer is None else answer)
+    _mention_spelling(trained.record, texts)
+
+
+def import_checkpoint(
+    checkpoint: Annotated[Path, typer.Argument(help="A best_model.pt in the published layout.")],
+    out: options.Out,
+) -> None:
+    """Turn a published checkpoint into a run's folder."""
+    print(compgen.import_checkpoint(checkpoint, out))
+
+
+def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:
+    """A model that has seen only `(1 + 2)` fails on `1+2` for reasons that are not arithmetic."""
+    from generator.arithmetic import plain_signs, try_parse
+
+    def respelling(text: str) -> str | None:
+        expression = try_parse(text)
+        return expression.bracketed() if expression else None
+
+    example = record.get("example_input", "")
+    if respelling(example) != example:
+        return
+    for text in inputs:
+        if (usual := respelling(text)) not in (None, plain_signs(text).strip()):
+            options.tell(
+                f"Note: inputs go to the model as typed. Its training rows would spell {excerpt(text)} as {excerpt(str(usual))}."
+            )
+            return

@@ -1,0 +1,106 @@
+"""Commands on whole studies."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import compgen
+from compgen.cli import options
+from compgen.study.progress import duration
+from compgen.study.stopping import Stopped
+from compgen.text_table import text_table
+
+if TYPE_CHECKING:
+    from compgen.report.build import Report
+    from compgen.study.estimate import Estimate
+
+
+class Executor(StrEnum):
+    LOCAL = "local"
+
+
+def list_studies() -> None:
+    """List the bundled studies: what each asks and what it costs."""
+    studies = compgen.list_studies()
+    width = max(len(study.name) for study in studies)
+    for study in studies:
+        print(f"{study.name:<{width}}  {study.description} [{study.cost}]")
+
+
+def init(
+    name: Annotated[str, typer.Argument(help="Writes NAME.yaml.")],
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="STUDY", help="Start from this study.")
+    ] = None,
+) -> None:
+    """Write a commented study file to edit."""
+    path = compgen.init_study(name, source)
+    print(path)
+    options.tell(f"Edit it, then: python -m compgen run {shlex.quote(str(path))}")
+
+
+def run(
+    study: options.Study,
+    out: Annotated[Path | None, typer.Option(help="The folder to write to.  [default: results/NAME]")] = None,
+    changes: options.Set = None,
+    jobs: Annotated[
+        int | None, typer.Option(help="Runs at once.  [default: one per core; 1 on a GPU]")
+    ] = None,
+    device: options.Device = "auto",
+    executor: Annotated[Executor, typer.Option(help="Where the runs go.")] = Executor.LOCAL,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the runs and estimate their time.")
+    ] = False,
+) -> None:
+    """Run a study, from data to report. Run again, it resumes."""
+    if dry_run:
+        _print_estimate(compgen.plan_study(study, out, overrides=changes or (), jobs=jobs, device=device))
+        return
+    try:
+        outcome = compgen.run_study(study, out, overrides=changes or (), jobs=jobs, device=device)
+    except Stopped as stop:
+        options.tell("Stopped. Progress is saved: run the same command to resume.")
+        raise typer.Exit(128 + stop.signal_number) from None
+    _print_report(outcome)
+    if outcome.unfinished:
+        options.tell(f"Not finished: {', '.join(outcome.unfinished)}. Run the same command to try again.")
+        raise typer.Exit(1)
+
+
+def status(folder: options.OutputFolder) -> None:
+    """Show where each run stands."""
+    found = compgen.study_status(folder)
+    rows = [[run.run, run.model, run.state, run.epochs, run.detail] for run in found.runs]
+    print(text_table(["run", "model", "state", "epochs", "detail"], rows, right_aligned=[3]))
+    if found.in_use:
+        print("\nA compgen process is working in this folder.")
+    if any(run.state in ("failed", "damaged") for run in found.runs):
+        raise typer.Exit(1)
+
+
+def report(folder: options.OutputFolder) -> None:
+    """Rebuild the tables, figures and report from the finished runs."""
+    _print_report(compgen.build_report(folder))
+
+
+def _print_report(outcome: "Report") -> None:
+    print(f"\n{outcome!r}")
+
+
+def _print_estimate(estimate: "Estimate") -> None:
+    rows = [
+        [run.run, run.model, run.seed, f"{run.parameters:,}", run.epochs, duration(run.seconds), run.state]
+        for run in estimate.runs
+    ]
+    print(
+        text_table(
+            ["run", "model", "seed", "parameters", "epochs", "time", "state"], rows, right_aligned=range(2, 6)
+        )
+    )
+    print(
+        f"\n{len(rows)} runs: about {duration(estimate.seconds)} on {estimate.device}, {estimate.jobs} at a time, "
+        "or less if they stop early."
+    )

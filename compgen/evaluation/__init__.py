@@ -1,0 +1,1 @@
+"""Decoding, scoring, and per-example predictions."""

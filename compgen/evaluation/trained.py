@@ -1,0 +1,126 @@
+"""A trained run, opened to answer new problems."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from compgen.evaluation.predictor import BATCH_SIZE, Predictor
+from compgen.models.importing import read_published_checkpoint
+from compgen.study.folder import StudyFolder
+from compgen.study.plugins import load_plugins
+from compgen.study.preflight import Survey
+from compgen.study.run import RECORD, WEIGHTS, Run, RunFolder
+from compgen.training.checkpoint import load_tensors
+from compgen.training.devices import choose_device, controlled_torch
+from generator.arithmetic import solve, try_parse
+from generator.errors import InputError, SettingError, suggest
+from generator.problem import Problem
+from generator.readers import read_problems
+from generator.readers.rows import with_single_spaces
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class TrainedRun:
+    """`record` is run.json, and `model` the torch module."""
+
+    def __init__(self, record: dict[str, Any], weights: dict[str, Tensor], device: torch.device) -> None:
+        self.record, self._run, self._device = record, Run.from_record(record), device
+        with controlled_torch(device):
+            self.model = self._run.recipe.model.build(len(self._run.vocabulary))
+        self.model.load_state_dict(weights)
+        self.model.to(device).eval()
+
+    def predict(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[str | None]:
+        """The model's answer to each input; None where none can be read from its output."""
+        texts = [inputs] if isinstance(inputs, str) else inputs
+        problems = [solve(text) if try_parse(text) else Problem(text.strip(), "") for text in texts]
+        return [row["prediction"] for row in self._score(problems, "the problems", batch_size, judged=False)]
+
+    def evaluate(self, file: str | Path, batch_size: int = BATCH_SIZE) -> "pd.DataFrame":
+        """A row per problem in a data file, with the columns of predictions.jsonl."""
+        import pandas as pd
+
+        rows = self._score(read_problems(file).problems, str(file), batch_size, judged=True)
+        constant, scorer = self.record.get("constant_answer"), self._run.recipe.scorer
+        for row in rows if constant is not None else []:
+            row["constant_correct"] = bool(
+                scorer.is_correct(constant, Problem(row["input"], row["target"], row["facts"]))
+            )
+        return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype(
+            {"correct": bool}
+        )
+
+    def _score(
+        self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool
+    ) -> list[dict[str, Any]]:
+        if batch_size < 1:
+            raise InputError(f"the batch size must be at least 1, not {batch_size}")
+        recipe, vocabulary = self._run.recipe, self._run.vocabulary
+        if vocabulary.unit == "words":
+            problems = list(map(with_single_spaces, problems))
+        for row, problem in enumerate(problems, 1):
+            try:
+                vocabulary.encode(recipe.format.prompt(problem))
+            except InputError as error:
+                raise InputError(f"{place}, row {row}: {error}") from None
+        survey = Survey(recipe, vocabulary.unit)
+        survey.add(problems, place, with_targets=judged)
+        survey.require_fit(recipe)
+        with controlled_torch(self._device):
+            return Predictor(self._run, self.model, batch_size).score(problems, judged)
+
+
+def load_run(
+    run: str | Path, *, device: str = "auto", weights: str | None = None, plugins: Iterable[str] = ()
+) -> TrainedRun:
+    """Open a run's folder, or a published `best_model.pt`. No code stored with it is executed.
+
+    `weights` is "best" or "last"; by default, those that the run was scored with. A run of the
+    user's own parts needs them registered: name their files in `plugins`.
+    """
+    path, chosen = Path(run), choose_device(device)
+    load_plugins(plugins)
+    if path.is_file() and path.suffix in (".pt", ".pth"):
+        return TrainedRun(*read_published_checkpoint(path), chosen)
+    folder = _find_run(path)
+    record = folder.read()
+    if "files" not in record:
+        raise InputError(
+            f"{folder.path} has not finished training (it is {record['status']}); run its study again"
+        )
+    if weights not in (None, *WEIGHTS):
+        raise InputError(f"unknown weights {weights!r}. {suggest(str(weights), WEIGHTS)}")
+    try:
+        name = WEIGHTS[weights or record["config"]["train"].get("select", "best")]
+        if folder.damaged_files(record, (name,)):
+            raise InputError(
+                f"{folder.path / name} is missing or damaged; restore it, or run its study again"
+            )
+        return TrainedRun(record, load_tensors(folder.path / name)[0], chosen)
+    except SettingError as error:
+        cure = "A part from a plugin is never loaded unasked: name its file with --plugin."
+        raise InputError(
+            f"{folder.path / RECORD}: {error} {cure if 'unknown' in error.reason else ''}".strip()
+        ) from None
+    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{folder.path / RECORD} does not describe these weights ({reason}); restore it"
+        ) from None
+
+
+def _find_run(path: Path) -> RunFolder:
+    if (path / RECORD).is_file():
+        return RunFolder(path)
+    study = StudyFolder(path)
+    if not study.has_index():
+        raise InputError(f"{path} is not a run's folder: it has no {RECORD}; give one such as OUT/runs/NAME")
+    runs = [study.run_folder(entry.run) for entry in study.read_index().runs]
+    if len(runs) > 1:
+        raise InputError(f"{path} holds {len(runs)} runs; give one of them, such as {runs[0].path}")
+    return runs[0]

@@ -1,0 +1,5 @@
+"""Models map tokens to logits. Importing this package registers the built-in ones, without torch."""
+
+from compgen.models.architectures import MODELS, Architecture
+
+__all__ = ["MODELS", "Architecture"]

@@ -1,0 +1,36 @@
+"""What training and decoding need from a model."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class SequenceModel(nn.Module):
+    """Reads a prompt and predicts a target, token by token.
+
+    Only `forward` is required. Overriding `encode` and `decode` as well makes decoding faster.
+    Both inputs are right-padded with id 0, to a width that varies from batch to batch; a row's
+    logits must depend neither on that width nor on the other rows.
+    """
+
+    def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
+        """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
+        raise NotImplementedError
+
+    def encode(self, source: Tensor) -> Any:
+        """source [B, S] -> the state before any target token."""
+        return source, source[:, :0]
+
+    def decode(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        """Append tokens [B, T] -> their logits [B, T, V], and the state after them."""
+        source, earlier = state
+        prefix = torch.cat([earlier, tokens], dim=1)
+        return self(source, prefix)[:, earlier.shape[1] :], (source, prefix)
+
+
+class CachingModel(SequenceModel):
+    """A model given by `encode` and `decode`, so that training and decoding share one path."""
+
+    def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
+        return self.decode(self.encode(source), prefix)[0]

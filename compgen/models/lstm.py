@@ -1,0 +1,85 @@
+"""A bidirectional LSTM encoder whose final states start an LSTM decoder."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from compgen.models.architectures import LSTM
+from compgen.models.base import CachingModel
+from compgen.models.dropout import Dropout
+from compgen.vocabulary import PAD
+
+
+class LSTMState(NamedTuple):
+    recurrent: tuple[Tensor, Tensor]  # h and c, each [layers, B, 2H]
+    memory: Tensor  # [B, S, 2H]
+    is_token: Tensor  # [B, S]
+
+
+class LSTMModel(CachingModel):
+    def __init__(self, settings: LSTM, vocabulary_size: int) -> None:
+        super().__init__()
+        embedding, hidden, layers = settings.embedding, settings.hidden, settings.layers
+        between_layers = settings.dropout if layers > 1 else 0.0
+        self.source_width = settings.source_width
+        self.source_embedding = nn.Embedding(vocabulary_size, embedding)
+        self.target_embedding = nn.Embedding(vocabulary_size, embedding)
+        self.encoder = nn.LSTM(
+            embedding, hidden, layers, batch_first=True, dropout=between_layers, bidirectional=True
+        )
+        self.decoder = nn.LSTM(embedding, 2 * hidden, layers, batch_first=True, dropout=between_layers)
+        self.output = nn.Linear(2 * hidden, vocabulary_size)
+        self.dropout = Dropout(settings.dropout)
+        self.attention = MemoryAttention(2 * hidden) if settings.attention else None
+
+    def encode(self, source: Tensor) -> LSTMState:
+        if self.source_width is None:
+            memory, (hidden, cell) = self._read_to_length(source)
+        else:
+            if source.shape[1] > self.source_width:
+                raise ValueError(f"{source.shape[1]} source tokens exceed source_width {self.source_width}")
+            # The padding is part of this model: both directions take real steps over it.
+            source = functional.pad(source, (0, self.source_width - source.shape[1]), value=PAD)
+            memory, (hidden, cell) = self.encoder(self.dropout(self.source_embedding(source)))
+        recurrent = _join_directions(hidden), _join_directions(cell)
+        return LSTMState(recurrent, memory, source[:, : memory.shape[1]] != PAD)
+
+    def decode(self, state: LSTMState, tokens: Tensor) -> tuple[Tensor, LSTMState]:
+        features, recurrent = self.decoder(self.dropout(self.target_embedding(tokens)), state.recurrent)
+        if self.attention is not None:
+            features = self.attention(features, state.memory, state.is_token)
+        return self.output(self.dropout(features)), state._replace(recurrent=recurrent)
+
+    def _read_to_length(self, source: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        embedded = self.dropout(self.source_embedding(source))
+        lengths = (source != PAD).sum(dim=1).cpu()
+        if lengths.min() == source.shape[1]:  # packing is much slower than a dense batch
+            return self.encoder(embedded)
+        memory, final = self.encoder(
+            pack_padded_sequence(embedded, lengths, batch_first=True, enforce_sorted=False)
+        )
+        return pad_packed_sequence(memory, batch_first=True)[0], final
+
+
+class MemoryAttention(nn.Module):
+    """Multiplicative attention over the source's real tokens, mixed into the decoder's output."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(width, width, bias=False)
+        self.mix = nn.Linear(2 * width, width)
+
+    def forward(self, features: Tensor, memory: Tensor, is_token: Tensor) -> Tensor:
+        """features [B, T, D], memory [B, S, D], is_token [B, S] -> [B, T, D]."""
+        context = functional.scaled_dot_product_attention(
+            self.query(features), memory, memory, is_token[:, None]
+        )
+        return torch.tanh(self.mix(torch.cat([features, context], dim=-1)))
+
+
+def _join_directions(state: Tensor) -> Tensor:
+    """[layers * 2, B, H] -> [layers, B, 2H], forward first."""
+    return torch.cat([state[0::2], state[1::2]], dim=-1)

@@ -1,0 +1,1 @@
+"""Tables, figures and HTML, built from result files alone and without torch."""

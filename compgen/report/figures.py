@@ -1,0 +1,216 @@
+"""The report's figures."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from compgen.report.results import FinishedRun
+from compgen.report.style import GREY, Chart, key_line, looks_for, new_figure
+from compgen.report.tables import SLICE_TITLES, held_out
+from compgen.report.tally import ALL, value_order
+from generator.problem import TRAIN
+
+Looks = dict[str, dict[str, Any]]
+_PLOTTED_SLICES = ("ops", "depth", "operator")
+_SIGNS = {"-": "−", "*": "×", "/": "÷"}
+_CONSTANT: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
+_PUBLISHED: dict[str, Any] = {
+    "markerfacecolor": "none",
+    "markersize": 6,
+    "markeredgewidth": 0.7,
+    "linestyle": "none",
+}
+_MARKS = "Marks are means over seeds, bars 95% intervals, and faint dots single seeds."
+
+
+def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun]) -> Iterator[Chart]:
+    looks = looks_for(list(summary["model"].unique()))
+    overall = summary[summary["slice"] == ALL]
+    yield _by_split(overall, looks)
+    for name in _PLOTTED_SLICES:
+        if len(rows := summary[summary["slice"] == name]):
+            yield _by_slice(name, rows, overall, looks)
+    if set(overall["split"]) != {TRAIN}:
+        yield _gap(overall, looks)
+    yield _curves(runs, looks)
+
+
+def _by_split(rows: pd.DataFrame, looks: Looks) -> Chart:
+    figure = new_figure(2.0, _key(rows, looks))
+    axes = figure.subplots()
+    _plot_accuracy(axes, rows, "split", list(rows["split"].unique()), looks, joined=False)
+    axes.set_ylabel("Accuracy (%)")
+    _fit_accuracy_axis(axes, rows)
+    return Chart("accuracy_by_split", f"Accuracy on each split. {_MARKS}", figure, rows)
+
+
+def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: Looks) -> Chart:
+    """Splits are never pooled: they share one axis only if no value occurs in two of them."""
+    rows = _with_published(held_out(all_rows), overall)
+    is_numeric = name != "operator" and rows["value"].str.isdecimal().all()
+    one_axis = rows.groupby("value")["split"].nunique().max() == 1
+    panels = [("", rows)] if one_axis else list(rows.groupby("split", sort=False))
+    columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
+    lines = math.ceil(len(panels) / columns)
+    trained = set(all_rows[all_rows["split"] == TRAIN]["value"]) if is_numeric else set()
+    key = _key(rows, looks)
+    if trained & set(rows["value"]):
+        key["seen in training"] = key_line(color="#EDEDED", linewidth=7, solid_capstyle="butt")
+    figure = new_figure(2.0 if lines == 1 else 0.5 + 1.05 * lines, key)
+    values = sorted(set(rows["value"]), key=value_order)
+    grid = figure.subplots(lines, columns, sharey=True, squeeze=False).flatten()
+    for axes, (title, panel) in zip(grid, panels, strict=False):
+        places = _plot_accuracy(axes, panel, "value", values, looks, joined=is_numeric)
+        axes.set_title(title)
+        for value in trained & set(values):
+            axes.axvspan(places[value] - 0.5, places[value] + 0.5, color="#EDEDED", linewidth=0, zorder=0)
+    for axes in grid[len(panels) :]:
+        axes.remove()
+    _fit_accuracy_axis(grid[0], rows)
+    label = SLICE_TITLES.get(name, name)
+    grid[(lines - 1) * columns + min(columns // 2, len(panels) - (lines - 1) * columns - 1)].set_xlabel(
+        label.capitalize()
+    )
+    for axes in grid[::columns]:
+        axes.set_ylabel("Accuracy (%)")
+    overlap = " A row counts under every operator that it contains." if name == "operator" else ""
+    splits = ", ".join(rows["split"].unique())
+    return Chart(f"accuracy_by_{name}", f"Accuracy by {label}, on {splits}.{overlap} {_MARKS}", figure, rows)
+
+
+def _gap(overall: pd.DataFrame, looks: Looks) -> Chart:
+    train = overall[overall["split"] == TRAIN].set_index("model")
+    gaps = held_out(overall)[["model", "split"]].copy()
+    gaps["by_seed"] = [
+        [
+            None if before is None else before - after
+            for before, after in zip(train.at[row.model, "by_seed"], row.by_seed, strict=True)
+        ]
+        for row in held_out(overall).itertuples()
+    ]
+    gaps["gap"] = gaps["model"].map(train["accuracy"]) - held_out(overall)["accuracy"]
+    figure = new_figure(2.0, {model: key_line(**look, linestyle="none") for model, look in looks.items()})
+    axes = figure.subplots()
+    places = _lay_out(axes, list(gaps["split"].unique()), numeric=False)
+    for model, shift in _shifts(looks, 0.6).items():
+        own = gaps[gaps["model"] == model]
+        x = own["split"].map(places) + shift
+        axes.vlines(x, 0, 100 * own["gap"], color=looks[model]["color"], linewidth=1.1)
+        axes.plot(x, 100 * own["gap"], linestyle="none", **looks[model])
+        _plot_seeds(axes, x, own["by_seed"], looks[model])
+    axes.axhline(0, color="black", linewidth=0.6)
+    axes.set_ylabel("Train minus held-out (points)")
+    caption = "The generalization gap. A small gap means little if the model did not fit its training data."
+    return Chart("generalization_gap", caption, figure, gaps)
+
+
+def _curves(runs: Sequence[FinishedRun], looks: Looks) -> Chart:
+    key = {model: key_line(**look) for model, look in looks.items()}
+    key |= {"training": key_line(color=GREY, linestyle="--"), "validation": key_line(color=GREY)}
+    figure = new_figure(2.9, key)
+    loss_axes, accuracy_axes = figure.subplots(2, 1, sharex=True)
+    for run in runs:
+        history, look = run.history, looks[run.entry.arm]
+        scored = (
+            run.record["best_epoch"] if run.record["config"]["train"]["select"] == "best" else len(history)
+        )
+        for axes, measure, scale in ((loss_axes, "loss", 1), (accuracy_axes, "accuracy", 100)):
+            axes.plot(
+                history["epoch"],
+                scale * history[f"train_{measure}"],
+                "--",
+                color=look["color"],
+                linewidth=0.8,
+            )
+            if f"val_{measure}" in history:
+                axes.plot(
+                    history["epoch"],
+                    scale * history[f"val_{measure}"],
+                    linewidth=0.8,
+                    markevery=[scored - 1],
+                    **look,
+                )
+    loss_axes.set(ylabel="Loss", ylim=(0, None))
+    accuracy_axes.set(
+        xlabel="Epoch", ylabel="Accuracy (%)", ylim=(0, min(max(accuracy_axes.get_ylim()[1], 1), 102))
+    )
+    accuracy_axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.align_ylabels()
+    numbers = pd.concat([run.history.assign(model=run.entry.arm, seed=run.entry.seed) for run in runs])
+    caption = (
+        "Training curves, a line per seed; the mark is the checkpoint that was scored. Training figures are "
+        "running, teacher-forced means over each epoch, with dropout on."
+    )
+    return Chart("training_curves", caption, figure, numbers)
+
+
+def _with_published(rows: pd.DataFrame, overall: pd.DataFrame) -> pd.DataFrame:
+    """A split's published figure also belongs to any slice that is the whole split."""
+    whole = overall[["model", "split", "n", "published"]]
+    return rows.drop(columns="published").merge(whole, how="left", on=["model", "split", "n"])
+
+
+def _key(rows: pd.DataFrame, looks: Looks) -> dict[str, Line2D]:
+    key = {model: key_line(**look) for model, look in looks.items()}
+    key["constant answer"] = key_line(**_CONSTANT)
+    if rows["published"].notna().any():
+        key["published (full size)"] = key_line(color=GREY, marker="o", **_PUBLISHED)
+    return key
+
+
+def _plot_accuracy(
+    axes: Axes, rows: pd.DataFrame, column: str, values: list[str], looks: Looks, joined: bool
+) -> dict[str, int]:
+    places = _lay_out(axes, values, joined)
+    for model, shift in _shifts(looks, 0.25 if joined else 0.6).items():
+        own = rows[rows["model"] == model].sort_values(column, key=lambda labels: labels.map(places))
+        if own.empty:
+            continue
+        x, mean = own[column].map(places) + shift, 100 * own["accuracy"]
+        axes.vlines(x, 100 * own["low"], 100 * own["high"], color=looks[model]["color"], linewidth=0.8)
+        axes.plot(x, mean, linestyle="-" if joined else "none", clip_on=False, zorder=3, **looks[model])
+        axes.plot(x, 100 * own["published"].astype(float), clip_on=False, **looks[model], **_PUBLISHED)
+        _plot_seeds(axes, x, own["by_seed"], looks[model])
+    constants = rows[[column, "constant"]].drop_duplicates()
+    x = constants[column].map(places)
+    axes.hlines(100 * constants["constant"], x - 0.45, x + 0.45, **_CONSTANT)
+    return places
+
+
+def _plot_seeds(axes: Axes, x: pd.Series, by_seed: pd.Series, look: dict[str, Any]) -> None:
+    dots = [
+        (place, 100 * share)
+        for place, seeds in zip(x, by_seed, strict=True)
+        for share in seeds
+        if share is not None
+    ]
+    if len(dots) > len(x):
+        axes.scatter(*zip(*dots, strict=True), s=5, color=look["color"], alpha=0.45, linewidths=0)
+
+
+def _lay_out(axes: Axes, values: list[str], numeric: bool) -> dict[str, int]:
+    places = {value: int(value) if numeric else index for index, value in enumerate(values)}
+    axes.set_xlim(min(places.values()) - 0.5, max(places.values()) + 0.5)
+    if numeric and len(values) > 8:
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    else:
+        labels = [_SIGNS.get(value, value if len(value) <= 20 else value[:19] + "…") for value in values]
+        crowded = max(map(len, labels)) * len(labels) > 42
+        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        axes.set_xticks(list(places.values()), labels, **slant)
+    return places
+
+
+def _shifts(looks: Looks, width: float) -> dict[str, float]:
+    """Sideways offsets that keep the models' marks apart."""
+    return {model: width * ((index + 0.5) / len(looks) - 0.5) for index, model in enumerate(looks)}
+
+
+def _fit_accuracy_axis(axes: Axes, rows: pd.DataFrame) -> None:
+    highest = rows[["high", "constant", "published"]].astype(float).max(axis=None)
+    axes.set_ylim(0, min(100 * highest * 1.08, 102))

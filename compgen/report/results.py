@@ -1,0 +1,159 @@
+"""From the runs' files to tables of numbers, and results.csv in both directions."""
+
+import csv
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import pandas as pd
+
+from compgen.analysis.intervals import accuracy_interval
+from compgen.report.tally import ALL, MAX_SLICE_VALUES, Tally
+from compgen.study.folder import RESULTS, Index, IndexedRun, StudyFolder
+from compgen.study.run import HISTORY, PREDICTIONS
+from generator.errors import InputError
+from generator.escaping import escape_csv, unescape_csv
+from generator.problem import TRAIN
+from generator.storage import write_file
+from generator.textfile import require_file
+
+FIT_THRESHOLD = 0.8  # the published study's rule
+COUNT_COLUMNS = ["split", "slice", "value", "n", "correct", "accuracy"]
+_CELL = ["split", "slice", "value"]
+
+
+@dataclass
+class FinishedRun:
+    entry: IndexedRun
+    record: dict[str, Any]
+    counts: list[dict[str, Any]]
+    history: pd.DataFrame
+
+    @property
+    def train_accuracy(self) -> float:
+        return next(row["accuracy"] for row in self.counts if (row["split"], row["slice"]) == (TRAIN, ALL))
+
+
+@dataclass
+class Gathered:
+    index: Index
+    finished: list[FinishedRun] = field(default_factory=list)
+    unfinished: dict[str, str] = field(default_factory=dict)  # run name to state and reason
+    unsliced: set[str] = field(default_factory=set)
+
+    @classmethod
+    def read(cls, folder: StudyFolder) -> "Gathered":
+        gathered = cls(folder.read_index())
+        for entry in gathered.index.runs:
+            run = folder.run_folder(entry.run)
+            # Weights are not checked: results can be shared without them.
+            state, reason = run.state(gathered.index.hashes(entry), needed=(HISTORY, PREDICTIONS))
+            if state != "finished":
+                gathered.unfinished[entry.run] = f"{state}: {reason}" if reason else state
+                continue
+            with (run.path / PREDICTIONS).open("rb") as file:
+                tally = Tally(map(json.loads, file))
+            gathered.unsliced |= tally.unsliced
+            gathered.finished.append(
+                FinishedRun(entry, run.read(), list(tally.rows()), pd.read_csv(run.path / HISTORY))
+            )
+        return gathered
+
+    def results(self) -> pd.DataFrame:
+        columns = ["run", "model", "seed", *self.index.study["sweep"], *COUNT_COLUMNS]
+        rows = [
+            {
+                "run": run.entry.run,
+                "model": run.entry.model,
+                "seed": run.entry.seed,
+                **run.entry.swept,
+                **counts,
+            }
+            for run in self.finished
+            for counts in run.counts
+        ]
+        return pd.DataFrame(rows, columns=columns)
+
+    def summary(self) -> pd.DataFrame:
+        """A row per arm and cell, over its seeds. `by_seed` has None for a run that did not finish."""
+        cells: dict[tuple[str, ...], tuple[IndexedRun, dict[int, dict[str, Any]]]] = {}
+        for run in self.finished:
+            for counts in run.counts:
+                key = (run.entry.arm, *(counts[column] for column in _CELL))
+                cells.setdefault(key, (run.entry, {}))[1][run.entry.seed] = counts
+        rows = [self._summarise(entry, by_seed) for entry, by_seed in cells.values()]
+        statistics = ["n", "seeds", "accuracy", "sd", "low", "high", "by_seed", "constant", "published"]
+        return pd.DataFrame(rows, columns=["model", *_CELL, *statistics])
+
+    def cautions(self) -> list[str]:
+        """What a reader must know before trusting the numbers."""
+        cautions = [f"{run} is left out; it is {state}" for run, state in self.unfinished.items()]
+        cautions += [
+            f"{run.entry.arm}, seed {run.entry.seed}, did not fit its training data ({run.train_accuracy:.1%} right), "
+            "so its other scores say little about generalization"
+            for run in self.finished
+            if run.train_accuracy < FIT_THRESHOLD
+        ]
+        return cautions + [
+            f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(self.unsliced)
+        ]
+
+    def _summarise(self, entry: IndexedRun, by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:
+        cell = next(iter(by_seed.values()))
+        accuracies = [counts["accuracy"] for counts in by_seed.values()]
+        low, high = accuracy_interval(accuracies, cell["n"])
+        published = (self.index.datasets[entry.dataset]["published"] or {}).get("accuracy", {})
+        return {
+            **cell,
+            "model": entry.arm,
+            "seeds": len(accuracies),
+            "accuracy": fmean(accuracies),
+            "sd": stdev(accuracies) if len(accuracies) > 1 else None,
+            "low": low,
+            "high": high,
+            "by_seed": [
+                by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.index.study["seeds"]
+            ],
+            "published": published.get(entry.architecture, {}).get(cell["split"])
+            if cell["slice"] == ALL
+            else None,
+        }
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    def cell(value: Any) -> Any:
+        return (
+            escape_csv(value)
+            if isinstance(value, str)
+            else json.dumps(value)
+            if isinstance(value, list)
+            else value
+        )
+
+    escaped = frame.astype(object).map(cell).rename(columns=escape_csv)
+    write_file(path, escaped.to_csv(index=False, lineterminator="\n"))
+
+
+def load_results(out: str | Path) -> pd.DataFrame:
+    """A study's results.csv. Names and slice values stay text; swept numbers become numbers."""
+    path = Path(out) / RESULTS if Path(out).is_dir() else Path(out)
+    require_file(path)
+    if (folder := StudyFolder(path.parent)).has_index():
+        folder.read_index()  # refuses a later format
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = [[unescape_csv(cell) for cell in row] for row in csv.reader(file) if row] or [[]]
+    try:
+        if header[:3] != ["run", "model", "seed"] or header[-len(COUNT_COLUMNS) :] != COUNT_COLUMNS:
+            raise ValueError("its columns differ")
+        frame = pd.DataFrame(rows, columns=header).astype(
+            {"seed": int, "n": int, "correct": int, "accuracy": float}
+        )
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not as compgen wrote it ({error}); `report` rebuilds it") from None
+    for swept in header[3 : -len(COUNT_COLUMNS)]:
+        values = frame[swept].where(frame[swept] != "")
+        numbers = pd.to_numeric(values, errors="coerce")
+        frame[swept] = numbers if numbers.count() == values.count() else values
+    return frame

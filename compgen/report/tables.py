@@ -1,0 +1,100 @@
+"""Accuracy tables, and their plain-text, Markdown and LaTeX forms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from compgen.report.tally import ALL, slice_order, value_order
+from compgen.text_table import text_table
+from generator.escaping import escape_latex, escape_markdown
+from generator.problem import TRAIN, VALIDATION
+
+SLICE_TITLES = {"ops": "operator count", "answer_digits": "digits in the answer"}
+MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
+
+
+@dataclass(frozen=True)
+class Table:
+    slice: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int  # these come first; the rest are numbers
+
+    @property
+    def title(self) -> str:
+        return f"Accuracy (%) by {'split' if self.slice == ALL else SLICE_TITLES.get(self.slice, self.slice)}"
+
+    def text(self) -> str:
+        return text_table(self.header, self.rows, right_aligned=range(self.text_columns, len(self.header)))
+
+    def markdown(self, notes: Sequence[str]) -> str:
+        def line(cells: Sequence[str]) -> str:
+            return f"| {' | '.join(map(escape_markdown, cells))} |"
+
+        rule = "|" + "---|" * self.text_columns + "---:|" * (len(self.header) - self.text_columns)
+        lines = [f"**{escape_markdown(self.title)}**", "", line(self.header), rule, *map(line, self.rows), ""]
+        return "\n".join([*lines, *(f"- {escape_markdown(note)}" for note in notes), ""])
+
+    def latex(self, notes: Sequence[str]) -> str:
+        def line(cells: Sequence[str]) -> str:
+            return " & ".join(map(escape_latex, cells)) + r" \\"
+
+        columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
+        comments = [
+            f"% {' '.join(note.split())}" for note in (self.title, r"Needs \usepackage{booktabs}.", *notes)
+        ]
+        body = [r"\toprule", line(self.header), r"\midrule", *map(line, self.rows), r"\bottomrule"]
+        return "\n".join([*comments, rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
+
+
+def held_out(summary: pd.DataFrame) -> pd.DataFrame:
+    """The splits that had no part in training or selection; failing those, val, and then train."""
+    for excluded in ([TRAIN, VALIDATION], [TRAIN]):
+        if len(rows := summary[~summary["split"].isin(excluded)]):
+            return rows
+    return summary
+
+
+def build_tables(summary: pd.DataFrame) -> list[Table]:
+    """The table by split, then one for each fact."""
+    tables = [_table(ALL, summary[summary["slice"] == ALL])]
+    facts = held_out(summary[summary["slice"] != ALL])
+    for name in sorted(set(facts["slice"]), key=slice_order):
+        rows = facts[facts["slice"] == name]
+        if rows["value"].nunique() <= MAX_TABLE_VALUES:
+            tables.append(_table(name, rows))
+    return tables
+
+
+def _table(name: str, summary: pd.DataFrame) -> Table:
+    splits = list(summary["split"].unique())
+    cells = sorted(
+        summary.to_dict("records"), key=lambda row: (splits.index(row["split"]), value_order(row["value"]))
+    )
+    labels = {"split": "split", **({} if name == ALL else {"value": name}), "model": "model"}
+    numbers = {
+        "n": lambda row: str(row["n"]),
+        "accuracy": lambda row: percent(row["accuracy"]),
+        "95% interval": lambda row: f"{percent(row['low'])}-{percent(row['high'])}",
+        "seeds": lambda row: " ".join(map(percent, row["by_seed"])),
+        "constant": lambda row: percent(row["constant"]),
+        "published": lambda row: percent(row["published"]),
+    }
+    if all(len(row["by_seed"]) == 1 for row in cells):
+        del numbers["seeds"]
+    if summary["published"].isna().all():
+        del numbers["published"]
+    rows = [[*(row[key] for key in labels), *(show(row) for show in numbers.values())] for row in cells]
+    return Table(name, [*labels.values(), *numbers], rows, len(labels))
+
+
+def percent(share: Any) -> str:
+    """Rounding never turns a near miss into 0.0 or 100.0."""
+    if pd.isna(share):
+        return "-"
+    text = f"{100 * share:.1f}"
+    if 1e-9 < share < 1 - 1e-9:
+        return {"0.0": "<0.1", "100.0": ">99.9"}.get(text, text)
+    return text

@@ -1,0 +1,56 @@
+"""Count right answers by split and slice."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from generator.arithmetic import OPERATORS, read_number
+from generator.problem import fact_values
+
+ALL = "all"
+MAX_SLICE_VALUES = 1_000  # a fact with more is an identifier, and would bury the results
+_FIRST_SLICES = (ALL, "ops", "depth", "operator")
+
+
+class Tally:
+    def __init__(self, predictions: Iterable[dict[str, Any]]) -> None:
+        # (split, slice) -> value -> rows, right, and right by the constant answer
+        self._cells: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(
+            lambda: defaultdict(lambda: [0, 0, 0])
+        )
+        self._has_constant = False  # an imported run does not know its training answers
+        for row in predictions:
+            facts = {f"{name} (fact)" if name == ALL else name: value for name, value in row["facts"].items()}
+            for name, fact in {ALL: ALL, **facts}.items():
+                for value in fact_values(fact):
+                    cell = self._cells[row["split"], name][value]
+                    cell[0] += 1
+                    cell[1] += row["correct"]
+                    cell[2] += row.get("constant_correct", 0)
+            self._has_constant = "constant_correct" in row
+        self.unsliced = {name for (_, name), values in self._cells.items() if len(values) > MAX_SLICE_VALUES}
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        splits = list(dict.fromkeys(split for split, _ in self._cells))
+        for split, name in sorted(self._cells, key=lambda key: (splits.index(key[0]), slice_order(key[1]))):
+            values = {} if name in self.unsliced else self._cells[split, name]
+            for value in sorted(values, key=value_order):
+                n, correct, constant = values[value]
+                counts = {
+                    "n": n,
+                    "correct": correct,
+                    "accuracy": correct / n,
+                    "constant": constant / n if self._has_constant else None,
+                }
+                yield {"split": split, "slice": name, "value": value, **counts}
+
+
+def slice_order(name: str) -> tuple[int, str]:
+    return _FIRST_SLICES.index(name) if name in _FIRST_SLICES else len(_FIRST_SLICES), name
+
+
+def value_order(value: str) -> tuple[int, Any]:
+    """Numbers by size, then operators as usually listed, then other text."""
+    if (number := read_number(value)) is not None:
+        return 0, number
+    return (1, OPERATORS.index(value)) if value in tuple(OPERATORS) else (2, value)

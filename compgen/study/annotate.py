@@ -1,0 +1,69 @@
+"""Write a study as YAML, with a comment on each setting."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from compgen.study.yaml_reader import flow_yaml
+from generator.errors import KeyPath
+
+_COMMENTS = {
+    "name": "results go to results/<name>",
+    "description": "the question, shown at the top of the report",
+    "plugins": "Python files that register your own parts",
+    "task": "expressions, published or files",
+    "study": "study1 or study2",
+    "operands": "lowest and highest",
+    "mix": 'operator weights, as in {"+": 2, "*": 1}; null is equal shares',
+    "max_result": "cap on the size of the answer",
+    "max_intermediate": "cap on every value; null is 10000, or max_result if larger",
+    "min_divisor": "2 rules out dividing by 1 and -1",
+    "seed": "of the data alone",
+    "splits": "train is learned, val picks the checkpoint, the rest are only scored",
+    "format": "how a problem is written for the model",
+    "decoder": "how the model's answer is got",
+    "scorer": "how the answer is judged",
+    "models": "any names; a model may carry its own train: and format:",
+    "arch": "lstm or transformer",
+    "hidden": "per encoder direction",
+    "source_width": "read this many tokens, padding included; null stops at each row's length",
+    "decoder_layers": "null is as many as layers",
+    "feedforward": "null is four times width",
+    "norm": "post or pre",
+    "embedding_scale": "null is the square root of width",
+    "positions": "sinusoidal, learned, rope, alibi or none",
+    "decoder_positions": "null is as positions",
+    "max_positions": "for learned positions",
+    "batches": "shuffled, or by-length for rows of like length (faster)",
+    "lr": "peak learning rate",
+    "min_lr": "where the cosine ends",
+    "horizon": "the epoch at which it ends; null is epochs",
+    "clip": "largest gradient norm; null is no clipping",
+    "patience": "stop after this many epochs with no better val accuracy",
+    "select": "score the weights that were best on val, or the last",
+    "seeds": "each model is trained once per seed",
+    "sweep": "a grid over any keys, as in {train.lr: [1e-3, 3e-3]}",
+}
+_COMMENT_COLUMN = 32
+
+
+def annotated(values: dict[str, Any]) -> str:
+    return "".join(f"{line}\n" for line in _lines(values, ()))
+
+
+def _lines(values: dict[str, Any], path: KeyPath) -> Iterator[str]:
+    indent = "  " * len(path)
+    names_are_users = path in (("models",), ("data", "splits"))
+    for key, value in values.items():
+        is_block = (
+            isinstance(value, dict) and bool(value) and key not in ("format", "decoder", "scorer", "mix")
+        )
+        is_buckets = isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+        line = f"{indent}{flow_yaml(key)}:" + ("" if is_block or is_buckets else f" {flow_yaml(value)}")
+        comment = None if names_are_users or (key == "train" and path) else _COMMENTS.get(key)
+        if not path and key in ("data", "models", "format", "train", "seeds"):
+            yield ""
+        yield f"{line:<{_COMMENT_COLUMN}}  # {comment}" if comment else line
+        if is_block:
+            yield from _lines(value, (*path, key))
+        elif is_buckets:
+            yield from (f"{indent}  - {flow_yaml(item)}" for item in value)

@@ -1,0 +1,60 @@
+"""A study's data without its training: `generate` and `export`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from compgen.study.definition import Study
+from compgen.study.loading import StudySource, load_study
+from compgen.study.overrides import Overrides
+from generator.errors import InputError, SettingError
+from generator.formats import FORMATS
+from generator.published.procedure import write_published
+from generator.splits import SplitSet, generate_into
+from generator.tasks import Task
+
+PUBLISHED = "published"
+
+
+def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) -> Path:
+    """Write the study's splits, manifest and checksums, and return their folder.
+
+    The name "published" rebuilds the authors' eleven files under `out`/datasets_v2.
+    """
+    if study == PUBLISHED:
+        if overrides:
+            raise InputError("the published files have no settings to change; drop --set")
+        return write_published(Path(out))
+    with _single_task(load_study(study, overrides)) as task:
+        return generate_into(task, Path(out)).folder
+
+
+def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrides = ()) -> list[str]:
+    """Write the splits as parquet, csv, jsonl or prompt-completion, with a dataset card.
+
+    Returns any warnings.
+    """
+    from generator.export import check_kind, export_splits
+
+    check_kind(kind)
+    loaded = load_study(study, overrides)
+    formats = [arm.recipe.format for arm in loaded.arms] or [FORMATS.parse(loaded.outline.format)]
+    if kind == "prompt-completion" and any(form != formats[0] for form in formats):
+        raise InputError("the study's models use different formats; choose one with --set format=NAME")
+    with _single_task(loaded) as task, TemporaryDirectory() as staging:
+        splits = SplitSet.write(task, Path(staging))
+        return export_splits(splits, Path(out), kind, loaded.outline.name, formats[0])
+
+
+@contextmanager
+def _single_task(study: Study) -> Iterator[Task]:
+    try:
+        if len(study.tasks) > 1:
+            raise SettingError(
+                ("sweep",),
+                "the sweep makes several sets of data; fix one with --set sweep=null --set data.KEY=VALUE",
+            )
+        yield study.tasks[0]
+    except SettingError as error:
+        raise study.document.explain(error) from None

@@ -1,0 +1,174 @@
+"""A study as typed, frozen objects: one arm per model and point of the sweep."""
+
+import math
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, field_validator
+
+from compgen.evaluation.decoders import DECODERS
+from compgen.evaluation.scorers import SCORERS
+from compgen.study.overrides import RECIPE_SECTIONS, assign
+from compgen.study.recipe import Recipe
+from compgen.study.yaml_reader import Document, flow_yaml
+from compgen.training.settings import Training
+from generator import limits
+from generator.errors import SettingError, suggest
+from generator.formats import FORMATS
+from generator.settings import Natural, Settings
+from generator.tasks import TASKS, Task
+
+_SWEEPABLE = ("data", "models", *RECIPE_SECTIONS)
+
+
+def _check_name(name: str) -> str:
+    if not (name.strip() and name.isprintable()):
+        raise ValueError("a name must be one line of visible text")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+
+
+class Outline(Settings):
+    """The top level of a study file. Each part checks its own section."""
+
+    name: Name
+    description: str = ""
+    cost: str = ""
+    extends: None = None  # the loader has followed it; listed so that a misspelling gets the hint
+    plugins: list[str] = Field(default_factory=list)
+    data: dict[str, Any]
+    models: dict[Name, Any] = Field(default_factory=dict)
+    format: Any = "plain"
+    decoder: Any = "greedy"
+    scorer: Any = "exact"
+    train: dict[str, Any] = Field(default_factory=dict)
+    seeds: Annotated[list[Natural], Field(min_length=1)] = [0, 1, 2]
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+
+    @field_validator("name", "description", mode="before")
+    @classmethod
+    def _numbers_are_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("seeds")
+    @classmethod
+    def _check_seeds(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a seed is repeated, which would count one run twice")
+        return seeds
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "Outline":
+        """A heading with nothing under it is as good as absent."""
+        return cls.parse(
+            {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
+        )
+
+
+@dataclass(frozen=True)
+class Arm:
+    model: str
+    swept: dict[str, str]  # the sweep's values as text, without the keys of other models
+    task: Task
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Study:
+    outline: Outline
+    tasks: list[Task]  # more than one when the sweep moves the data
+    arms: list[Arm]
+    resolved: dict[str, Any]
+    document: Document
+    source: Path | None
+
+    @classmethod
+    def of(cls, document: Document, source: Path | None) -> "Study":
+        outline = Outline.of(document.values)
+        tasks: list[Task] = []
+        arms: list[Arm] = []
+        for point in _grid(outline):
+            values = deepcopy(document.values)
+            for key, value in point.items():
+                path = assign(values, key, value)
+                document.origins[path] = document.origins.get(("sweep", key), "sweep")
+            at_point = Outline.of(values)
+            task = TASKS.parse(at_point.data, ("data",))
+            if task not in tasks:
+                tasks.append(task)
+            for name, recipe in _recipes(at_point).items():
+                swept = {
+                    key: _as_text(value) for key, value in point.items() if _concerns(key, name, at_point)
+                }
+                if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
+                    arms.append(Arm(name, swept, task, recipe))
+        return cls(outline, tasks, arms, _resolve(outline, tasks[0], arms), document, source)
+
+
+def _grid(outline: Outline) -> list[dict[str, Any]]:
+    for key, values in outline.sweep.items():
+        section = key.partition(".")[0]
+        if section not in _SWEEPABLE:
+            raise SettingError(("sweep", key), f"{section!r} cannot be swept. {suggest(section, _SWEEPABLE)}")
+        if any(value in values[:place] for place, value in enumerate(values[: limits.RUNS])):
+            raise SettingError(("sweep", key), "a value is repeated")
+    runs = math.prod(map(len, outline.sweep.values())) * max(len(outline.models), 1) * len(outline.seeds)
+    if runs > limits.RUNS:
+        raise SettingError(("sweep",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
+    return [dict(zip(outline.sweep, point, strict=True)) for point in product(*outline.sweep.values())]
+
+
+def _shared_sections(outline: Outline) -> dict[str, Any]:
+    return {
+        "format": FORMATS.parse(outline.format, ("format",)).resolved(),
+        "decoder": DECODERS.parse(outline.decoder, ("decoder",)).resolved(),
+        "scorer": SCORERS.parse(outline.scorer, ("scorer",)).resolved(),
+        "train": Training.parse(outline.train, ("train",)).model_dump(mode="json"),
+    }
+
+
+def _own_sections(model: Any) -> dict[str, Any]:
+    given = model if isinstance(model, dict) else {}
+    return {section: given[section] for section in RECIPE_SECTIONS if given.get(section) is not None}
+
+
+def _recipes(outline: Outline) -> dict[str, Recipe]:
+    shared = _shared_sections(outline)
+    recipes = {}
+    for name, model in outline.models.items():
+        own = _own_sections(model)
+        if isinstance(own.get("train"), dict):
+            own["train"] = {**shared["train"], **own["train"]}
+        if isinstance(model, dict):
+            model = {key: value for key, value in model.items() if key not in RECIPE_SECTIONS}
+        recipes[name] = Recipe.parse({**shared, **own, "model": model}, ("models", name))
+    return recipes
+
+
+def _concerns(key: str, model: str, outline: Outline) -> bool:
+    """Whether a swept key can affect this model, rather than belonging to another."""
+    owners = [name for name in outline.models if f"{key}.".startswith(f"models.{name}.")]
+    return not owners or max(owners, key=len) == model
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else repr(value) if isinstance(value, float) else flow_yaml(value)
+
+
+def _resolve(outline: Outline, task: Task, arms: list[Arm]) -> dict[str, Any]:
+    """Every default filled in. A section that the sweep reshapes stays as the user wrote it."""
+    recipes = {arm.model: arm.recipe for arm in arms}
+    models = {
+        name: {**recipes[name].model.resolved(), **_own_sections(model)} if name in recipes else model
+        for name, model in outline.models.items()
+    }
+    sections = {"data": task.resolved(), "models": models, **_shared_sections(outline)}
+    for section in {key.partition(".")[0] for key in outline.sweep} - {"train"}:
+        sections[section] = getattr(outline, section)
+    heading = {"name": outline.name, "description": outline.description, "plugins": outline.plugins}
+    return {**heading, **sections, "seeds": outline.seeds, "sweep": outline.sweep}

@@ -1,0 +1,132 @@
+"""`plan_study`: list a study's runs and time a few steps of each, leaving its folder untouched."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from compgen.evaluation.predictor import build_model
+from compgen.study.execution import TRAIN_ROWS_SCORED
+from compgen.study.loading import StudySource, load_study
+from compgen.study.overrides import Overrides
+from compgen.study.prepare import make_plan
+from compgen.study.run import Run
+from compgen.study.runner import output_folder, resolve_resources
+from compgen.study.status import epochs_done
+from compgen.training.batches import Examples, epoch_batches
+from compgen.training.devices import controlled_torch
+from compgen.training.loop import Trainer
+from generator.errors import InputError
+from generator.problem import TRAIN, VALIDATION
+from generator.seeding import digest
+from generator.splits import SplitSet
+
+_TIMING_SECONDS = 1.5
+_TIMED_STEPS = 30
+_FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
+_START_SECONDS = 4  # importing torch in a worker
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    run: str
+    model: str
+    seed: int
+    state: str
+    parameters: int
+    epochs: int
+    seconds: float  # still to go, if it never stops early
+
+
+@dataclass(frozen=True)
+class Estimate:
+    runs: list[PlannedRun]
+    device: str
+    jobs: int
+
+    @property
+    def seconds(self) -> float:
+        """Wall time, with each run going to the worker that is free first."""
+        loads = [0.0] * self.jobs
+        for run in {run.run: run for run in sorted(self.runs, key=lambda run: run.seed)}.values():
+            loads[loads.index(min(loads))] += run.seconds
+        return max(loads) and max(loads) + _START_SECONDS
+
+
+def plan_study(
+    study: StudySource,
+    out: str | Path | None = None,
+    *,
+    overrides: Overrides = (),
+    jobs: int | None = None,
+    device: str = "auto",
+) -> Estimate:
+    """Check the study as `run_study` would, and estimate its time on this machine."""
+    loaded = load_study(study, overrides)
+    folder = output_folder(loaded, out)
+    device, jobs = resolve_resources(device, jobs)
+    timings: dict[str, tuple[int, float]] = {}
+    runs = []
+    with TemporaryDirectory() as staging, controlled_torch(torch.device(device)):
+        plan = make_plan(loaded, folder, Path(staging), lambda _: None)
+        for entry, run in plan.runs:
+            splits, settings, run_folder = (
+                plan.datasets[entry.dataset],
+                run.recipe.train,
+                folder.run_folder(entry.run),
+            )
+            cost = digest(
+                [
+                    run.recipe.model.identity(),
+                    run.recipe.format.identity(),
+                    settings.batch_size,
+                    settings.batches,
+                    entry.dataset,
+                ]
+            )
+            if cost not in timings:
+                timings[cost] = _time_per_row(run, splits, torch.device(device))
+            parameters, per_row = timings[cost]
+            state = run_folder.state(run.data)[0]
+            epochs_left = (
+                0 if "files" in run_folder.read_if_sound() else settings.epochs - epochs_done(run_folder)
+            )
+            seconds = 0.0 if state == "finished" else per_row * _row_passes(splits, epochs_left)
+            runs.append(
+                PlannedRun(entry.run, entry.arm, run.seed, state, parameters, settings.epochs, seconds)
+            )
+    return Estimate(runs, device, jobs)
+
+
+def _row_passes(splits: SplitSet, epochs: int) -> float:
+    rows = {name: split["rows"] for name, split in splits.manifest["splits"].items()}
+    scored = sum(rows.values()) - max(rows[TRAIN] - TRAIN_ROWS_SCORED, 0)
+    return epochs * (rows[TRAIN] + 2 * _FORWARD_SHARE * rows.get(VALIDATION, 0)) + _FORWARD_SHARE * scored
+
+
+def _time_per_row(run: Run, splits: SplitSet, device: torch.device) -> tuple[int, float]:
+    try:
+        model = build_model(run, device)
+        examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, device)
+        trainer = Trainer(model, examples, run.recipe.train, run.seed)
+        batches = epoch_batches(examples.sources.lengths, run.recipe.train, run.seed, 0)
+        for _ in range(2):  # the first steps pay for set-up
+            trainer.step(batches[0])
+        start, rows = _clock(device), 0
+        for batch in batches[:_TIMED_STEPS]:
+            trainer.step(batch)
+            rows += len(batch)
+            if _clock(device) - start > _TIMING_SECONDS:
+                break
+    except (RuntimeError, MemoryError) as error:
+        raise InputError(
+            f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}"
+        ) from error
+    return sum(parameter.numel() for parameter in model.parameters()), (_clock(device) - start) / rows
+
+
+def _clock(device: torch.device) -> float:
+    torch.get_device_module(device).synchronize()
+    return time.perf_counter()

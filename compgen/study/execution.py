@@ -1,0 +1,236 @@
+"""Carry out one run: train or resume, then score every split."""
+
+import csv
+import io
+import json
+import math
+import os
+import platform
+import time
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy
+import torch
+
+import compgen
+from compgen.evaluation.predictor import Predictor, build_model
+from compgen.study.job import Emit, Job, describe_os_error
+from compgen.study.run import (
+    ERROR_LOG,
+    HISTORY,
+    PREDICTIONS,
+    RECORD,
+    RESUME,
+    TRAINING_FILES,
+    WEIGHTS,
+    FolderInUse,
+    Run,
+    RunFolder,
+    locked,
+)
+from compgen.training.batches import Examples
+from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
+from compgen.training.devices import controlled_torch, describe_hardware
+from compgen.training.loop import Diverged, Interrupted, Trainer, mean_loss
+from generator.errors import InputError
+from generator.problem import TRAIN, VALIDATION, Problem
+from generator.seeding import derive_seed
+from generator.splits import SplitSet
+from generator.storage import atomic_file, remove_partial_files, write_file
+
+TRAIN_ROWS_SCORED = 10_000
+# A final loss this many times that of guessing is divergence, though it never overflowed.
+DIVERGED_LOSS_RATIO = 10
+_LOCK_WAIT_SECONDS = 60  # the worker of a killed command may still be saving
+_STEP_EVENT_SECONDS = 0.2
+
+
+def execute(job: Job, emit: Emit, should_stop: Callable[[], bool]) -> None:
+    """Ends with one `end` event, whatever goes wrong."""
+    try:
+        with locked(Path(job.folder), _LOCK_WAIT_SECONDS), controlled_torch(torch.device(job.device)):
+            status, error = _Execution(job, emit, should_stop).attempt()
+    except FolderInUse as fault:
+        status, error = "failed", str(fault)
+    except OSError as fault:
+        status, error = "failed", describe_os_error(fault)
+    emit({"run": job.name, "kind": "end", "status": status, "error": error})
+
+
+class _Execution:
+    def __init__(self, job: Job, emit: Emit, should_stop: Callable[[], bool]) -> None:
+        self.job, self.emit, self.should_stop = job, emit, should_stop
+        self.folder, self.device = RunFolder(Path(job.folder)), torch.device(job.device)
+        self.record = {**self.folder.read_if_sound(), **job.record}
+        self.record.pop("error", None)
+        self._step_event_at = 0.0
+
+    def attempt(self) -> tuple[str, str]:
+        try:
+            self._train_and_score()
+            return "finished", ""
+        except Interrupted:
+            self._save_record(status="interrupted")
+            return "interrupted", ""
+        except Exception as fault:
+            error = self._describe(fault)
+            with suppress(OSError):  # on a full disk, the message still reaches the terminal
+                self._save_record(status="failed", error=error)
+                write_file(self.folder.path / ERROR_LOG, traceback.format_exc())
+            return "failed", error
+
+    def _train_and_score(self) -> None:
+        path = self.folder.path
+        remove_partial_files(path)
+        if (path / RECORD).exists() and "status" not in self.record:
+            self._set_aside(f"{path / RECORD} is damaged", RECORD, *TRAINING_FILES)
+        self._save_record(status="running")
+        run, splits = Run.from_record(self.record), SplitSet(Path(self.job.data_folder))
+        if run.identity != self.record["identity"] or splits.hashes != run.data:
+            raise InputError("a plugin or the data changed while the study was running; run it again")
+        if "files" in self.record and (damaged := self.folder.damaged_files(self.record, TRAINING_FILES)):
+            del self.record["files"]
+            self._set_aside(f"{path / damaged[0]} is missing or damaged", *TRAINING_FILES)
+        predictor = Predictor(run, build_model(run, self.device))
+        if "files" not in self.record:
+            self._train(predictor, splits)
+        (path / RESUME).unlink(missing_ok=True)
+        predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
+        self._score(predictor, splits)
+        (path / ERROR_LOG).unlink(missing_ok=True)
+        self._save_record(
+            status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)}
+        )
+
+    def _train(self, predictor: Predictor, splits: SplitSet) -> None:
+        run, model, path = predictor.run, predictor.model, self.folder.path
+        examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, self.device)
+        trainer = Trainer(model, examples, run.recipe.train, run.seed)
+        self._resume(trainer)
+        parameters = sum(parameter.numel() for parameter in model.parameters())
+        self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))
+        history = trainer.position.history
+
+        def on_epoch() -> None:
+            _write_history(path / HISTORY, history)
+            self._emit("epoch", row=history[-1], epochs=run.recipe.train.epochs)
+
+        validate = self._validator(predictor, splits)
+        trainer.fit(path / RESUME, validate, self.should_stop, lambda: self._on_step(trainer), on_epoch)
+        if (loss := history[-1]["train_loss"]) > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
+            raise Diverged(
+                f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr"
+            )
+        _write_history(path / HISTORY, history)
+        save_tensors(path / WEIGHTS["best"], trainer.best_weights)
+        save_tensors(path / WEIGHTS["last"], model.state_dict())
+        self._save_record(
+            epochs=len(history),
+            best_epoch=trainer.position.best_epoch,
+            seconds=history[-1]["seconds"],
+            files=self.folder.hashes(*TRAINING_FILES),
+        )
+
+    def _resume(self, trainer: Trainer) -> None:
+        if not (self.folder.path / RESUME).exists():
+            return
+        try:
+            trainer.restore(self.folder.path / RESUME)
+        except DamagedCheckpoint as damage:
+            self._set_aside(f"the checkpoint {damage}", RESUME)
+        else:
+            self._emit("note", text=f"resuming from step {trainer.position.step}")
+
+    def _validator(self, predictor: Predictor, splits: SplitSet) -> Callable[[], dict[str, float]]:
+        if VALIDATION not in splits.hashes:
+            return dict
+        run, problems = predictor.run, list(splits.problems(VALIDATION))
+        examples = Examples(problems, run.recipe.format, run.vocabulary, self.device)
+
+        def validate() -> dict[str, float]:
+            loss = mean_loss(predictor.model, examples, predictor.writer.batch_size)
+            correct = sum(row["correct"] for row in predictor.score(problems))
+            return {"val_loss": loss, "val_accuracy": correct / len(problems)}
+
+        return validate
+
+    def _score(self, predictor: Predictor, splits: SplitSet) -> None:
+        train = list(splits.problems(TRAIN))
+        constant = Counter(problem.answer for problem in train).most_common(1)[0][0]
+        self.record.update(constant_answer=constant, example_input=train[0].input)
+        scorer = predictor.run.recipe.scorer
+        with atomic_file(self.folder.path / PREDICTIONS) as file:
+            for name in splits.hashes:
+                if self.should_stop():
+                    raise Interrupted
+                problems = _sample(train) if name == TRAIN else list(splits.problems(name))
+                for problem, row in zip(problems, predictor.score(problems), strict=True):
+                    row = {
+                        "split": name,
+                        **row,
+                        "constant_correct": bool(scorer.is_correct(constant, problem)),
+                    }
+                    file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+
+    def _on_step(self, trainer: Trainer) -> None:
+        if time.monotonic() - self._step_event_at > _STEP_EVENT_SECONDS:
+            self._step_event_at = time.monotonic()
+            self._emit(
+                "step", step=trainer.position.step, steps=trainer.steps_per_epoch * trainer.settings.epochs
+            )
+
+    def _set_aside(self, reason: str, *names: str) -> None:
+        for path in (self.folder.path / name for name in names if (self.folder.path / name).exists()):
+            free_names = (path.with_name(f"{path.name}.old{number}") for number in count(1))
+            os.replace(path, next(free for free in free_names if not free.exists()))
+        self._emit("note", text=f"{reason}. The old files are set aside as *.old1, and the run trains again")
+
+    def _describe(self, fault: Exception) -> str:
+        if isinstance(fault, Diverged):
+            return f"diverged: {fault}"
+        if isinstance(fault, InputError):
+            return str(fault)
+        if isinstance(fault, OSError):
+            return describe_os_error(fault)
+        if isinstance(fault, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(fault):
+            return "out of memory; lower train.batch_size, the model's size or --jobs"
+        summary = traceback.format_exception_only(fault)[0].strip().splitlines()[0]
+        return f"crashed: {summary} (the traceback is in the run's {ERROR_LOG})"
+
+    def _save_record(self, **changes: Any) -> None:
+        self.record.update(changes)
+        self.folder.write(self.record)
+
+    def _emit(self, kind: str, **details: Any) -> None:
+        self.emit({"run": self.job.name, "kind": kind, **details})
+
+
+def versions() -> dict[str, str]:
+    python = platform.python_version()
+    return {
+        "compgen": compgen.__version__,
+        "python": python,
+        "torch": torch.__version__,
+        "numpy": numpy.__version__,
+    }
+
+
+def _sample(problems: list[Problem]) -> list[Problem]:
+    """The same rows for every run, in their order."""
+    stream = torch.Generator().manual_seed(derive_seed(0, "scored training rows"))
+    rows = torch.randperm(len(problems), generator=stream)[:TRAIN_ROWS_SCORED]
+    return [problems[row] for row in sorted(rows.tolist())]
+
+
+def _write_history(path: Path, history: list[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(history[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(history)
+    write_file(path, text.getvalue())

@@ -1,0 +1,111 @@
+"""A study's output folder, and the index that says which runs make up its results."""
+
+import os
+import shutil
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from compgen.study.run import RunFolder
+from generator.errors import InputError
+from generator.splits import MANIFEST
+from generator.storage import read_record, write_record
+
+INDEX = "index.json"
+STUDY = "study.yaml"
+DATA = "data"
+RUNS = "runs"
+PREVIOUS = "previous"
+RESULTS = "results.csv"
+REPORT = "report.html"
+TABLES = "tables"
+FIGURES = "figures"
+_REPORT_FILES = (RESULTS, REPORT, TABLES, FIGURES)
+
+
+@dataclass(frozen=True)
+class IndexedRun:
+    run: str
+    model: str
+    architecture: str
+    seed: int
+    swept: dict[str, str]
+    dataset: str  # a key of Index.datasets
+
+    @property
+    def arm(self) -> str:
+        """The label shared by the seeds of one model at one point of the sweep."""
+        return ", ".join([self.model, *(f"{key}={value}" for key, value in self.swept.items())])
+
+
+@dataclass(frozen=True)
+class Index:
+    study: dict[str, Any]  # resolved
+    datasets: dict[str, dict[str, Any]]  # by folder: the splits' hashes, published figures and audit
+    runs: list[IndexedRun]
+
+    def hashes(self, run: IndexedRun) -> dict[str, str]:
+        return self.datasets[run.dataset]["splits"]
+
+    def scored(self) -> set[tuple[str, str, str]]:
+        """Every (run, split, hash) that the results stand on."""
+        return {(run.run, *split) for run in self.runs for split in self.hashes(run).items()}
+
+
+class StudyFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+
+    def run_folder(self, name: str) -> RunFolder:
+        # An index can come from anyone.
+        if Path(name).name != name or name.startswith("."):
+            raise InputError(f"{self.path / INDEX} names the run {name!r}, which is not a plain folder name")
+        return RunFolder(self.path / RUNS / name)
+
+    def has_index(self) -> bool:
+        return (self.path / INDEX).is_file()
+
+    def read_index(self) -> Index:
+        if not self.has_index():
+            raise InputError(
+                f"{self.path} is not a study's output folder: it has no {INDEX}; give the --out of `run`"
+            )
+        record = read_record(self.path / INDEX, "study", "datasets", "runs")
+        try:
+            index = Index(record["study"], record["datasets"], [IndexedRun(**run) for run in record["runs"]])
+            index.scored()
+        except (TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"{self.path / INDEX} is damaged ({error!r}); restore it from a copy") from None
+        return index
+
+    def write_index(self, index: Index) -> None:
+        write_record(self.path / INDEX, asdict(index))
+
+    def require_ours_or_free(self, study_file: Path | None) -> None:
+        """Refuse a folder where the run would overwrite something that compgen did not write."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"--out {self.path} is a file; give a folder")
+        if self.has_index():
+            return
+        for name in (STUDY, DATA, *_REPORT_FILES):
+            path = self.path / name
+            reusable = (path / MANIFEST).is_file() or self.is_study_file(study_file, path)
+            if path.exists() and not reusable:
+                raise InputError(f"{path} exists, and a run would overwrite it; choose another --out")
+
+    @staticmethod
+    def is_study_file(study_file: Path | None, path: Path) -> bool:
+        return study_file is not None and path.is_file() and path.samefile(study_file)
+
+    def new_archive(self) -> Path:
+        folders = (self.path / PREVIOUS / f"{number:03}" for number in count(1))
+        archive = next(folder for folder in folders if not folder.exists())
+        archive.mkdir(parents=True)
+        return archive
+
+    def archive_reports(self, archive: Path) -> None:
+        shutil.copyfile(self.path / INDEX, archive / INDEX)
+        for name in _REPORT_FILES:
+            if (self.path / name).exists():
+                os.replace(self.path / name, archive / name)

@@ -1,0 +1,116 @@
+"""From a path, a bundled name or a mapping to a checked Study."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from compgen.study.bundled import find_study
+from compgen.study.definition import Study
+from compgen.study.overrides import Overrides, assign, merge, read_overrides
+from compgen.study.plugins import anchor_plugin, load_plugin
+from compgen.study.yaml_reader import Document, read_yaml
+from generator import limits
+from generator.errors import InputError, SettingError
+
+StudySource = str | Path | Mapping[str, Any]
+_NOT_INHERITED = ("name", "description", "cost")
+
+
+def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
+    source = None if isinstance(study, Mapping) else find_study(study)
+    document = Document(_plain(study)) if source is None else _read(source)
+    document = _extend(document, source, [])
+    if document.values.get("name") is None:
+        document.values["name"] = source.stem if source else "study"
+    try:
+        for key, value in read_overrides(overrides):
+            _override(document, key, _plain(value))
+        for index, plugin in enumerate(_plugins(document.values)):
+            try:
+                load_plugin(str(plugin))
+            except InputError as error:
+                raise SettingError(("plugins", index), str(error)) from error
+        return Study.of(document, source)
+    except SettingError as error:
+        raise document.explain(error) from None
+
+
+def _read(path: Path) -> Document:
+    document = read_yaml(path)
+    if not isinstance(document.values, dict):
+        raise InputError(
+            f"{path} is not a study: it needs keys such as `data:` and `models:`; `init` writes one"
+        )
+    return document
+
+
+def _extend(document: Document, source: Path | None, descendants: list[Path]) -> Document:
+    folder = source.parent if source else Path()
+    for key, value in list(document.values.items()):
+        document.values[key] = _anchored(key, value, folder)
+    parent = document.values.pop("extends", None)
+    if parent is None:
+        return document
+    chain = [*descendants, source.resolve()] if source else descendants
+    try:
+        try:
+            path = find_study(str(parent), folder, extending=chain[-1] if source else None)
+        except InputError as error:
+            raise SettingError(("extends",), str(error)) from None
+        if path.resolve() in chain or len(chain) > limits.EXTENDS_CHAIN:
+            raise SettingError(
+                ("extends",),
+                f"the files extend one another in a circle, or more than {limits.EXTENDS_CHAIN} deep",
+            )
+        base = _extend(_read(path), path, chain)
+        inherited = {key: value for key, value in base.values.items() if key not in _NOT_INHERITED}
+        return Document(merge(inherited, document.values), {**base.origins, **document.origins})
+    except SettingError as error:
+        raise document.explain(error) from None
+
+
+def _override(document: Document, key: str, value: Any) -> None:
+    origin = f"--set {key}"
+    sections = set(document.values)
+    try:
+        path = assign(document.values, key, _anchored(key, value, Path()))
+    except SettingError as error:
+        raise InputError(f"{origin}: {error}") from None
+    document.origins = {
+        known: place for known, place in document.origins.items() if known[: len(path)] != path
+    }
+    document.origins[path if path[0] in sections else path[:1]] = origin
+
+
+def _anchored(key: str, value: Any, folder: Path) -> Any:
+    """`value` with its paths made absolute: each is relative to the file that states it."""
+    if key == "plugins" and value is not None:
+        return [anchor_plugin(str(plugin), folder) for plugin in _plugins({key: value})]
+    if key == "sweep" and isinstance(value, dict):
+        return {swept: _anchored(f"sweep.{swept}", values, folder) for swept, values in value.items()}
+    if key.startswith("sweep.") and isinstance(value, list):
+        return [_anchored(key.removeprefix("sweep."), item, folder) for item in value]
+    if key in ("data", "data.splits") and isinstance(value, dict):
+        return {name: _anchored(f"{key}.{name}", item, folder) for name, item in value.items()}
+    if key == "data.checksums" or key.startswith("data.splits."):
+        # Past a split's name come a bucket's number and settings, which are no paths.
+        is_path = not key.removeprefix("data.splits.").rpartition(".")[0].rpartition(".")[2].isdecimal()
+        if isinstance(value, str) and is_path:
+            return str((folder / Path(value).expanduser()).resolve())
+    return value
+
+
+def _plugins(values: dict[str, Any]) -> list[Any]:
+    plugins = values.get("plugins") or []
+    return plugins if isinstance(plugins, list) else [plugins]
+
+
+def _plain(value: Any) -> Any:
+    """A copy of Python values as YAML would give them."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):  # numpy
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value

@@ -1,0 +1,106 @@
+"""Check every row against every model before any training, and fix each run's vocabulary."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from compgen.study.definition import Arm
+from compgen.study.recipe import Recipe
+from compgen.study.run import Run
+from compgen.vocabulary import Vocabulary, join_tokens, split_tokens
+from generator.errors import InputError, SettingError, excerpt
+from generator.problem import TRAIN, VALIDATION, Problem
+from generator.seeding import digest
+from generator.splits import SplitSet
+
+
+@dataclass
+class Extent:
+    """The longest of some texts, and where it stands."""
+
+    tokens: int = 0
+    place: str = ""
+
+    def see(self, tokens: int, place: str, row: int, text: str) -> None:
+        if tokens > self.tokens:
+            self.tokens, self.place = tokens, f"{place}, row {row} ({excerpt(text)})"
+
+
+class Survey:
+    """What a format makes of some problems."""
+
+    def __init__(self, recipe: Recipe, unit: str) -> None:
+        self.format, self.scorer, self.unit = recipe.format, recipe.scorer, unit
+        self.tokens: set[str] = set()
+        self.prompt, self.target = Extent(), Extent()
+
+    def add(self, problems: Iterable[Problem], place: str, with_targets: bool = True) -> None:
+        for row, problem in enumerate(problems, 1):
+            prompt = split_tokens(self.format.prompt(problem), self.unit)
+            if not prompt:
+                raise InputError(f"{place}, row {row}: the prompt is empty")
+            self.prompt.see(len(prompt), place, row, problem.input)
+            if not with_targets:
+                continue
+            target = split_tokens(self.format.target(problem), self.unit)
+            answer = self.format.read_answer(join_tokens(target, self.unit))
+            if answer is None or not self.scorer.is_correct(answer, problem):
+                raise InputError(
+                    f"{place}, row {row}: even the true target would be scored wrong: the format "
+                    f"{self.format.part_name!r} reads {answer!r} from it, and the answer is {problem.answer!r}"
+                )
+            self.tokens.update(prompt, target)
+            self.target.see(len(target) + 1, place, row, problem.answer)
+
+    def require_fit(self, recipe: Recipe) -> None:
+        max_tokens = recipe.decoder.max_tokens
+        for kind, extent, limit in (
+            ("input", self.prompt, recipe.model.source_limit()),
+            ("target and its end mark", self.target, recipe.model.target_limit()),
+            (
+                "target and its end mark",
+                self.target,
+                (max_tokens, "decoder.max_tokens") if max_tokens else None,
+            ),
+        ):
+            if limit and extent.tokens > limit[0]:
+                raise InputError(
+                    f"{extent.place} is too long: {extent.tokens} tokens of {kind}, but {limit[1]} is {limit[0]}. "
+                    f"Nothing is cut; train with a {limit[1]} of at least {extent.tokens}"
+                )
+
+
+class Preflight:
+    """Makes the runs for one set of splits, reading it once per format."""
+
+    def __init__(self, splits: SplitSet) -> None:
+        self.splits = splits
+        self._surveys: dict[str, tuple[Survey, int]] = {}
+
+    def runs(self, arm: Arm, seeds: list[int]) -> list[Run]:
+        recipe, hashes = arm.recipe, self.splits.hashes
+        if TRAIN not in hashes:
+            raise SettingError(("data", "splits"), f"training needs a split named {TRAIN!r}")
+        if VALIDATION not in hashes and (recipe.train.select == "best" or recipe.train.patience):
+            raise SettingError(
+                ("data", "splits"),
+                f"choosing a checkpoint needs a split named {VALIDATION!r}; "
+                "add one, or set train.select to last with no patience",
+            )
+        try:
+            survey, longest_target = self._survey(recipe)
+            survey.require_fit(recipe)
+        except InputError as error:
+            raise SettingError(("models", arm.model), str(error)) from None
+        vocabulary = Vocabulary.covering(survey.tokens, survey.unit)
+        return [Run(arm.model, seed, recipe, vocabulary, longest_target, hashes) for seed in seeds]
+
+    def _survey(self, recipe: Recipe) -> tuple[Survey, int]:
+        key = digest([recipe.format.identity(), recipe.scorer.identity()])
+        if key not in self._surveys:
+            survey = Survey(recipe, recipe.format.tokens or self.splits.tokens)
+            survey.add(self.splits.problems(TRAIN), f"split {TRAIN}")
+            self._surveys[key] = survey, survey.target.tokens
+            for name in self.splits.hashes:
+                if name != TRAIN:
+                    survey.add(self.splits.problems(name), f"split {name}")
+        return self._surveys[key]

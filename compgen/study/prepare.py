@@ -1,0 +1,107 @@
+"""Turn a study into verified data and a list of runs, then install them in the output folder.
+
+Everything that can be refused is refused before the folder changes.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from compgen.study.annotate import annotated
+from compgen.study.definition import Study
+from compgen.study.folder import DATA, STUDY, Index, IndexedRun, StudyFolder
+from compgen.study.preflight import Preflight
+from compgen.study.run import Run
+from generator.audit import audit_splits
+from generator.errors import InputError, SettingError
+from generator.seeding import digest
+from generator.splits import MANIFEST, SplitSet
+from generator.storage import write_file
+from generator.tasks import Task
+
+Say = Callable[[str], None]
+
+
+@dataclass
+class Plan:
+    study: Study
+    datasets: dict[str, SplitSet]  # by the folder where each belongs; a new one is still in staging
+    runs: list[tuple[IndexedRun, Run]]
+
+
+def make_plan(study: Study, folder: StudyFolder, staging: Path, say: Say) -> Plan:
+    try:
+        if not study.arms:
+            raise SettingError(("models",), "there is no model to train; add one, as in `lstm: {arch: lstm}`")
+        plan = Plan(study, {}, [])
+        for task in study.tasks:
+            home = (
+                DATA if len(study.tasks) == 1 else f"{DATA}/{digest([task.identity(), task.sources()])[:10]}"
+            )
+            if home not in plan.datasets:
+                plan.datasets[home] = _splits_for(task, folder.path / home, staging / home, say)
+            preflight = Preflight(plan.datasets[home])
+            for arm in (arm for arm in study.arms if arm.task == task):
+                for run in preflight.runs(arm, study.outline.seeds):
+                    entry = IndexedRun(
+                        run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home
+                    )
+                    plan.runs.append((entry, run))
+    except SettingError as error:
+        raise study.document.explain(error) from None
+    return plan
+
+
+def install(plan: Plan, folder: StudyFolder, say: Say) -> Index:
+    """Move new data in and write the index. Whatever that displaces goes to an archive."""
+    old = folder.read_index() if folder.has_index() else None
+    known = old.datasets if old else {}
+    datasets = {home: _describe(splits, known.get(home)) for home, splits in plan.datasets.items()}
+    index = Index(plan.study.resolved, datasets, [entry for entry, _ in plan.runs])
+    staged = {home: splits for home, splits in plan.datasets.items() if splits.folder != folder.path / home}
+    displaced = [home for home in staged if (folder.path / home).exists()]
+    if displaced or (old and not old.scored() <= index.scored()):
+        archive = folder.new_archive()
+        if old:
+            write_file(archive / STUDY, annotated(old.study))
+            folder.archive_reports(archive)
+        for home in displaced:
+            (archive / home).parent.mkdir(exist_ok=True)
+            os.replace(folder.path / home, archive / home)
+        say(f"The study has changed. Its earlier results are kept in {archive}, and no run is deleted.")
+    # The index goes first: it is what marks the folder as ours after a kill.
+    folder.write_index(index)
+    for home, splits in staged.items():
+        (folder.path / home).parent.mkdir(exist_ok=True)
+        os.replace(splits.folder, folder.path / home)
+    if not folder.is_study_file(plan.study.source, folder.path / STUDY):
+        write_file(folder.path / STUDY, annotated(index.study))
+    return index
+
+
+def _splits_for(task: Task, home: Path, staging: Path, say: Say) -> SplitSet:
+    if (home / MANIFEST).exists():
+        stored = SplitSet.verified(home)
+        if digest(stored.manifest["data"]) == digest(task.identity()):
+            # A source that is gone is no fault: the folder has its own copy, and may have been moved.
+            for name, current in task.sources().items():
+                if current != stored.manifest["sources"].get(name):
+                    raise InputError(
+                        f"the data file {name} has changed (its checksum differs) since {home} was made from it; "
+                        f"restore it, choose another --out, or delete {home} to train on the new file"
+                    )
+            return stored
+    say("Making the data")
+    return SplitSet.write(task, staging)
+
+
+def _describe(splits: SplitSet, known: dict[str, Any] | None) -> dict[str, Any]:
+    unchanged = known is not None and known["splits"] == splits.hashes
+    return {
+        "splits": splits.hashes,
+        "published": splits.manifest.get("published"),
+        "warnings": splits.warnings(),
+        "audit": known["audit"] if known and unchanged else audit_splits(splits),
+    }

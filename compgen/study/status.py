@@ -1,0 +1,64 @@
+"""`study_status`: where each run in an output folder stands."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from compgen.study.folder import RUNS, StudyFolder
+from compgen.study.run import HISTORY, RESUME, RunFolder, is_locked
+from generator.errors import InputError
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    run: str
+    model: str
+    seed: int | None
+    state: str  # pending, running, interrupted, finished, failed, damaged or superseded
+    epochs: int
+    detail: str
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    in_use: bool
+    runs: list[RunStatus]
+
+
+def study_status(out: str | Path) -> StudyStatus:
+    folder = StudyFolder(out)
+    index = folder.read_index()
+    runs = []
+    for entry in index.runs:
+        run = folder.run_folder(entry.run)
+        state, detail = run.state(index.hashes(entry))
+        if state == "interrupted" and (damage := _checkpoint_damage(run)):
+            state, detail = "damaged", damage
+        runs.append(RunStatus(entry.run, entry.arm, entry.seed, state, epochs_done(run), detail))
+    current = {entry.run for entry in index.runs}
+    for path in sorted((folder.path / RUNS).glob("*/")):
+        if path.name not in current:
+            record, epochs = RunFolder(path).read_if_sound(), epochs_done(RunFolder(path))
+            detail = "from earlier settings; kept, but not in the results"
+            runs.append(
+                RunStatus(
+                    path.name, record.get("model", ""), record.get("seed"), "superseded", epochs, detail
+                )
+            )
+    return StudyStatus(is_locked(folder.path), runs)
+
+
+def epochs_done(run: RunFolder) -> int:
+    history = run.path / HISTORY
+    return max(history.read_bytes().count(b"\n") - 1, 0) if history.is_file() else 0
+
+
+def _checkpoint_damage(run: RunFolder) -> str | None:
+    if not (run.path / RESUME).exists():
+        return None
+    from compgen.training.checkpoint import load_tensors
+
+    try:
+        load_tensors(run.path / RESUME)
+    except InputError as error:
+        return str(error)
+    return None

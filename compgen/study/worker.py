@@ -1,0 +1,50 @@
+"""A worker process: jobs come in on stdin and events go out on stdout, as JSON lines.
+
+When stdin closes, which it does even if the parent is killed, the worker saves and leaves.
+"""
+
+import json
+import os
+import sys
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+
+from compgen.study.job import Event, Job
+from compgen.study.stopping import deferred_signals
+
+
+def serve(plugins: list[str]) -> None:
+    events = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plugin's prints must not reach the parent's parser
+    # A descriptor of our own: a thread blocked in sys.stdin can abort the interpreter's shutdown.
+    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0)
+    jobs: SimpleQueue[Job | None] = SimpleQueue()
+
+    def emit(event: Event) -> None:
+        with suppress(BrokenPipeError):
+            events.write(json.dumps(event).encode() + b"\n")
+
+    with deferred_signals() as stop:
+
+        def listen() -> None:
+            for line in requests:
+                if line.endswith(b"\n"):
+                    jobs.put(Job(**json.loads(line)))
+            stop.ask()
+            jobs.put(None)
+
+        threading.Thread(target=listen, daemon=True).start()
+        from compgen.study.execution import execute
+        from compgen.study.plugins import load_plugins
+
+        load_plugins(plugins)
+        while job := jobs.get():
+            if stop.asked():
+                emit({"run": job.name, "kind": "end", "status": "interrupted", "error": ""})
+            else:
+                execute(job, emit, stop.asked)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1:])

@@ -1,0 +1,68 @@
+"""Token tables that live on the device, and the order in which their rows are trained on."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compgen.training.settings import Training
+from compgen.vocabulary import END, PAD, START, Vocabulary
+from generator.formats import Format
+from generator.problem import Problem
+from generator.seeding import derive_seed
+
+
+class TokenTable:
+    """Right-padded rows of ids. Lengths stay on the CPU, so trimming a batch never waits for a device."""
+
+    def __init__(self, rows: Iterable[list[int]], device: torch.device) -> None:
+        flat, lengths = array("i"), []
+        for row in rows:
+            flat.extend(row)
+            lengths.append(len(row))
+        self.lengths = torch.tensor(lengths)
+        is_token = np.arange(max(lengths)) < np.array(lengths)[:, None]
+        ids = np.full(is_token.shape, PAD, dtype=np.int32)
+        ids[is_token] = flat
+        self.ids = torch.from_numpy(ids).to(device)
+
+    def take(self, rows: Tensor) -> Tensor:
+        """rows [B] -> ids [B, the longest of them]."""
+        return self.ids[rows.to(self.ids.device), : int(self.lengths[rows].max())].long()
+
+
+class Batch(NamedTuple):
+    source: Tensor  # [B, S]
+    prefix: Tensor  # [B, T]: START, then the target's text
+    target: Tensor  # [B, T]: the target's text, then END
+
+
+class Examples:
+    def __init__(
+        self, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device
+    ) -> None:
+        self.sources = TokenTable((vocabulary.encode(form.prompt(problem)) for problem in problems), device)
+        self.targets = TokenTable(
+            ([*vocabulary.encode(form.target(problem)), END] for problem in problems), device
+        )
+
+    def __len__(self) -> int:
+        return len(self.sources.lengths)
+
+    def batch(self, rows: Tensor) -> Batch:
+        target = self.targets.take(rows)
+        shifted = torch.cat([torch.full_like(target[:, :1], START), target[:, :-1]], dim=1)
+        return Batch(self.sources.take(rows), shifted.masked_fill(shifted == END, PAD), target)
+
+
+def epoch_batches(lengths: Tensor, settings: Training, seed: int, epoch: int) -> list[Tensor]:
+    """The rows of each batch: a function of seed and epoch alone, so a resumed run needs no sampler state."""
+    stream = torch.Generator().manual_seed(derive_seed(seed, "order", epoch))
+    rows = torch.randperm(len(lengths), generator=stream)
+    if settings.batches == "shuffled":
+        return list(rows.split(settings.batch_size))
+    batches = rows[lengths[rows].argsort(stable=True)].split(settings.batch_size)
+    return [batches[index] for index in torch.randperm(len(batches), generator=stream).tolist()]

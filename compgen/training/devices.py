@@ -1,0 +1,76 @@
+"""Choosing a device, and the process-wide state of torch that a run depends on."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from generator.errors import InputError, suggest
+
+
+def choose_device(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if name == "auto":
+        return torch.device(next(kind for kind, present in available.items() if present))
+    if name not in available:
+        raise InputError(f"unknown device {name!r}. {suggest(name, ['auto', *available])}")
+    if not available[name]:
+        raise InputError(
+            f"device {name!r} is not available to this PyTorch on this machine; use --device cpu"
+        )
+    return torch.device(name)
+
+
+@contextmanager
+def controlled_torch(device: torch.device) -> Iterator[None]:
+    """One thread and full fp32, so results do not depend on the core count or on --jobs.
+
+    The caller's threads and random state come back afterwards.
+    """
+    threads, tf32, random = torch.get_num_threads(), torch.backends.cudnn.allow_tf32, random_state(device)
+    torch.set_num_threads(1)
+    torch.backends.cudnn.allow_tf32 = False  # cuDNN's LSTM would round to TF32 unasked
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.backends.cudnn.allow_tf32 = tf32
+        set_random_state(random, device)
+
+
+def random_state(device: torch.device) -> dict[str, Tensor]:
+    state = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        state[device.type] = torch.get_device_module(device).get_rng_state()
+    return state
+
+
+def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(state["cpu"])
+    if device.type != "cpu" and device.type in state:
+        torch.get_device_module(device).set_rng_state(state[device.type])
+
+
+def describe_hardware(device: torch.device) -> dict[str, Any]:
+    hardware = {
+        "device": device.type,
+        "cpu": _cpu_name(),
+        "cores": os.cpu_count(),
+        "system": platform.platform(),
+    }
+    if device.type == "cuda":
+        hardware["gpu"] = torch.cuda.get_device_name(device)
+    return hardware
+
+
+def _cpu_name() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

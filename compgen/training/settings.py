@@ -1,0 +1,42 @@
+"""The `train:` section of a study."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from generator.settings import Count, Natural, Settings
+
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Training(Settings):
+    epochs: Count = 30
+    batch_size: Count = 64
+    batches: Literal["shuffled", "by-length"] = "shuffled"
+    lr: Annotated[float, Field(gt=0)] = 1e-3
+    min_lr: Annotated[float, Field(ge=0)] = 0.0
+    warmup_steps: Natural = 100
+    horizon: Count | None = None  # the epoch at which the cosine ends; None: `epochs`
+    betas: tuple[Beta, Beta] = (0.9, 0.999)
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    clip: Annotated[float, Field(gt=0)] | None = None
+    patience: Count | None = None
+    select: Literal["best", "last"] = "best"
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        if self.min_lr > self.lr:
+            raise ValueError(f"min_lr ({self.min_lr:g}) is above lr ({self.lr:g}); lower it")
+        return self
+
+    def steps_per_epoch(self, rows: int) -> int:
+        return math.ceil(rows / self.batch_size)
+
+    def rate(self, step: int, steps_per_epoch: int) -> float:
+        """The learning rate of a 0-based step: a linear rise, a cosine, then `min_lr`."""
+        if step < self.warmup_steps:
+            return self.lr * (step + 1) / self.warmup_steps
+        span = (self.horizon or self.epochs) * steps_per_epoch - self.warmup_steps
+        progress = min((step - self.warmup_steps) / span, 1.0) if span > 0 else 1.0
+        return self.min_lr + (self.lr - self.min_lr) * (1 + math.cos(math.pi * progress)) / 2

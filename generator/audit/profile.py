@@ -1,0 +1,195 @@
+"""One pass over a split, counting what the audit reports."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+from generator.arithmetic import OPERATORS, Expression, Number, Step, plain_signs, read_number, try_parse
+from generator.problem import Problem
+from generator.readers.answers import agrees
+
+FACTORS = ("ops", "depth", "shape")
+
+
+class Profile:
+    """`train` is the profile that this split is compared with; None for the training split itself."""
+
+    def __init__(self, name: str, unit: str, train: "Profile | None") -> None:
+        self.name, self.unit, self.train = name, unit, train
+        self.rows = 0
+        self.counts: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}  # the first row behind each count
+        self.answer_of: dict[str, str] = {}
+        self.answers: Counter[str] = Counter()
+        self.tokens: set[str] = set()
+        self.lengths: dict[str, Counter[int]] = {"input": Counter(), "answer": Counter()}
+        self.factors: dict[str, Counter[Any]] = defaultdict(Counter)
+        self.sizes: dict[str, Counter[Number]] = {"answer": Counter(), "operand": Counter()}
+        self.operators: Counter[str] = Counter()
+        self.divisors: Counter[Number] = Counter()
+        # Kept for the training split alone.
+        self.commuted: set[str] = set()
+        self.steps: set[Step] = set()
+        self.traits: set[Any] = set()
+
+    def add(self, problem: Problem) -> None:
+        self.rows += 1
+        expression = try_parse(problem.input)
+        key = "".join(problem.input.split()) if expression else problem.input
+        if key in self.answer_of:
+            self._count("duplicates", problem)
+            if self.answer_of[key] != problem.answer:
+                self._count("conflicting_answers", problem)
+        self.answer_of.setdefault(key, problem.answer)
+        self.answers[problem.answer] += 1
+        if self.train and key in self.train.answer_of:
+            self._count("in_train", problem)
+        is_new = self._add_text(problem)
+        if expression:
+            is_new = self._add_arithmetic(problem, expression) or is_new
+        else:
+            self._count("not_arithmetic", problem)
+            self.counts["in_train_commuted"] += bool(self.train and key in self.train.answer_of)
+        self.counts["out_of_distribution"] += is_new
+
+    @property
+    def arithmetic_rows(self) -> int:
+        """Zero for a file of bare numbers, as for copying or sorting digits."""
+        return self.rows - self.counts["not_arithmetic"] if self.operators else 0
+
+    @property
+    def constant_answer(self) -> str:
+        return (self.train or self).answers.most_common(1)[0][0]
+
+    def false_facts(self) -> dict[str, int]:
+        return {
+            key.removeprefix("false "): count
+            for key, count in self.counts.items()
+            if key.startswith("false ")
+        }
+
+    def median(self, size: str) -> float | None:
+        return _median(self.sizes[size])
+
+    def figures(self) -> dict[str, Any]:
+        counts, constant = self.counts, self.constant_answer
+        return {
+            "path": self.name,
+            "rows": self.rows,
+            **{
+                key: counts[key]
+                for key in ("duplicates", "conflicting_answers", "in_train", "in_train_commuted")
+            },
+            "wrong_answers": counts["wrong_answers"] if self.arithmetic_rows else 0,
+            "false_facts": self.false_facts(),
+            "arithmetic_rows": self.arithmetic_rows,
+            **{
+                name: {str(key): count for key, count in sorted(self.factors[name].items())}
+                for name in FACTORS
+            },
+            "operators": {operator: self.operators[operator] for operator in OPERATORS},
+            "trivial_divisors": {"1": self.divisors[1], "-1": self.divisors[-1]},
+            "median_abs_answer": self.median("answer"),
+            "median_abs_operand": self.median("operand"),
+            "tokens": self.unit,
+            **{f"{side}_length": [min(lengths), max(lengths)] for side, lengths in self.lengths.items()},
+            "unseen_tokens": sorted(self.tokens - self.train.tokens) if self.train else [],
+            "unseen_input_lengths": counts["unseen_input_lengths"],
+            "unseen_answer_lengths": counts["unseen_answer_lengths"],
+            "out_of_distribution": counts["out_of_distribution"],
+            "memorised_steps": counts["memorised_steps"],
+            "constant_baseline": {
+                "answer": constant,
+                "correct": self.answers[constant],
+                "accuracy": self.answers[constant] / self.rows,
+            },
+        }
+
+    def _add_text(self, problem: Problem) -> bool:
+        """Returns whether the row has a token or length that training lacks."""
+        unseen, tokens = [], set[str]()
+        for side, text in (("input", problem.input), ("answer", problem.answer)):
+            pieces = text.split() if self.unit == "words" else text
+            tokens.update(pieces)
+            self.lengths[side][len(pieces)] += 1
+            if self.train and len(pieces) not in self.train.lengths[side]:
+                unseen.append(f"unseen_{side}_lengths")
+        self.tokens |= tokens
+        if self.train and not tokens <= self.train.tokens:
+            unseen.append("unseen_tokens")
+        for key in unseen:
+            self._count(key, problem)
+        return bool(unseen)
+
+    def _add_arithmetic(self, problem: Problem, expression: Expression) -> bool:
+        """Returns whether the row has a structure, operand or pair of operators that training lacks."""
+        outline = (len(expression.steps), expression.depth, expression.shape)
+        operands = [item for item in expression.postfix if not isinstance(item, str)]
+        for name, value in zip(FACTORS, outline, strict=True):
+            self.factors[name][value] += 1
+        self.sizes["answer"][abs(expression.value)] += 1
+        self.sizes["operand"].update(map(abs, operands))
+        for _, operator, right in expression.steps:
+            self.operators[operator] += 1
+            if operator == "/":
+                self.divisors[right] += 1
+        if not agrees(problem.answer, expression.value):
+            self._count("wrong_answers", problem, f" is {expression.value}, not {problem.answer}")
+        for name, claim in problem.fields.items():
+            if not _claim_holds(name, claim, expression):
+                self._count(f"false {name}", problem, f" is recorded as {claim}")
+        traits = {outline, *operands, *expression.operator_pairs(), *(step[1] for step in expression.steps)}
+        if self.train is None:
+            self.commuted.add(expression.bracketed(sort_sides=True))
+            self.steps.update(expression.steps)
+            self.traits |= traits
+            return False
+        self.counts["in_train_commuted"] += expression.bracketed(sort_sides=True) in self.train.commuted
+        self.counts["memorised_steps"] += bool(expression.steps) and self.train.steps.issuperset(
+            expression.steps
+        )
+        return not traits <= self.train.traits
+
+    def _count(self, key: str, problem: Problem, detail: str = "") -> None:
+        self.counts[key] += 1
+        if key not in self.examples:
+            self.examples[key] = f"row {self.rows}, {problem.input[:80]!r}{detail[:120]}"
+
+
+def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
+    """Whether a recorded column is true of the expression. Columns that claim nothing hold."""
+    match name:
+        case "ops" | "num_operations":
+            return read_number(str(claim)) == len(expression.steps)
+        case "depth":
+            return read_number(str(claim)) == expression.depth
+        case "answer_digits":
+            return read_number(str(claim)) == expression.facts()[name]
+        case "result":
+            return agrees(str(claim), expression.value)
+        case "intermediate_max":
+            return agrees(str(claim), expression.peak)
+        case "shape":
+            # Up to two operators, every tree is both balanced and a chain.
+            return expression.shape.startswith(claim) or (len(expression.steps) < 3 and claim != "mixed")
+        case "operator":
+            return set(plain_signs(str(claim))) & set(OPERATORS) == {step[1] for step in expression.steps}
+        case "operator_counts":
+            text = claim if isinstance(claim, str) else json.dumps(claim)
+            claimed = {sign: int(count) for sign, count in re.findall(r"([-+*/])\W+([0-9]{1,9})", text)}
+            return all(claimed.get(sign, 0) == count for sign, count in expression.operator_counts().items())
+        case "expression":
+            return (other := try_parse(str(claim))) is None or other.value == expression.value
+    return True
+
+
+def _median(counts: Counter[Number]) -> float | None:
+    total, passed = counts.total(), 0
+    middle: list[Number] = []
+    for value in sorted(counts):
+        middle += [
+            value for place in ((total - 1) // 2, total // 2) if passed <= place < passed + counts[value]
+        ]
+        passed += counts[value]
+    return float(min((middle[0] + middle[1]), 10**300) / 2) if middle else None

@@ -1,0 +1,142 @@
+"""Write splits for other tools: flat tables with one schema, and a dataset card."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from generator.checksums import CHECKSUMS, sha256_of, write_checksums
+from generator.errors import InputError, suggest
+from generator.escaping import escape_markdown, is_formula
+from generator.formats import Format
+from generator.splits import SplitSet, staging_folder
+from generator.storage import FORMAT_VERSION
+
+_SUFFIXES = {"parquet": "parquet", "csv": "csv", "jsonl": "jsonl", "prompt-completion": "jsonl"}
+_CARD = "README.md"
+_PARQUET_GROUP_ROWS = 100_000
+Row = dict[str, Any]
+Schema = dict[str, str]  # column to "int64" or "string"
+
+
+def check_kind(kind: str) -> None:
+    if kind not in _SUFFIXES:
+        raise InputError(f"cannot export as {kind!r}. {suggest(kind, _SUFFIXES)}")
+
+
+def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format) -> list[str]:
+    """Returns any warnings."""
+
+    def rows(name: str) -> Iterator[Row]:
+        for problem in splits.problems(name):
+            if kind == "prompt-completion":
+                target = form.target(problem)
+                yield {"prompt": form.text(problem).removesuffix(target), "completion": target}
+            else:
+                yield {"input": problem.input, "output": problem.answer, **problem.fields, **problem.facts}
+
+    schema, formulas = _survey(row for name in splits.hashes for row in rows(name))
+    files = {name: f"{name}.{_SUFFIXES[kind]}" for name in splits.hashes}
+    write = {"parquet": _write_parquet, "csv": _write_csv}.get(kind, _write_jsonl)
+    with staging_folder(out) as staging:
+        for name, file in files.items():
+            write(staging / file, (_conform(row, schema) for row in rows(name)), schema)
+        write_checksums(staging, {file: sha256_of(staging / file) for file in files.values()})
+        (staging / _CARD).write_text(_card(splits, files, schema, title), encoding="utf-8", newline="\n")
+        names = [*files.values(), CHECKSUMS, _CARD]
+        for name in names:
+            if (out / name).exists() and sha256_of(out / name) != sha256_of(staging / name):
+                raise InputError(f"{out / name} exists with other content; delete it or choose another --out")
+        for name in names:
+            os.replace(staging / name, out / name)
+    if kind == "csv" and formulas:
+        return [
+            *splits.warnings(),
+            f"{formulas:,} cells start as spreadsheet formulas do; they are exported unchanged, so import the columns as text",
+        ]
+    return splits.warnings()
+
+
+def _survey(rows: Iterator[Row]) -> tuple[Schema, int]:
+    """One schema for all splits, as `datasets` requires, and how many cells look like formulas."""
+    schema: Schema = {}
+    formulas = 0
+    for row in rows:
+        for column, value in row.items():
+            is_integer = value is None or (type(value) is int and abs(value) < 2**63)
+            schema[column] = schema.get(column, "int64") if is_integer else "string"
+            formulas += isinstance(value, str) and is_formula(value)
+    return schema, formulas
+
+
+def _conform(row: Row, schema: Schema) -> Row:
+    def cell(value: Any, kind: str) -> Any:
+        keep = value is None or kind == "int64" or isinstance(value, str)
+        return value if keep else json.dumps(value, ensure_ascii=False)
+
+    return {column: cell(row.get(column), kind) for column, kind in schema.items()}
+
+
+def _write_jsonl(path: Path, rows: Iterator[Row], _: Schema) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _write_csv(path: Path, rows: Iterator[Row], schema: Schema) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(schema), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _write_parquet(path: Path, rows: Iterator[Row], schema: Schema) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    layout = pyarrow.schema(list(schema.items()))
+    with pyarrow.parquet.ParquetWriter(path, layout) as writer:
+        while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
+            writer.write_table(pyarrow.Table.from_pylist(group, layout))
+
+
+def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -> str:
+    # `datasets` allows only word characters in a split's name, and keeps "all" for itself.
+    data_files = [
+        {"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()
+    ]
+    header = {
+        "pretty_name": title,
+        "configs": [{"config_name": "default", "data_files": data_files}],
+        "dataset_info": {"features": [{"name": column, "dtype": kind} for column, kind in schema.items()]},
+        "compgen_format_version": FORMAT_VERSION,
+    }
+    described = splits.manifest["splits"]
+    lines = [
+        f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n",
+        f"# {escape_markdown(title)}\n",
+        "Splits made by compgen. Check them with `sha256sum -c CHECKSUMS.txt`, and load them with",
+        "`datasets.load_dataset(FOLDER)` or pandas. Answers are text: in pandas, pass `dtype=str` for CSV and",
+        "`dtype=False` for JSON Lines to keep leading zeros. Lists and mappings are stored as JSON text.\n",
+        "| Split | File | Rows |\n|---|---|---:|",
+        *(
+            f"| {escape_markdown(name)} | {escape_markdown(file)} | {described[name]['rows']:,} |"
+            for name, file in files.items()
+        ),
+        "\n## Source\n",
+        "The study's `data` settings that differ from their defaults:\n",
+        *(
+            f"    {line}"
+            for line in yaml.safe_dump(splits.manifest["data"], default_flow_style=None).splitlines()
+        ),
+    ]
+    if published := splits.manifest.get("published"):
+        lines.append(
+            f"\nThese are the splits of {escape_markdown(published['source'])}; credit and cite the authors."
+        )
+    return "\n".join(lines) + "\n"

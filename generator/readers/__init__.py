@@ -1,0 +1,53 @@
+"""Read a user's data file, whatever its format, into problems. The content decides the format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from generator import limits
+from generator.errors import InputError
+from generator.problem import Problem
+from generator.readers import delimited, lines, structured
+from generator.readers.columns import Columns
+from generator.readers.rows import to_problems
+from generator.readers.source import Records, Source
+from generator.textfile import decode, read_bytes
+
+
+@dataclass
+class DataFile:
+    problems: list[Problem]
+    notes: list[str]  # what was passed over or tidied; nothing else is
+
+
+def read_problems(path: Path | str, columns: Columns | None = None) -> DataFile:
+    source = Source(Path(path), columns or Columns())
+    problems = to_problems(_records(source), source)
+    if not problems:
+        raise InputError(f"{path} holds no rows")
+    return DataFile(problems, source.describe_changes())
+
+
+def files_behind(path: Path) -> list[Path]:
+    """The files that reading `path` opens: two for a PCFG split."""
+    return list(lines.parallel_files(path) or [path])
+
+
+def _records(source: Source) -> Records:
+    if pair := lines.parallel_files(source.path):
+        return lines.read_parallel(*pair, source)
+    content = read_bytes(source.path, limits.DATA_FILE_BYTES)
+    if content.startswith(b"PAR1") or source.suffix == ".parquet":
+        return structured.read_parquet(content, source)
+    text = decode(content, source.path)
+    if not text or text.isspace():
+        return iter(())
+    for reader in (
+        structured.try_json,
+        delimited.try_with_header,
+        lines.try_scan,
+        delimited.try_headerless,
+        lines.try_equations,
+    ):
+        if (records := reader(text, source)) is not None:
+            return records
+    raise source.columns.not_found(f"{source.path}", delimited.likely_header(text))

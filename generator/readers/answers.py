@@ -1,0 +1,66 @@
+"""Undo what spreadsheets do to a numeric answer, without touching its leading zeros."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+
+from generator.arithmetic import Number, plain_signs, read_number
+
+WHOLE_DECIMAL = re.compile(r"(-?[0-9]+)[.,]0+")
+_GROUPED = re.compile(r"(-?[1-9][0-9]{0,2}([,. '’_])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]0+)?")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_SCIENTIFIC = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?[eE][-+]?[0-9]{1,3}")
+_ACCOUNTING = re.compile(r"\(([0-9][0-9,. ]*)\)")
+
+
+class AmbiguousNumber(ValueError):
+    pass
+
+
+def unwrap(cell: str) -> str:
+    """Remove the ="..." or leading ' by which a spreadsheet is told to keep text as text."""
+    if cell.startswith('="') and cell.endswith('"'):
+        return cell[2:-1]
+    return cell.removeprefix("'")
+
+
+def plain_answer(answer: str, value: Number) -> str:
+    """The answer to an arithmetic input whose true value is `value`, in plain digits.
+
+    The true value only tells apart the readings of a formatted number: a wrong answer stays wrong.
+    """
+    if answer.isascii() and answer.removeprefix("-").isdigit():
+        return answer
+    text = plain_signs(unwrap(answer)).removeprefix("+")
+    if (negative := _ACCOUNTING.fullmatch(text)) and value < 0:
+        text = f"-{negative[1]}"
+    readings = []
+    if whole := WHOLE_DECIMAL.fullmatch(text):
+        readings.append(whole[1])
+    elif read_number(text) is not None:
+        readings.append(text)
+    elif _DECIMAL_COMMA.fullmatch(text):
+        readings.append(text.replace(",", "."))
+    if grouped := _GROUPED.fullmatch(text):
+        readings.append(grouped[1].replace(grouped[2], ""))
+    if _SCIENTIFIC.fullmatch(text):
+        exact = Decimal(text.replace(",", "."))
+        if Fraction(exact) != value:
+            raise AmbiguousNumber(
+                f"{answer!r} is in scientific notation and has lost digits; save the column as text"
+            )
+        readings.append(str(value) if isinstance(value, int) else f"{exact:f}")
+    right = [reading for reading in readings if agrees(reading, value)]
+    if len(readings) > 1 and not right:
+        raise AmbiguousNumber(
+            f"{answer!r} could mean {' or '.join(readings)}, and neither is right; write it plainly"
+        )
+    return (right or readings or [answer])[0]
+
+
+def agrees(answer: str, value: Number) -> bool:
+    """Exact, or for a decimal, as near as its last place allows."""
+    number = read_number(answer)
+    if number is None or isinstance(value, int) or "." not in answer:
+        return number == value
+    return abs(number - value) < Fraction(1, 10 ** len(answer.partition(".")[2]))

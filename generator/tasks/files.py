@@ -1,0 +1,114 @@
+"""`task: files`: the user's own splits."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from generator.checksums import find_fault, locate, read_checksums, sha256_of
+from generator.errors import InputError, SettingError
+from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
+from generator.readers import files_behind, read_problems
+from generator.readers.columns import Columns
+from generator.readers.rows import with_single_spaces
+from generator.seeding import digest
+from generator.settings import Natural
+from generator.tasks.base import TASKS, SplitName, Task
+
+_DEFAULT_VALIDATION = 0.1
+
+
+@TASKS.register("files")
+class Files(Task):
+    splits: Annotated[dict[SplitName, str], Field(min_length=1)]
+    validation: Annotated[float, Field(ge=0)] | None = None  # a share of train, or from 1 up a count
+    seed: Natural = 0
+    tokens: Literal["auto", "characters", "words"] = "auto"
+    columns: Columns = Columns()
+    checksums: str | None = None
+
+    @model_validator(mode="after")
+    def _check_validation(self) -> Self:
+        if self.validation and VALIDATION in self.splits:
+            raise ValueError(
+                f"`validation` carves a {VALIDATION} split from train, but one is given; drop either"
+            )
+        if self.validation and self.validation > 1 and self.validation % 1:
+            raise ValueError("`validation` is a share below 1, or a whole number of rows")
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        """Files count by name and content, not by place, so a project can be moved."""
+        names = {split: Path(path).name for split, path in self.splits.items()}
+        return {
+            **super().identity(),
+            "splits": names,
+            "checksums": self.checksums and Path(self.checksums).name,
+        }
+
+    def sources(self) -> dict[str, str]:
+        return {
+            f"{path.name} (split {split})": sha256_of(path)
+            for split, given in self.splits.items()
+            for path in files_behind(Path(given))
+            if path.is_file()
+        }
+
+    def make_splits(self) -> Iterator[Split]:
+        unit: str = self.tokens
+        for name in standard_order(self.splits):
+            try:
+                self._verify(Path(self.splits[name]))
+                file = read_problems(self.splits[name], self.columns)
+            except InputError as error:
+                raise SettingError(("data", "splits", name), str(error)) from None
+            unit = guess_tokens(file.problems) if unit == "auto" else unit
+            problems = list(map(with_single_spaces, file.problems)) if unit == "words" else file.problems
+            notes = {"tokens": unit, "warnings": file.notes}
+            if name == TRAIN and VALIDATION not in self.splits and self.validation != 0:
+                problems, held_out = self._carve(problems)
+                file.notes.append(
+                    f"no {VALIDATION} split was given, so {len(held_out):,} rows are held out as one"
+                )
+                yield Split(name, problems, notes)
+                yield Split(VALIDATION, held_out, {"carved_from": TRAIN})
+            else:
+                yield Split(name, problems, notes)
+
+    def _carve(self, problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:
+        """Only inputs that occur once are held out: a repeated one would leak, or lose its intended weight."""
+        size = self.validation or _DEFAULT_VALIDATION
+        wanted = int(size) if size >= 1 else max(round(size * len(problems)), 1)
+        single = [
+            text for text, count in Counter(problem.input for problem in problems).items() if count == 1
+        ]
+        if wanted > len(single) or wanted >= len(problems):
+            raise SettingError(
+                ("data", "validation"),
+                f"cannot hold out {wanted:,} of {len(problems):,} training rows, of which {len(single):,} "
+                f"occur only once; lower it, or give a {VALIDATION} split",
+            )
+        chosen = set(sorted(single, key=lambda text: digest([self.seed, text]))[:wanted])
+        kept = [problem for problem in problems if problem.input not in chosen]
+        return kept, [problem for problem in problems if problem.input in chosen]
+
+    def _verify(self, given: Path) -> None:
+        if self.checksums is None:
+            return
+        listing = Path(self.checksums)
+        listed = {
+            locate(listing.parent, name).resolve(): sha for name, sha in read_checksums(listing).items()
+        }
+        for path in files_behind(given):
+            if path.resolve() not in listed:
+                raise InputError(f"{path} is not listed in {listing}; add it, or drop data.checksums")
+            if fault := find_fault(path.parent, path.name, listed[path.resolve()]):
+                raise InputError(f"{path} fails its checksum in {listing}: {fault}; restore it")
+
+
+def guess_tokens(problems: list[Problem]) -> str:
+    """Words where some answer has several; characters for numbers and other single words."""
+    is_text = any(len(problem.answer.split()) > 1 and "ops" not in problem.facts for problem in problems)
+    return "words" if is_text else "characters"

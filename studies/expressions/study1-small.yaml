@@ -1,0 +1,28 @@
+# Settings were chosen on the validation split alone.
+name: study1-small
+description: Study 1's data with small models and a short recipe; not a replication.
+cost: 6 runs, about 8 minutes on 2 cores
+data: {task: published, study: study1}
+models:
+  lstm:
+    arch: lstm
+    embedding: 32
+    hidden: 128
+    dropout: 0
+    source_width: null
+    train: {lr: 6e-3}
+  transformer:
+    arch: transformer
+    width: 64
+    heads: 4
+    layers: 2
+    dropout: 0
+    embedding_scale: 1
+    train: {lr: 3e-3}
+train:
+  epochs: 28
+  batches: by-length
+  warmup_steps: 400
+  weight_decay: 0.1
+  clip: 1
+seeds: [0, 1, 2]
