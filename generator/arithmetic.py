@@ -90,6 +90,10 @@ def expression_facts(counts: dict[str, int], depth: int, shape: str, value: Numb
     }
 
 
+def magnitude(number: Number) -> Number:
+    return -number if number < 0 else number
+
+
 def plain_signs(text: str) -> str:
     """Replace typographic signs and spaces with their ASCII forms."""
     return text if text.isascii() else text.translate(_SIGNS)
@@ -128,18 +132,10 @@ def solve(text: str) -> Problem:
 def describe(text: str) -> dict[str, Any]:
     """A typed expression's row: the published fields and the facts, side by side."""
     problem, expression = solve(text), parse(text)
-    value, peak = (
-        number if isinstance(number, int) else str(number) for number in (expression.value, expression.peak)
-    )
+    value, peak = (number if isinstance(number, int) else str(number) for number in (expression.value, expression.peak))
     fields = {"result": value, "num_operations": len(expression.steps), "intermediate_max": peak}
     counts = expression.operator_counts()
-    return {
-        "input": problem.input,
-        "output": problem.answer,
-        **problem.facts,
-        **fields,
-        "operator_counts": counts,
-    }
+    return {"input": problem.input, "output": problem.answer, **problem.facts, **fields, "operator_counts": counts}
 
 
 def _postfix(text: str) -> Iterator[Number | str]:
@@ -163,9 +159,7 @@ def _postfix(text: str) -> Iterator[Number | str]:
                 waiting.append(token)
                 nesting += 1
                 if nesting > limits.BRACKET_NESTING:
-                    raise InputError(
-                        f"{excerpt(text)} nests past the limit of {limits.BRACKET_NESTING:,} brackets"
-                    )
+                    raise InputError(f"{excerpt(text)} nests past the limit of {limits.BRACKET_NESTING:,} brackets")
             elif token == "-":
                 waiting.append(_NEGATE)
             elif token != "+":
@@ -201,22 +195,13 @@ def _evaluate(postfix: list[Number | str]) -> Expression:
         else:
             right, right_ops, right_depth, right_shape = stack.pop()
             left, left_ops, left_depth, left_shape = stack.pop()
-            fits = (
-                _BALANCED * (abs(left_ops - right_ops) < 2)
-                + _LEFT * (not right_ops)
-                + _RIGHT * (not left_ops)
-            )
+            fits = _BALANCED * (abs(left_ops - right_ops) < 2) + _LEFT * (not right_ops) + _RIGHT * (not left_ops)
             depth = max(left_depth, right_depth) + 1
-            node = (
-                _apply(left, item, right),
-                left_ops + right_ops + 1,
-                depth,
-                fits & left_shape & right_shape,
-            )
+            node = (_apply(left, item, right), left_ops + right_ops + 1, depth, fits & left_shape & right_shape)
             steps.append((left, item, right))
         stack.append(node)
-        if abs(node[0]) > peak:
-            peak = abs(node[0])
+        if not -peak <= node[0] <= peak:
+            peak = magnitude(node[0])
     value, _, depth, shape = stack[0]
     return Expression(value, depth, _shape_name(shape), peak, steps, postfix)
 

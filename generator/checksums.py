@@ -111,9 +111,7 @@ def _why_changed(path: Path, expected: str) -> str:
         return "it is a Git LFS pointer; run `git lfs pull`"
     undoings = {
         "it was compressed": lambda: content,
-        "its line ends were changed to CRLF, probably by git or an editor": lambda: content.replace(
-            b"\r\n", b"\n"
-        ),
+        "its line ends were changed to CRLF, probably by git or an editor": lambda: content.replace(b"\r\n", b"\n"),
         "its line ends were changed to LF": lambda: content.replace(b"\n", b"\r\n"),
         "an editor added a byte-order mark": lambda: content.removeprefix(b"\xef\xbb\xbf"),
         "an editor added a final newline": lambda: content.removesuffix(b"\n"),

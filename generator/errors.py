@@ -10,6 +10,10 @@ class InputError(Exception):
     """Bad input: the message names the file, the place and the cure."""
 
 
+class DataWarning(UserWarning):
+    """Something in a user's file was passed over or tidied."""
+
+
 class SettingError(InputError):
     """A bad setting. `path` lets the study loader point at the line that holds it."""
 

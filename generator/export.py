@@ -107,9 +107,7 @@ def _write_parquet(path: Path, rows: Iterator[Row], schema: Schema) -> None:
 
 def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -> str:
     # `datasets` allows only word characters in a split's name, and keeps "all" for itself.
-    data_files = [
-        {"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()
-    ]
+    data_files = [{"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()]
     header = {
         "pretty_name": title,
         "configs": [{"config_name": "default", "data_files": data_files}],
@@ -130,13 +128,8 @@ def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -
         ),
         "\n## Source\n",
         "The study's `data` settings that differ from their defaults:\n",
-        *(
-            f"    {line}"
-            for line in yaml.safe_dump(splits.manifest["data"], default_flow_style=None).splitlines()
-        ),
+        *(f"    {line}" for line in yaml.safe_dump(splits.manifest["data"], default_flow_style=None).splitlines()),
     ]
     if published := splits.manifest.get("published"):
-        lines.append(
-            f"\nThese are the splits of {escape_markdown(published['source'])}; credit and cite the authors."
-        )
+        lines.append(f"\nThese are the splits of {escape_markdown(published['source'])}; credit and cite the authors.")
     return "\n".join(lines) + "\n"

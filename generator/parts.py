@@ -47,9 +47,7 @@ class Registry(Generic[P]):
             if taken and (is_built_in(taken) or _definition(taken) != _definition(part)):
                 raise InputError(f"the {self.kind} {name!r} is already registered; choose another name")
             part.part_name, part.name_key = name, self.name_key
-            part.source_hash = (
-                None if is_built_in(part) else _source_hash(sys._getframe(1).f_code.co_filename)
-            )
+            part.source_hash = None if is_built_in(part) else _source_hash(sys._getframe(1).f_code.co_filename)
             self.parts[name] = part
             return part
 

@@ -44,9 +44,7 @@ class Settings(BaseModel):
             annotation = str(cls.model_fields[key].annotation)
             items = value if isinstance(value, list) else [value]
             # pydantic would read `true` as 1.
-            if any(isinstance(item, bool) for item in items) and not (
-                "bool" in annotation or "Any" in annotation
-            ):
+            if any(isinstance(item, bool) for item in items) and not ("bool" in annotation or "Any" in annotation):
                 raise _key_fault(key, "true and false are not allowed here")
         return values
 

@@ -17,7 +17,7 @@ from generator.tasks.base import Task, check_split_name
 
 MANIFEST = "manifest.json"
 STAGING_PREFIX = ".staging-"
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
 class SplitSet:
@@ -58,9 +58,7 @@ class SplitSet:
         stored = cls(folder)
         for name, digest in stored.hashes.items():
             if listed.get(stored.path(name).name) != digest:
-                raise InputError(
-                    f"{stored.path(name)}: {CHECKSUMS} and {MANIFEST} disagree on its checksum; {cure}"
-                )
+                raise InputError(f"{stored.path(name)}: {CHECKSUMS} and {MANIFEST} disagree on its checksum; {cure}")
         return stored
 
     @property
@@ -120,9 +118,7 @@ def _write_split(split: Split, folder: Path) -> dict[str, Any]:
         for problem in split.problems:
             rows += 1
             if not (isinstance(problem.input, str) and isinstance(problem.answer, str)):
-                raise InputError(
-                    f"split {split.name!r}, row {rows}: a problem's input and answer must be strings"
-                )
+                raise InputError(f"split {split.name!r}, row {rows}: a problem's input and answer must be strings")
             line = (_encode(problem.row()) + "\n").encode()
             digest.update(line)
             file.write(line)

@@ -71,6 +71,5 @@ def check_version(version: object, path: Path) -> None:
         raise InputError(f"{path} has no format version, so compgen did not write it")
     if version > FORMAT_VERSION:
         raise NewerFormatError(
-            f"{path} has format version {version}, and this compgen reads up to {FORMAT_VERSION}; "
-            "upgrade compgen"
+            f"{path} has format version {version}, and this compgen reads up to {FORMAT_VERSION}; upgrade compgen"
         )

@@ -27,9 +27,7 @@ def accuracy_interval(accuracies: Sequence[float], rows: int) -> tuple[float, fl
     mean, seeds = fmean(accuracies), len(accuracies)
     low, high = wilson(mean, rows)
     from_seeds = _student(seeds - 1) * stdev(accuracies) / math.sqrt(seeds) if seeds > 1 else 0.0
-    return max(mean - math.hypot(mean - low, from_seeds), 0.0), min(
-        mean + math.hypot(high - mean, from_seeds), 1.0
-    )
+    return max(mean - math.hypot(mean - low, from_seeds), 0.0), min(mean + math.hypot(high - mean, from_seeds), 1.0)
 
 
 @cache

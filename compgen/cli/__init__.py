@@ -14,9 +14,7 @@ from compgen.cli import data, models, studies
 from compgen.study.job import describe_os_error
 from generator.errors import InputError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "list": studies.list_studies,
@@ -72,8 +70,7 @@ def main() -> NoReturn:
         _leave(f"Error: {error}", 2)
     except OSError as error:
         is_bad_path = isinstance(
-            error,
-            FileNotFoundError | FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError,
+            error, FileNotFoundError | FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError
         )
         _leave(f"Error: {describe_os_error(error)}", 2 if is_bad_path else 1)
     except _Signalled as stop:

@@ -30,9 +30,7 @@ def generate(study: options.Study, out: options.Out, changes: options.Set = None
 
 def verify(
     checksums: Annotated[Path, typer.Argument(help="A list of SHA-256 hashes.")] = Path("CHECKSUMS.txt"),
-    root: Annotated[
-        Path | None, typer.Option(help="Where the files are.  [default: beside the list]")
-    ] = None,
+    root: Annotated[Path | None, typer.Option(help="Where the files are.  [default: beside the list]")] = None,
 ) -> None:
     """Check files against their checksums, and say what probably changed."""
     checks = compgen.verify(checksums, root)
@@ -51,9 +49,7 @@ def audit(
     if as_json:
         print(json.dumps(result, indent=2))
     else:
-        rows = [
-            ["-" if file[key] is None else file[key] for key in _AUDIT_COLUMNS] for file in result["files"]
-        ]
+        rows = [["-" if file[key] is None else file[key] for key in _AUDIT_COLUMNS] for file in result["files"]]
         print(text_table(_AUDIT_COLUMNS, rows, right_aligned=range(1, len(_AUDIT_COLUMNS))), end="\n\n")
         for finding in sorted(result["findings"], key=lambda finding: _SEVERITIES.index(finding["severity"])):
             print(f"{finding['severity']}: {finding['file']}: {finding['message']}")
@@ -63,9 +59,7 @@ def audit(
 
 def show(
     problems: options.Problems,
-    format_name: Annotated[
-        str | None, typer.Option("--format", metavar="NAME", help="[default: plain]")
-    ] = None,
+    format_name: Annotated[str | None, typer.Option("--format", metavar="NAME", help="[default: plain]")] = None,
     as_json: options.Json = False,
     plugins: options.Plugins = None,
 ) -> None:
@@ -83,9 +77,7 @@ def show(
 
 def export(
     study: options.Study,
-    kind: Annotated[
-        str, typer.Option("--as", metavar="parquet|csv|jsonl|prompt-completion", help="The file format.")
-    ],
+    kind: Annotated[str, typer.Option("--as", metavar="parquet|csv|jsonl|prompt-completion", help="The file format.")],
     out: options.Out,
     changes: options.Set = None,
 ) -> None:

@@ -1,6 +1,7 @@
 """Commands on one trained run."""
 
 import json
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,9 +13,7 @@ from compgen.cli import options
 from compgen.text_table import text_table
 from generator.errors import InputError, excerpt
 
-Weights = Annotated[
-    str | None, typer.Option(metavar="best|last", help="[default: those the run was scored with]")
-]
+Weights = Annotated[str | None, typer.Option(metavar="best|last", help="[default: those the run was scored with]")]
 
 
 def evaluate(
@@ -22,9 +21,7 @@ def evaluate(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="Data files, in any format that compgen reads.")
     ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write each prediction, as JSON Lines.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write each prediction, as JSON Lines.")] = None,
     as_json: options.Json = False,
     batch_size: options.BatchSize = 256,
     weights: Weights = None,
@@ -40,9 +37,11 @@ def evaluate(
     if out and out.exists():
         raise InputError(f"{out} exists already; choose another --out")
     trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
-    rows = [
-        row for file in dict.fromkeys(files) for row in trained.evaluate(file, batch_size).to_dict("records")
-    ]
+    with warnings.catch_warnings(record=True) as caught:
+        frames = [trained.evaluate(file, batch_size) for file in dict.fromkeys(files)]
+    for warning in caught:
+        options.tell(f"Warning: {warning.message}")
+    rows = [row for frame in frames for row in frame.to_dict("records")]
     _mention_spelling(trained.record, (row["input"] for row in rows))
     if out:
         write_file(out, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
@@ -63,11 +62,7 @@ def evaluate(
         for cell in cells
     ]
     print(
-        text_table(
-            ["file", *counts[1:], "accuracy %", "95% interval", "constant %"],
-            table,
-            right_aligned=range(3, 8),
-        )
+        text_table(["file", *counts[1:], "accuracy %", "95% interval", "constant %"], table, right_aligned=range(3, 8))
     )
 
 
@@ -88,8 +83,7 @@ def predict(
 
 
 def import_checkpoint(
-    checkpoint: Annotated[Path, typer.Argument(help="A best_model.pt in the published layout.")],
-    out: options.Out,
+    checkpoint: Annotated[Path, typer.Argument(help="A best_model.pt in the published layout.")], out: options.Out
 ) -> None:
     """Turn a published checkpoint into a run's folder."""
     print(compgen.import_checkpoint(checkpoint, out))

@@ -33,9 +33,7 @@ def typed_problems(arguments: list[str]) -> list[str]:
     problems = []
     for argument in arguments:
         if argument == "-":
-            problems += [
-                line for line in decode(sys.stdin.buffer.read(), "stdin").split("\n") if line.strip()
-            ]
+            problems += [line for line in decode(sys.stdin.buffer.read(), "stdin").split("\n") if line.strip()]
         elif argument.startswith("--") and argument[2:3].isalpha():
             raise InputError(f"no such option: {argument}; see --help")
         else:

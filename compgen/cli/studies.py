@@ -32,9 +32,7 @@ def list_studies() -> None:
 
 def init(
     name: Annotated[str, typer.Argument(help="Writes NAME.yaml.")],
-    source: Annotated[
-        str | None, typer.Option("--from", metavar="STUDY", help="Start from this study.")
-    ] = None,
+    source: Annotated[str | None, typer.Option("--from", metavar="STUDY", help="Start from this study.")] = None,
 ) -> None:
     """Write a commented study file to edit."""
     path = compgen.init_study(name, source)
@@ -46,14 +44,10 @@ def run(
     study: options.Study,
     out: Annotated[Path | None, typer.Option(help="The folder to write to.  [default: results/NAME]")] = None,
     changes: options.Set = None,
-    jobs: Annotated[
-        int | None, typer.Option(help="Runs at once.  [default: one per core; 1 on a GPU]")
-    ] = None,
+    jobs: Annotated[int | None, typer.Option(help="Runs at once.  [default: one per core; 1 on a GPU]")] = None,
     device: options.Device = "auto",
     executor: Annotated[Executor, typer.Option(help="Where the runs go.")] = Executor.LOCAL,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the runs and estimate their time.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and estimate their time.")] = False,
 ) -> None:
     """Run a study, from data to report. Run again, it resumes."""
     if dry_run:
@@ -96,9 +90,7 @@ def _print_estimate(estimate: "Estimate") -> None:
         for run in estimate.runs
     ]
     print(
-        text_table(
-            ["run", "model", "seed", "parameters", "epochs", "time", "state"], rows, right_aligned=range(2, 6)
-        )
+        text_table(["run", "model", "seed", "parameters", "epochs", "time", "state"], rows, right_aligned=range(2, 6))
     )
     print(
         f"\n{len(rows)} runs: about {duration(estimate.seconds)} on {estimate.device}, {estimate.jobs} at a time, "

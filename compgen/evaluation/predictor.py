@@ -42,9 +42,7 @@ class Predictor:
     def _token_budget(self, problems: Sequence[Problem]) -> int:
         """Generous, so that only a model that never stops is cut off, and never a right answer."""
         recipe, unit = self.run.recipe, self.run.vocabulary.unit
-        needed = max(
-            (len(split_tokens(recipe.format.target(problem), unit)) for problem in problems), default=0
-        )
+        needed = max((len(split_tokens(recipe.format.target(problem), unit)) for problem in problems), default=0)
         budget = recipe.decoder.max_tokens or max(2 * self.run.longest_target + 8, needed + 1)
         limit = recipe.model.target_limit()
         return min(budget, limit[0]) if limit else budget

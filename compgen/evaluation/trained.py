@@ -1,5 +1,6 @@
 """A trained run, opened to answer new problems."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from compgen.study.run import RECORD, WEIGHTS, Run, RunFolder
 from compgen.training.checkpoint import load_tensors
 from compgen.training.devices import choose_device, controlled_torch
 from generator.arithmetic import solve, try_parse
-from generator.errors import InputError, SettingError, suggest
+from generator.errors import DataWarning, InputError, SettingError, suggest
 from generator.problem import Problem
 from generator.readers import read_problems
 from generator.readers.rows import with_single_spaces
@@ -45,24 +46,23 @@ class TrainedRun:
         """A row per problem in a data file, with the columns of predictions.jsonl."""
         import pandas as pd
 
-        rows = self._score(read_problems(file).problems, str(file), batch_size, judged=True)
+        file_read = read_problems(file)
+        for note in file_read.notes:
+            warnings.warn(f"{file}: {note}", DataWarning, stacklevel=2)
+        problems = file_read.problems
+        if self._run.vocabulary.unit == "words":
+            problems = list(map(with_single_spaces, problems))
+        rows = self._score(problems, str(file), batch_size, judged=True)
         constant, scorer = self.record.get("constant_answer"), self._run.recipe.scorer
-        for row in rows if constant is not None else []:
-            row["constant_correct"] = bool(
-                scorer.is_correct(constant, Problem(row["input"], row["target"], row["facts"]))
-            )
-        return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype(
-            {"correct": bool}
-        )
+        if constant is not None:
+            for row, problem in zip(rows, problems, strict=True):
+                row["constant_correct"] = bool(scorer.is_correct(constant, problem))
+        return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype({"correct": bool})
 
-    def _score(
-        self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool
-    ) -> list[dict[str, Any]]:
+    def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
         recipe, vocabulary = self._run.recipe, self._run.vocabulary
-        if vocabulary.unit == "words":
-            problems = list(map(with_single_spaces, problems))
         for row, problem in enumerate(problems, 1):
             try:
                 vocabulary.encode(recipe.format.prompt(problem))
@@ -90,17 +90,13 @@ def load_run(
     folder = _find_run(path)
     record = folder.read()
     if "files" not in record:
-        raise InputError(
-            f"{folder.path} has not finished training (it is {record['status']}); run its study again"
-        )
+        raise InputError(f"{folder.path} has not finished training (it is {record['status']}); run its study again")
     if weights not in (None, *WEIGHTS):
         raise InputError(f"unknown weights {weights!r}. {suggest(str(weights), WEIGHTS)}")
     try:
         name = WEIGHTS[weights or record["config"]["train"].get("select", "best")]
         if folder.damaged_files(record, (name,)):
-            raise InputError(
-                f"{folder.path / name} is missing or damaged; restore it, or run its study again"
-            )
+            raise InputError(f"{folder.path / name} is missing or damaged; restore it, or run its study again")
         return TrainedRun(record, load_tensors(folder.path / name)[0], chosen)
     except SettingError as error:
         cure = "A part from a plugin is never loaded unasked: name its file with --plugin."
@@ -109,9 +105,7 @@ def load_run(
         ) from None
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"{folder.path / RECORD} does not describe these weights ({reason}); restore it"
-        ) from None
+        raise InputError(f"{folder.path / RECORD} does not describe these weights ({reason}); restore it") from None
 
 
 def _find_run(path: Path) -> RunFolder:

@@ -48,9 +48,7 @@ class Attention(nn.Module):
         keys, values = packing.unpack(self.key_value(tokens)).chunk(2, dim=-1)
         return self._split_heads(keys), self._split_heads(values)
 
-    def attend_to_self(
-        self, tokens: Tensor, span: Span, past: KeysValues | None
-    ) -> tuple[Tensor, KeysValues]:
+    def attend_to_self(self, tokens: Tensor, span: Span, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """tokens [N, D] -> [N, D], and `past` extended by these tokens."""
         keys, values = self.keys_values(tokens, span.packing)
         keys = span.positions.rotate(keys, span.places)
@@ -73,9 +71,7 @@ class Attention(nn.Module):
             heads = self.dropout(scores.softmax(dim=-1)) @ values
         else:
             rate = self.dropout.rate if self.dropout.active else 0.0
-            heads = functional.scaled_dot_product_attention(
-                queries, keys, values, mask.to(queries.dtype), rate
-            )
+            heads = functional.scaled_dot_product_attention(queries, keys, values, mask.to(queries.dtype), rate)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2)))
 
     def _split_heads(self, padded: Tensor) -> Tensor:

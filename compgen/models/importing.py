@@ -63,9 +63,7 @@ def read_published_checkpoint(path: Path) -> tuple[dict[str, Any], Weights]:
     try:
         theirs = content["model_state_dict"]
         is_lstm = "encoder.lstm.weight_hh_l0" in theirs
-        architecture, weights = (
-            _lstm(theirs) if is_lstm else _transformer(theirs, content.get("positional_encoding"))
-        )
+        architecture, weights = _lstm(theirs) if is_lstm else _transformer(theirs, content.get("positional_encoding"))
         with torch.device("meta"):
             expected = architecture.build(len(vocabulary)).state_dict()
         for name in sorted({*expected, *weights}):
@@ -75,28 +73,15 @@ def read_published_checkpoint(path: Path) -> tuple[dict[str, Any], Weights]:
     except (KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError, InputError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} does not have the published best_model.pt layout: {reason}") from None
-    parts = {
-        "model": architecture.resolved(),
-        "format": "plain",
-        "decoder": "greedy",
-        "scorer": "exact",
-        "train": {},
-    }
+    parts = {"model": architecture.resolved(), "format": "plain", "decoder": "greedy", "scorer": "exact", "train": {}}
     record = Run(architecture.part_name, seed, Recipe.parse(parts), vocabulary, _TARGET_WIDTH, {}).record()
     record["config"]["train"] = {}  # the file does not say how it was trained
     facts = {
-        key: value
-        for key, value in content.items()
-        if isinstance(key, str) and isinstance(value, str | int | float)
+        key: value for key, value in content.items() if isinstance(key, str) and isinstance(value, str | int | float)
     }
     imported = {"file": path.name, "sha256": sha256_of(path), **facts}
     parameters = sum(weight.numel() for weight in weights.values())
-    details = {
-        "status": "finished",
-        "parameters": parameters,
-        "example_input": _EXAMPLE_INPUT,
-        "imported": imported,
-    }
+    details = {"status": "finished", "parameters": parameters, "example_input": _EXAMPLE_INPUT, "imported": imported}
     return {**record, **details}, weights
 
 

@@ -27,9 +27,7 @@ class LSTMModel(CachingModel):
         self.source_width = settings.source_width
         self.source_embedding = nn.Embedding(vocabulary_size, embedding)
         self.target_embedding = nn.Embedding(vocabulary_size, embedding)
-        self.encoder = nn.LSTM(
-            embedding, hidden, layers, batch_first=True, dropout=between_layers, bidirectional=True
-        )
+        self.encoder = nn.LSTM(embedding, hidden, layers, batch_first=True, dropout=between_layers, bidirectional=True)
         self.decoder = nn.LSTM(embedding, 2 * hidden, layers, batch_first=True, dropout=between_layers)
         self.output = nn.Linear(2 * hidden, vocabulary_size)
         self.dropout = Dropout(settings.dropout)
@@ -58,9 +56,7 @@ class LSTMModel(CachingModel):
         lengths = (source != PAD).sum(dim=1).cpu()
         if lengths.min() == source.shape[1]:  # packing is much slower than a dense batch
             return self.encoder(embedded)
-        memory, final = self.encoder(
-            pack_padded_sequence(embedded, lengths, batch_first=True, enforce_sorted=False)
-        )
+        memory, final = self.encoder(pack_padded_sequence(embedded, lengths, batch_first=True, enforce_sorted=False))
         return pad_packed_sequence(memory, batch_first=True)[0], final
 
 
@@ -74,9 +70,7 @@ class MemoryAttention(nn.Module):
 
     def forward(self, features: Tensor, memory: Tensor, is_token: Tensor) -> Tensor:
         """features [B, T, D], memory [B, S, D], is_token [B, S] -> [B, T, D]."""
-        context = functional.scaled_dot_product_attention(
-            self.query(features), memory, memory, is_token[:, None]
-        )
+        context = functional.scaled_dot_product_attention(self.query(features), memory, memory, is_token[:, None])
         return torch.tanh(self.mix(torch.cat([features, context], dim=-1)))
 
 

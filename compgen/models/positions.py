@@ -70,6 +70,4 @@ SCHEMES: dict[PositionName, type[Positions]] = {
 
 def _angles(places: Tensor, width: int) -> Tensor:
     """places [T] -> [T, width / 2], for wavelengths up to 10,000."""
-    return places[:, None] * torch.exp(
-        torch.arange(0, width, 2, device=places.device) * (-math.log(10_000) / width)
-    )
+    return places[:, None] * torch.exp(torch.arange(0, width, 2, device=places.device) * (-math.log(10_000) / width))

@@ -68,9 +68,7 @@ class Layer(nn.Module):
 
 
 class Stack(nn.Module):
-    def __init__(
-        self, settings: Transformer, vocabulary_size: int, positions: PositionName, decodes: bool
-    ) -> None:
+    def __init__(self, settings: Transformer, vocabulary_size: int, positions: PositionName, decodes: bool) -> None:
         super().__init__()
         depth = (decodes and settings.decoder_layers) or settings.layers
         self.scale, self.causal = settings.scale, decodes
@@ -107,10 +105,7 @@ class TransformerModel(CachingModel):
             stream, _ = layer(stream, span)
         stream = self.encoder.norm(stream)
         mask = additive_mask((source != PAD)[:, None, None])
-        memories = [
-            (layer.cross_attention.keys_values(stream, span.packing), mask)
-            for layer in self._decoder_layers()
-        ]
+        memories = [(layer.cross_attention.keys_values(stream, span.packing), mask) for layer in self._decoder_layers()]
         return TransformerState(memories, [None] * len(memories), 0)
 
     def decode(self, state: TransformerState, tokens: Tensor) -> tuple[Tensor, TransformerState]:

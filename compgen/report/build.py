@@ -47,9 +47,7 @@ def write_report(folder: StudyFolder) -> Report:
     write_csv(folder.path / TABLES / "summary.csv", summary)
     _write_tables(folder.path / TABLES, tables, legend + cautions)
     figures = _write_figures(folder.path / FIGURES, summary, gathered) if gathered.finished else []
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
+    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     page = templates.get_template("report.html.j2").render(
         index=gathered.index,
         study_text=annotated(gathered.index.study),
@@ -68,19 +66,13 @@ def write_report(folder: StudyFolder) -> Report:
 def _legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
     seeds = gathered.index.study["seeds"]
     if len(seeds) == 1:
-        legend = [
-            f"One seed ({seeds[0]}): the interval covers the choice of rows, not the spread between seeds."
-        ]
+        legend = [f"One seed ({seeds[0]}): the interval covers the choice of rows, not the spread between seeds."]
     else:
-        legend = [
-            f"Accuracy is the mean of seeds {', '.join(map(str, seeds))}; the interval covers seeds and rows."
-        ]
+        legend = [f"Accuracy is the mean of seeds {', '.join(map(str, seeds))}; the interval covers seeds and rows."]
         if (summary["seeds"] == 1).any():
             legend.append("Where only one seed finished, the interval covers rows alone.")
     answers = ", ".join(dict.fromkeys(repr(run.record["constant_answer"][:40]) for run in gathered.finished))
-    legend.append(
-        f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}."
-    )
+    legend.append(f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}.")
     if summary["published"].notna().any():
         published = (dataset["published"] for dataset in gathered.index.datasets.values())
         sources = "; ".join(dict.fromkeys(figures["source"] for figures in published if figures))
@@ -110,7 +102,5 @@ def _write_figures(folder: Path, summary: pd.DataFrame, gathered: Gathered) -> l
             write_file(folder / f"{chart.name}.png", png)
             write_file(folder / f"{chart.name}.pdf", chart.render("pdf"))
             write_csv(folder / f"{chart.name}.csv", chart.numbers)
-            figures.append(
-                {"name": chart.name, "caption": chart.caption, "png": base64.b64encode(png).decode()}
-            )
+            figures.append({"name": chart.name, "caption": chart.caption, "png": base64.b64encode(png).decode()})
     return figures

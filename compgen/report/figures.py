@@ -19,12 +19,7 @@ Looks = dict[str, dict[str, Any]]
 _PLOTTED_SLICES = ("ops", "depth", "operator")
 _SIGNS = {"-": "−", "*": "×", "/": "÷"}
 _CONSTANT: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
-_PUBLISHED: dict[str, Any] = {
-    "markerfacecolor": "none",
-    "markersize": 6,
-    "markeredgewidth": 0.7,
-    "linestyle": "none",
-}
+_PUBLISHED: dict[str, Any] = {"markerfacecolor": "none", "markersize": 6, "markeredgewidth": 0.7, "linestyle": "none"}
 _MARKS = "Marks are means over seeds, bars 95% intervals, and faint dots single seeds."
 
 
@@ -52,7 +47,7 @@ def _by_split(rows: pd.DataFrame, looks: Looks) -> Chart:
 def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: Looks) -> Chart:
     """Splits are never pooled: they share one axis only if no value occurs in two of them."""
     rows = _with_published(held_out(all_rows), overall)
-    is_numeric = name != "operator" and rows["value"].str.isdecimal().all()
+    is_numeric = name != "operator" and bool(rows["value"].str.isdecimal().all())
     one_axis = rows.groupby("value")["split"].nunique().max() == 1
     panels = [("", rows)] if one_axis else list(rows.groupby("split", sort=False))
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
@@ -116,29 +111,15 @@ def _curves(runs: Sequence[FinishedRun], looks: Looks) -> Chart:
     loss_axes, accuracy_axes = figure.subplots(2, 1, sharex=True)
     for run in runs:
         history, look = run.history, looks[run.entry.arm]
-        scored = (
-            run.record["best_epoch"] if run.record["config"]["train"]["select"] == "best" else len(history)
-        )
+        scored = run.record["best_epoch"] if run.record["config"]["train"]["select"] == "best" else len(history)
         for axes, measure, scale in ((loss_axes, "loss", 1), (accuracy_axes, "accuracy", 100)):
-            axes.plot(
-                history["epoch"],
-                scale * history[f"train_{measure}"],
-                "--",
-                color=look["color"],
-                linewidth=0.8,
-            )
+            axes.plot(history["epoch"], scale * history[f"train_{measure}"], "--", color=look["color"], linewidth=0.8)
             if f"val_{measure}" in history:
                 axes.plot(
-                    history["epoch"],
-                    scale * history[f"val_{measure}"],
-                    linewidth=0.8,
-                    markevery=[scored - 1],
-                    **look,
+                    history["epoch"], scale * history[f"val_{measure}"], linewidth=0.8, markevery=[scored - 1], **look
                 )
     loss_axes.set(ylabel="Loss", ylim=(0, None))
-    accuracy_axes.set(
-        xlabel="Epoch", ylabel="Accuracy (%)", ylim=(0, min(max(accuracy_axes.get_ylim()[1], 1), 102))
-    )
+    accuracy_axes.set(xlabel="Epoch", ylabel="Accuracy (%)", ylim=(0, min(max(accuracy_axes.get_ylim()[1], 1), 102)))
     accuracy_axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     figure.align_ylabels()
     numbers = pd.concat([run.history.assign(model=run.entry.arm, seed=run.entry.seed) for run in runs])
@@ -184,13 +165,11 @@ def _plot_accuracy(
 
 def _plot_seeds(axes: Axes, x: pd.Series, by_seed: pd.Series, look: dict[str, Any]) -> None:
     dots = [
-        (place, 100 * share)
-        for place, seeds in zip(x, by_seed, strict=True)
-        for share in seeds
-        if share is not None
+        (place, 100 * share) for place, seeds in zip(x, by_seed, strict=True) for share in seeds if share is not None
     ]
     if len(dots) > len(x):
-        axes.scatter(*zip(*dots, strict=True), s=5, color=look["color"], alpha=0.45, linewidths=0)
+        places, shares = zip(*dots, strict=True)
+        axes.scatter(places, shares, s=5, color=look["color"], alpha=0.45, linewidths=0)
 
 
 def _lay_out(axes: Axes, values: list[str], numeric: bool) -> dict[str, int]:
@@ -201,7 +180,7 @@ def _lay_out(axes: Axes, values: list[str], numeric: bool) -> dict[str, int]:
     else:
         labels = [_SIGNS.get(value, value if len(value) <= 20 else value[:19] + "…") for value in values]
         crowded = max(map(len, labels)) * len(labels) > 42
-        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
         axes.set_xticks(list(places.values()), labels, **slant)
     return places
 

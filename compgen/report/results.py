@@ -64,13 +64,7 @@ class Gathered:
     def results(self) -> pd.DataFrame:
         columns = ["run", "model", "seed", *self.index.study["sweep"], *COUNT_COLUMNS]
         rows = [
-            {
-                "run": run.entry.run,
-                "model": run.entry.model,
-                "seed": run.entry.seed,
-                **run.entry.swept,
-                **counts,
-            }
+            {"run": run.entry.run, "model": run.entry.model, "seed": run.entry.seed, **run.entry.swept, **counts}
             for run in self.finished
             for counts in run.counts
         ]
@@ -113,24 +107,14 @@ class Gathered:
             "sd": stdev(accuracies) if len(accuracies) > 1 else None,
             "low": low,
             "high": high,
-            "by_seed": [
-                by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.index.study["seeds"]
-            ],
-            "published": published.get(entry.architecture, {}).get(cell["split"])
-            if cell["slice"] == ALL
-            else None,
+            "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.index.study["seeds"]],
+            "published": published.get(entry.architecture, {}).get(cell["split"]) if cell["slice"] == ALL else None,
         }
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     def cell(value: Any) -> Any:
-        return (
-            escape_csv(value)
-            if isinstance(value, str)
-            else json.dumps(value)
-            if isinstance(value, list)
-            else value
-        )
+        return escape_csv(value) if isinstance(value, str) else json.dumps(value) if isinstance(value, list) else value
 
     escaped = frame.astype(object).map(cell).rename(columns=escape_csv)
     write_file(path, escaped.to_csv(index=False, lineterminator="\n"))
@@ -147,9 +131,7 @@ def load_results(out: str | Path) -> pd.DataFrame:
     try:
         if header[:3] != ["run", "model", "seed"] or header[-len(COUNT_COLUMNS) :] != COUNT_COLUMNS:
             raise ValueError("its columns differ")
-        frame = pd.DataFrame(rows, columns=header).astype(
-            {"seed": int, "n": int, "correct": int, "accuracy": float}
-        )
+        frame = pd.DataFrame(rows, columns=header).astype({"seed": int, "n": int, "correct": int, "accuracy": float})
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not as compgen wrote it ({error}); `report` rebuilds it") from None
     for swept in header[3 : -len(COUNT_COLUMNS)]:

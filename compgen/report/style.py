@@ -48,9 +48,7 @@ class Chart:
 
     def render(self, kind: str) -> bytes:
         file = io.BytesIO()
-        self.figure.savefig(
-            file, format=kind, dpi=300, metadata={"CreationDate": None} if kind == "pdf" else None
-        )
+        self.figure.savefig(file, format=kind, dpi=300, metadata={"CreationDate": None} if kind == "pdf" else None)
         return file.getvalue()
 
 

@@ -42,9 +42,7 @@ class Table:
             return " & ".join(map(escape_latex, cells)) + r" \\"
 
         columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
-        comments = [
-            f"% {' '.join(note.split())}" for note in (self.title, r"Needs \usepackage{booktabs}.", *notes)
-        ]
+        comments = [f"% {' '.join(note.split())}" for note in (self.title, r"Needs \usepackage{booktabs}.", *notes)]
         body = [r"\toprule", line(self.header), r"\midrule", *map(line, self.rows), r"\bottomrule"]
         return "\n".join([*comments, rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
 
@@ -70,9 +68,7 @@ def build_tables(summary: pd.DataFrame) -> list[Table]:
 
 def _table(name: str, summary: pd.DataFrame) -> Table:
     splits = list(summary["split"].unique())
-    cells = sorted(
-        summary.to_dict("records"), key=lambda row: (splits.index(row["split"]), value_order(row["value"]))
-    )
+    cells = sorted(summary.to_dict("records"), key=lambda row: (splits.index(row["split"]), value_order(row["value"])))
     labels = {"split": "split", **({} if name == ALL else {"value": name}), "model": "model"}
     numbers = {
         "n": lambda row: str(row["n"]),

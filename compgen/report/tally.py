@@ -15,9 +15,7 @@ _FIRST_SLICES = (ALL, "ops", "depth", "operator")
 class Tally:
     def __init__(self, predictions: Iterable[dict[str, Any]]) -> None:
         # (split, slice) -> value -> rows, right, and right by the constant answer
-        self._cells: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(
-            lambda: defaultdict(lambda: [0, 0, 0])
-        )
+        self._cells: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0, 0]))
         self._has_constant = False  # an imported run does not know its training answers
         for row in predictions:
             facts = {f"{name} (fact)" if name == ALL else name: value for name, value in row["facts"].items()}

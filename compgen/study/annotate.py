@@ -54,9 +54,7 @@ def _lines(values: dict[str, Any], path: KeyPath) -> Iterator[str]:
     indent = "  " * len(path)
     names_are_users = path in (("models",), ("data", "splits"))
     for key, value in values.items():
-        is_block = (
-            isinstance(value, dict) and bool(value) and key not in ("format", "decoder", "scorer", "mix")
-        )
+        is_block = isinstance(value, dict) and bool(value) and key not in ("format", "decoder", "scorer", "mix")
         is_buckets = isinstance(value, list) and bool(value) and isinstance(value[0], dict)
         line = f"{indent}{flow_yaml(key)}:" + ("" if is_block or is_buckets else f" {flow_yaml(value)}")
         comment = None if names_are_users or (key == "train" and path) else _COMMENTS.get(key)

@@ -52,8 +52,7 @@ def _single_task(study: Study) -> Iterator[Task]:
     try:
         if len(study.tasks) > 1:
             raise SettingError(
-                ("sweep",),
-                "the sweep makes several sets of data; fix one with --set sweep=null --set data.KEY=VALUE",
+                ("sweep",), "the sweep makes several sets of data; fix one with --set sweep=null --set data.KEY=VALUE"
             )
         yield study.tasks[0]
     except SettingError as error:

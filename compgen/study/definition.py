@@ -47,7 +47,7 @@ class Outline(Settings):
     decoder: Any = "greedy"
     scorer: Any = "exact"
     train: dict[str, Any] = Field(default_factory=dict)
-    seeds: Annotated[list[Natural], Field(min_length=1)] = [0, 1, 2]
+    seeds: Annotated[list[Natural], Field(min_length=1, default_factory=lambda: [0, 1, 2])]
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
 
     @field_validator("name", "description", mode="before")
@@ -102,9 +102,7 @@ class Study:
             if task not in tasks:
                 tasks.append(task)
             for name, recipe in _recipes(at_point).items():
-                swept = {
-                    key: _as_text(value) for key, value in point.items() if _concerns(key, name, at_point)
-                }
+                swept = {key: _as_text(value) for key, value in point.items() if _concerns(key, name, at_point)}
                 if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
                     arms.append(Arm(name, swept, task, recipe))
         return cls(outline, tasks, arms, _resolve(outline, tasks[0], arms), document, source)

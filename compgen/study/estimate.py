@@ -90,13 +90,9 @@ def plan_study(
                 timings[cost] = _time_per_row(run, splits, torch.device(device))
             parameters, per_row = timings[cost]
             state = run_folder.state(run.data)[0]
-            epochs_left = (
-                0 if "files" in run_folder.read_if_sound() else settings.epochs - epochs_done(run_folder)
-            )
+            epochs_left = 0 if "files" in run_folder.read_if_sound() else settings.epochs - epochs_done(run_folder)
             seconds = 0.0 if state == "finished" else per_row * _row_passes(splits, epochs_left)
-            runs.append(
-                PlannedRun(entry.run, entry.arm, run.seed, state, parameters, settings.epochs, seconds)
-            )
+            runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, parameters, settings.epochs, seconds))
     return Estimate(runs, device, jobs)
 
 
@@ -121,9 +117,7 @@ def _time_per_row(run: Run, splits: SplitSet, device: torch.device) -> tuple[int
             if _clock(device) - start > _TIMING_SECONDS:
                 break
     except (RuntimeError, MemoryError) as error:
-        raise InputError(
-            f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}"
-        ) from error
+        raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
     return sum(parameter.numel() for parameter in model.parameters()), (_clock(device) - start) / rows
 
 

@@ -104,9 +104,7 @@ class _Execution:
         predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
         self._score(predictor, splits)
         (path / ERROR_LOG).unlink(missing_ok=True)
-        self._save_record(
-            status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)}
-        )
+        self._save_record(status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)})
 
     def _train(self, predictor: Predictor, splits: SplitSet) -> None:
         run, model, path = predictor.run, predictor.model, self.folder.path
@@ -124,9 +122,7 @@ class _Execution:
         validate = self._validator(predictor, splits)
         trainer.fit(path / RESUME, validate, self.should_stop, lambda: self._on_step(trainer), on_epoch)
         if (loss := history[-1]["train_loss"]) > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
-            raise Diverged(
-                f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr"
-            )
+            raise Diverged(f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr")
         _write_history(path / HISTORY, history)
         save_tensors(path / WEIGHTS["best"], trainer.best_weights)
         save_tensors(path / WEIGHTS["last"], model.state_dict())
@@ -171,19 +167,13 @@ class _Execution:
                     raise Interrupted
                 problems = _sample(train) if name == TRAIN else list(splits.problems(name))
                 for problem, row in zip(problems, predictor.score(problems), strict=True):
-                    row = {
-                        "split": name,
-                        **row,
-                        "constant_correct": bool(scorer.is_correct(constant, problem)),
-                    }
+                    row = {"split": name, **row, "constant_correct": bool(scorer.is_correct(constant, problem))}
                     file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
 
     def _on_step(self, trainer: Trainer) -> None:
         if time.monotonic() - self._step_event_at > _STEP_EVENT_SECONDS:
             self._step_event_at = time.monotonic()
-            self._emit(
-                "step", step=trainer.position.step, steps=trainer.steps_per_epoch * trainer.settings.epochs
-            )
+            self._emit("step", step=trainer.position.step, steps=trainer.steps_per_epoch * trainer.settings.epochs)
 
     def _set_aside(self, reason: str, *names: str) -> None:
         for path in (self.folder.path / name for name in names if (self.folder.path / name).exists()):
@@ -213,12 +203,7 @@ class _Execution:
 
 def versions() -> dict[str, str]:
     python = platform.python_version()
-    return {
-        "compgen": compgen.__version__,
-        "python": python,
-        "torch": torch.__version__,
-        "numpy": numpy.__version__,
-    }
+    return {"compgen": compgen.__version__, "python": python, "torch": torch.__version__, "numpy": numpy.__version__}
 
 
 def _sample(problems: list[Problem]) -> list[Problem]:

@@ -68,9 +68,7 @@ class StudyFolder:
 
     def read_index(self) -> Index:
         if not self.has_index():
-            raise InputError(
-                f"{self.path} is not a study's output folder: it has no {INDEX}; give the --out of `run`"
-            )
+            raise InputError(f"{self.path} is not a study's output folder: it has no {INDEX}; give the --out of `run`")
         record = read_record(self.path / INDEX, "study", "datasets", "runs")
         try:
             index = Index(record["study"], record["datasets"], [IndexedRun(**run) for run in record["runs"]])

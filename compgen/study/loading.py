@@ -38,9 +38,7 @@ def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
 def _read(path: Path) -> Document:
     document = read_yaml(path)
     if not isinstance(document.values, dict):
-        raise InputError(
-            f"{path} is not a study: it needs keys such as `data:` and `models:`; `init` writes one"
-        )
+        raise InputError(f"{path} is not a study: it needs keys such as `data:` and `models:`; `init` writes one")
     return document
 
 
@@ -59,8 +57,7 @@ def _extend(document: Document, source: Path | None, descendants: list[Path]) ->
             raise SettingError(("extends",), str(error)) from None
         if path.resolve() in chain or len(chain) > limits.EXTENDS_CHAIN:
             raise SettingError(
-                ("extends",),
-                f"the files extend one another in a circle, or more than {limits.EXTENDS_CHAIN} deep",
+                ("extends",), f"the files extend one another in a circle, or more than {limits.EXTENDS_CHAIN} deep"
             )
         base = _extend(_read(path), path, chain)
         inherited = {key: value for key, value in base.values.items() if key not in _NOT_INHERITED}
@@ -76,9 +73,7 @@ def _override(document: Document, key: str, value: Any) -> None:
         path = assign(document.values, key, _anchored(key, value, Path()))
     except SettingError as error:
         raise InputError(f"{origin}: {error}") from None
-    document.origins = {
-        known: place for known, place in document.origins.items() if known[: len(path)] != path
-    }
+    document.origins = {known: place for known, place in document.origins.items() if known[: len(path)] != path}
     document.origins[path if path[0] in sections else path[:1]] = origin
 
 

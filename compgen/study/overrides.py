@@ -74,9 +74,7 @@ def _next_step(node: Any, key: str, path: KeyPath) -> tuple[Any, str]:
     head, _, rest = key.partition(".")
     if isinstance(node, list):
         if not (head.isdecimal() and int(head) < len(node)):
-            raise SettingError(
-                path, f"is a list of {len(node)}; pick an item by its number from 0, not by {head!r}"
-            )
+            raise SettingError(path, f"is a list of {len(node)}; pick an item by its number from 0, not by {head!r}")
         return int(head), rest
     # The name of a model or a split may itself hold dots.
     names = [name for name in node if f"{key}.".startswith(f"{name}.")]

@@ -12,9 +12,7 @@ from generator.errors import InputError
 
 def anchor_plugin(plugin: str, folder: Path) -> str:
     """An absolute path for a file, or for a module that lies in `folder`; other module names stay."""
-    path = folder / (
-        Path(plugin).expanduser() if plugin.endswith(".py") else f"{plugin.replace('.', '/')}.py"
-    )
+    path = folder / (Path(plugin).expanduser() if plugin.endswith(".py") else f"{plugin.replace('.', '/')}.py")
     return str(path.resolve()) if plugin.endswith(".py") or path.is_file() else plugin
 
 
@@ -34,9 +32,7 @@ def load_plugin(plugin: str) -> None:
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == plugin]
         line = f" at line {frames[-1].lineno}" if frames else ""
-        raise InputError(
-            f"the plugin {plugin} failed to load{line}: {type(error).__name__}: {error}"
-        ) from error
+        raise InputError(f"the plugin {plugin} failed to load{line}: {type(error).__name__}: {error}") from error
 
 
 def _run_file(path: Path) -> None:

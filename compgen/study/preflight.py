@@ -56,11 +56,7 @@ class Survey:
         for kind, extent, limit in (
             ("input", self.prompt, recipe.model.source_limit()),
             ("target and its end mark", self.target, recipe.model.target_limit()),
-            (
-                "target and its end mark",
-                self.target,
-                (max_tokens, "decoder.max_tokens") if max_tokens else None,
-            ),
+            ("target and its end mark", self.target, (max_tokens, "decoder.max_tokens") if max_tokens else None),
         ):
             if limit and extent.tokens > limit[0]:
                 raise InputError(

@@ -37,17 +37,13 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, say: Say) -> Pla
             raise SettingError(("models",), "there is no model to train; add one, as in `lstm: {arch: lstm}`")
         plan = Plan(study, {}, [])
         for task in study.tasks:
-            home = (
-                DATA if len(study.tasks) == 1 else f"{DATA}/{digest([task.identity(), task.sources()])[:10]}"
-            )
+            home = DATA if len(study.tasks) == 1 else f"{DATA}/{digest([task.identity(), task.sources()])[:10]}"
             if home not in plan.datasets:
                 plan.datasets[home] = _splits_for(task, folder.path / home, staging / home, say)
             preflight = Preflight(plan.datasets[home])
             for arm in (arm for arm in study.arms if arm.task == task):
                 for run in preflight.runs(arm, study.outline.seeds):
-                    entry = IndexedRun(
-                        run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home
-                    )
+                    entry = IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home)
                     plan.runs.append((entry, run))
     except SettingError as error:
         raise study.document.explain(error) from None

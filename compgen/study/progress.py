@@ -83,9 +83,7 @@ class Reporter:
         validation = f", val {row['val_accuracy']:.1%}" if "val_accuracy" in row else ""
         if self._bars.disable:
             left = duration(row["seconds"] / row["epoch"] * (epochs - row["epoch"]))
-            self.say(
-                f"{run}: epoch {row['epoch']}/{epochs}, loss {row['train_loss']:.3f}{validation}, {left} left"
-            )
+            self.say(f"{run}: epoch {row['epoch']}/{epochs}, loss {row['train_loss']:.3f}{validation}, {left} left")
         elif run in self._tasks:
             self._bars.update(self._tasks[run], detail=f"epoch {row['epoch']}/{epochs}{validation}")
 

@@ -62,9 +62,7 @@ class Run:
     def from_record(cls, record: dict[str, Any]) -> "Run":
         vocabulary = Vocabulary(record["vocabulary"]["unit"], tuple(record["vocabulary"]["tokens"]))
         recipe = Recipe.parse(record["config"])
-        return cls(
-            record["model"], record["seed"], recipe, vocabulary, record["longest_target"], record["data"]
-        )
+        return cls(record["model"], record["seed"], recipe, vocabulary, record["longest_target"], record["data"])
 
 
 class RunFolder:
@@ -98,28 +96,20 @@ class RunFolder:
             if not (self.path / name).is_file() or sha256_of(self.path / name) != recorded.get(name)
         ]
 
-    def state(
-        self, data: dict[str, str], needed: tuple[str, ...] = (*TRAINING_FILES, PREDICTIONS)
-    ) -> tuple[str, str]:
+    def state(self, data: dict[str, str], needed: tuple[str, ...] = (*TRAINING_FILES, PREDICTIONS)) -> tuple[str, str]:
         """Where the run stands with respect to these splits, and why. `needed` are the files to check."""
         if is_locked(self.path):
             return "running", ""
         record = self.read_if_sound()
         if not record:
-            return (
-                ("damaged", f"{RECORD} cannot be read") if (self.path / RECORD).exists() else ("pending", "")
-            )
+            return ("damaged", f"{RECORD} cannot be read") if (self.path / RECORD).exists() else ("pending", "")
         if record["status"] == "failed":
             return "failed", record.get("error", "")
         if record["status"] != "finished":
             return "interrupted", ""
         if damaged := self.damaged_files(record, needed):
             return "damaged", f"{damaged[0]} is missing or has changed"
-        return (
-            ("finished", "")
-            if record["data"] == data
-            else ("pending", "trained; other splits are to be scored")
-        )
+        return ("finished", "") if record["data"] == data else ("pending", "trained; other splits are to be scored")
 
 
 @contextmanager
@@ -130,9 +120,7 @@ def locked(folder: Path, wait_seconds: float) -> Iterator[None]:
     try:
         lock.acquire(timeout=wait_seconds)
     except Timeout:
-        raise FolderInUse(
-            f"{folder} is in use by another compgen process; wait for it, or use another --out"
-        ) from None
+        raise FolderInUse(f"{folder} is in use by another compgen process; wait for it, or use another --out") from None
     try:
         yield
     finally:

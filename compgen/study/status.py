@@ -39,11 +39,7 @@ def study_status(out: str | Path) -> StudyStatus:
         if path.name not in current:
             record, epochs = RunFolder(path).read_if_sound(), epochs_done(RunFolder(path))
             detail = "from earlier settings; kept, but not in the results"
-            runs.append(
-                RunStatus(
-                    path.name, record.get("model", ""), record.get("seed"), "superseded", epochs, detail
-                )
-            )
+            runs.append(RunStatus(path.name, record.get("model", ""), record.get("seed"), "superseded", epochs, detail))
     return StudyStatus(is_locked(folder.path), runs)
 
 

@@ -53,9 +53,7 @@ def parse_yaml(text: str, name: str) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
-        cure = next(
-            (cure for sign, cure in _CURES.items() if sign in problem), "check the indentation and brackets"
-        )
+        cure = next((cure for sign, cure in _CURES.items() if sign in problem), "check the indentation and brackets")
         raise InputError(f"{name}, line {mark.line + 1 if mark else 1}: {problem}; {cure}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name}: {str(error).splitlines()[0]}; remove it") from None
@@ -119,9 +117,7 @@ class _Builder:
             if not isinstance(key, str):
                 raise InputError(f"{place}: a key must be a plain name")
             if key in lines:
-                raise InputError(
-                    f"{place}: the key {key!r} is repeated (first on line {lines[key]}); keep one"
-                )
+                raise InputError(f"{place}: the key {key!r} is repeated (first on line {lines[key]}); keep one")
             lines[key] = key_node.start_mark.line + 1
             if key == "<<":
                 sources = self.build(value, (*path, key))
@@ -154,9 +150,7 @@ def _ordinary_spaces(text: str, name: str) -> str:
     tabbed = next((indent for indent in indents if "\t" in indent[1]), None)
     if tabbed and any(indent[1].startswith(" ") for indent in indents):
         line = text.count("\n", 0, tabbed.start()) + 1
-        raise InputError(
-            f"{name}, line {line}: indentation mixes tabs and spaces, which is ambiguous; use spaces"
-        )
+        raise InputError(f"{name}, line {line}: indentation mixes tabs and spaces, which is ambiguous; use spaces")
     return text.replace("\t", "  ")
 
 
@@ -170,6 +164,4 @@ def _check_nesting(text: str, name: str) -> None:
 
 
 def _too_deep(place: str) -> InputError:
-    return InputError(
-        f"{place}: nesting passes the limit of {limits.YAML_NESTING} levels, or an alias holds itself"
-    )
+    return InputError(f"{place}: nesting passes the limit of {limits.YAML_NESTING} levels, or an alias holds itself")

@@ -41,13 +41,9 @@ class Batch(NamedTuple):
 
 
 class Examples:
-    def __init__(
-        self, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device
-    ) -> None:
+    def __init__(self, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device) -> None:
         self.sources = TokenTable((vocabulary.encode(form.prompt(problem)) for problem in problems), device)
-        self.targets = TokenTable(
-            ([*vocabulary.encode(form.target(problem)), END] for problem in problems), device
-        )
+        self.targets = TokenTable(([*vocabulary.encode(form.target(problem)), END] for problem in problems), device)
 
     def __len__(self) -> int:
         return len(self.sources.lengths)

@@ -20,9 +20,7 @@ def choose_device(name: str) -> torch.device:
     if name not in available:
         raise InputError(f"unknown device {name!r}. {suggest(name, ['auto', *available])}")
     if not available[name]:
-        raise InputError(
-            f"device {name!r} is not available to this PyTorch on this machine; use --device cpu"
-        )
+        raise InputError(f"device {name!r} is not available to this PyTorch on this machine; use --device cpu")
     return torch.device(name)
 
 
@@ -57,12 +55,7 @@ def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
 
 
 def describe_hardware(device: torch.device) -> dict[str, Any]:
-    hardware = {
-        "device": device.type,
-        "cpu": _cpu_name(),
-        "cores": os.cpu_count(),
-        "system": platform.platform(),
-    }
+    hardware = {"device": device.type, "cpu": _cpu_name(), "cores": os.cpu_count(), "system": platform.platform()}
     if device.type == "cuda":
         hardware["gpu"] = torch.cuda.get_device_name(device)
     return hardware

@@ -54,9 +54,7 @@ def batch_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor]:
 def mean_loss(model: SequenceModel, examples: Examples, batch_size: int) -> float:
     model.eval()
     batches = examples.sources.lengths.argsort(stable=True).split(batch_size)
-    loss, tokens, _ = (
-        torch.stack([batch_loss(model, examples.batch(rows))[1] for rows in batches]).sum(0).tolist()
-    )
+    loss, tokens, _ = torch.stack([batch_loss(model, examples.batch(rows))[1] for rows in batches]).sum(0).tolist()
     return loss / tokens
 
 
@@ -137,12 +135,8 @@ class Trainer:
         self.best_weights = under_prefix("best", tensors)
         self._epoch_sums = tensors["epoch_sums"].to(self.device)
         state = self.optimizer.state_dict()
-        moments = {
-            index: under_prefix(f"optimizer/{index}", tensors) for index in state["param_groups"][0]["params"]
-        }
-        self.optimizer.load_state_dict(
-            {**state, "state": {index: kept for index, kept in moments.items() if kept}}
-        )
+        moments = {index: under_prefix(f"optimizer/{index}", tensors) for index in state["param_groups"][0]["params"]}
+        self.optimizer.load_state_dict({**state, "state": {index: kept for index, kept in moments.items() if kept}})
         set_random_state(under_prefix("random", tensors), self.device)
 
     def _done(self) -> bool:

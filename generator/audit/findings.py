@@ -29,19 +29,13 @@ def findings_for(split: Profile, other_held_out: list[Profile], notes: list[str]
     found.append(("note", "constant_baseline", split.answers[constant], message))
     found += [("note", "reading", 0, note) for note in notes]
     return [
-        {"file": split.name, **dict(zip(("severity", "kind", "count", "message"), row, strict=True))}
-        for row in found
+        {"file": split.name, **dict(zip(("severity", "kind", "count", "message"), row, strict=True))} for row in found
     ]
 
 
 def _counted(split: Profile, severity: str, key: str, claim: str, kind: str = "") -> Iterator[Finding]:
     if count := split.counts[key]:
-        yield (
-            severity,
-            kind or key,
-            count,
-            f"{claim}: {_share(count, split.rows)} (first: {split.examples[key]})",
-        )
+        yield (severity, kind or key, count, f"{claim}: {_share(count, split.rows)} (first: {split.examples[key]})")
 
 
 def _within(split: Profile) -> Iterator[Finding]:
@@ -51,12 +45,8 @@ def _within(split: Profile) -> Iterator[Finding]:
         return
     yield from _counted(split, "fault", "wrong_answers", "wrong answers")
     for name in split.false_facts():
-        yield from _counted(
-            split, "fault", f"false {name}", f"rows whose recorded {name} is false", "false_facts"
-        )
-    yield from _counted(
-        split, "warning", "not_arithmetic", "rows that do not parse as arithmetic, or divide by zero"
-    )
+        yield from _counted(split, "fault", f"false {name}", f"rows whose recorded {name} is false", "false_facts")
+    yield from _counted(split, "warning", "not_arithmetic", "rows that do not parse as arithmetic, or divide by zero")
 
 
 def _operators(split: Profile) -> Iterator[Finding]:
@@ -64,22 +54,21 @@ def _operators(split: Profile) -> Iterator[Finding]:
     ones, minus_ones = split.divisors[1], split.divisors[-1]
     if trivial := ones + minus_ones:
         extent = "every divisor is" if trivial == divisions else f"{_share(trivial, divisions)} divisors are"
-        message = f"{extent} 1 or -1 ({ones:,} and {minus_ones:,}); division is {divisions / total:.1%} of the operators"
+        message = (
+            f"{extent} 1 or -1 ({ones:,} and {minus_ones:,}); division is {divisions / total:.1%} of the operators"
+        )
         yield "fault" if trivial > max(divisions / 2, 10) else "note", "trivial_divisors", trivial, message
     if total >= 100 and min(split.operators.values()) < total / len(split.operators) / 2:
         mix = ", ".join(f"{sign} {count / total:.1%}" for sign, count in split.operators.most_common())
-        yield (
-            "warning",
-            "uneven_operators",
-            min(split.operators.values()),
-            f"the operator mix is uneven: {mix}",
-        )
+        yield ("warning", "uneven_operators", min(split.operators.values()), f"the operator mix is uneven: {mix}")
 
 
 def _overlap(split: Profile, train: Profile, others: list[Profile]) -> Iterator[Finding]:
     yield from _counted(split, "fault", "in_train", f"rows that are also in {train.name}", "overlap")
     if swapped := split.counts["in_train_commuted"] - split.counts["in_train"]:
-        message = f"further rows that are in {train.name} up to swapping the sides of + and *: {_share(swapped, split.rows)}"
+        message = (
+            f"further rows that are in {train.name} up to swapping the sides of + and *: {_share(swapped, split.rows)}"
+        )
         yield "warning", "commuted_overlap", swapped, message
     for other in others:
         if shared := len(split.answer_of.keys() & other.answer_of.keys()):
@@ -101,9 +90,7 @@ def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
         if (max(before, after) + 1) / (min(before, after) + 1) >= threshold:
             moves.append(f"{size} size (median {before:g} -> {after:g})")
     if len(moves) > 1:
-        message = (
-            f"these shift together from {train.name}, so a drop cannot be put down to one: {'; '.join(moves)}"
-        )
+        message = f"these shift together from {train.name}, so a drop cannot be put down to one: {'; '.join(moves)}"
         yield "warning", "confounded_factors", split.rows, message
     elif moves:
         yield "note", "shifted_factor", split.rows, f"one factor shifts from {train.name}: {moves[0]}"
@@ -143,9 +130,7 @@ def _novelty(split: Profile, train: Profile) -> Iterator[Finding]:
 
 
 def _distance(first: Counter[Any], second: Counter[Any]) -> float:
-    return (
-        sum(abs(first[key] / first.total() - second[key] / second.total()) for key in {*first, *second}) / 2
-    )
+    return sum(abs(first[key] / first.total() - second[key] / second.total()) for key in {*first, *second}) / 2
 
 
 def _spread(counts: Counter[Any]) -> str:

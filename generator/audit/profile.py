@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from generator.arithmetic import OPERATORS, Expression, Number, Step, plain_signs, read_number, try_parse
+from generator.arithmetic import OPERATORS, Expression, Number, Step, magnitude, plain_signs, read_number, try_parse
 from generator.problem import Problem
 from generator.readers.answers import agrees
 
@@ -63,31 +63,25 @@ class Profile:
         return (self.train or self).answers.most_common(1)[0][0]
 
     def false_facts(self) -> dict[str, int]:
-        return {
-            key.removeprefix("false "): count
-            for key, count in self.counts.items()
-            if key.startswith("false ")
-        }
+        return {key.removeprefix("false "): count for key, count in self.counts.items() if key.startswith("false ")}
 
     def median(self, size: str) -> float | None:
-        return _median(self.sizes[size])
+        value = _median(self.sizes[size])
+        if value is None:
+            return None
+        bounded = min(value, 10**300)  # beyond this a float overflows
+        return bounded if isinstance(bounded, int) else float(bounded)
 
     def figures(self) -> dict[str, Any]:
         counts, constant = self.counts, self.constant_answer
         return {
             "path": self.name,
             "rows": self.rows,
-            **{
-                key: counts[key]
-                for key in ("duplicates", "conflicting_answers", "in_train", "in_train_commuted")
-            },
+            **{key: counts[key] for key in ("duplicates", "conflicting_answers", "in_train", "in_train_commuted")},
             "wrong_answers": counts["wrong_answers"] if self.arithmetic_rows else 0,
             "false_facts": self.false_facts(),
             "arithmetic_rows": self.arithmetic_rows,
-            **{
-                name: {str(key): count for key, count in sorted(self.factors[name].items())}
-                for name in FACTORS
-            },
+            **{name: {str(key): count for key, count in sorted(self.factors[name].items())} for name in FACTORS},
             "operators": {operator: self.operators[operator] for operator in OPERATORS},
             "trivial_divisors": {"1": self.divisors[1], "-1": self.divisors[-1]},
             "median_abs_answer": self.median("answer"),
@@ -128,8 +122,8 @@ class Profile:
         operands = [item for item in expression.postfix if not isinstance(item, str)]
         for name, value in zip(FACTORS, outline, strict=True):
             self.factors[name][value] += 1
-        self.sizes["answer"][abs(expression.value)] += 1
-        self.sizes["operand"].update(map(abs, operands))
+        self.sizes["answer"][magnitude(expression.value)] += 1
+        self.sizes["operand"].update(map(magnitude, operands))
         for _, operator, right in expression.steps:
             self.operators[operator] += 1
             if operator == "/":
@@ -146,9 +140,7 @@ class Profile:
             self.traits |= traits
             return False
         self.counts["in_train_commuted"] += expression.bracketed(sort_sides=True) in self.train.commuted
-        self.counts["memorised_steps"] += bool(expression.steps) and self.train.steps.issuperset(
-            expression.steps
-        )
+        self.counts["memorised_steps"] += bool(expression.steps) and self.train.steps.issuperset(expression.steps)
         return not traits <= self.train.traits
 
     def _count(self, key: str, problem: Problem, detail: str = "") -> None:
@@ -184,12 +176,11 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
     return True
 
 
-def _median(counts: Counter[Number]) -> float | None:
-    total, passed = counts.total(), 0
-    middle: list[Number] = []
+def _median(counts: Counter[Number]) -> Number | None:
+    """The upper of two middle values, so that it is one that occurs."""
+    to_pass = counts.total() // 2
     for value in sorted(counts):
-        middle += [
-            value for place in ((total - 1) // 2, total // 2) if passed <= place < passed + counts[value]
-        ]
-        passed += counts[value]
-    return float(min((middle[0] + middle[1]), 10**300) / 2) if middle else None
+        to_pass -= counts[value]
+        if to_pass < 0:
+            return value
+    return None

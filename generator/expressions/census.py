@@ -16,11 +16,7 @@ class _TooManyToCount(Exception):
 
 def upper_bound(bucket: Bucket) -> int:
     low, high = bucket.operands
-    return (
-        count_shapes(bucket.family)
-        * len(bucket.operators) ** bucket.ops
-        * (high - low + 1) ** (bucket.ops + 1)
-    )
+    return count_shapes(bucket.family) * len(bucket.operators) ** bucket.ops * (high - low + 1) ** (bucket.ops + 1)
 
 
 def count_rows(bucket: Bucket) -> int | None:

@@ -45,9 +45,7 @@ class Rules(Settings):
     @field_validator("mix", mode="before")
     @classmethod
     def _read_mix(cls, given: Any) -> Any:
-        return (
-            {_operator(sign): weight for sign, weight in given.items()} if isinstance(given, dict) else given
-        )
+        return {_operator(sign): weight for sign, weight in given.items()} if isinstance(given, dict) else given
 
     @property
     def cap(self) -> int:
@@ -94,8 +92,7 @@ class Bucket(Rules):
             raise ValueError(f"with division, operands are limited to {limits.DIVISION_OPERAND:,} in size")
         if self.mix is not None and set(self.mix) != set(self.operators):
             raise ValueError(
-                f"mix weighs {' '.join(self.mix)} but operators are {' '.join(self.operators)}; "
-                "make them the same"
+                f"mix weighs {' '.join(self.mix)} but operators are {' '.join(self.operators)}; make them the same"
             )
         return self
 

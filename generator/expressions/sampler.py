@@ -17,6 +17,7 @@ from generator.seeding import below
 # Rejections for which a row keeps its shape and steered weights. Changing it changes the bytes.
 INSISTENCE = 50
 MIX_TOLERANCE = 0.02
+_SPACED = [(operator, f" {operator} ") for operator in OPERATORS]  # a minus sign has no space after it
 _PATIENCE = 300_000  # steps tried for one row before a bucket counts as dry
 
 
@@ -27,6 +28,7 @@ class BucketSampler:
         self.operator_counts = dict.fromkeys(OPERATORS, 0)
         self._filler = TreeFiller(bucket, stream)
         self._family, self._shares = bucket.family, bucket.shares()
+        self._shapes = count_shapes(self._family)
         self._rejected: Counter[str] = Counter()
         self._outlines: dict[int, tuple[int, str]] = {}
         self._rows = 0
@@ -48,8 +50,9 @@ class BucketSampler:
     def problems(self) -> Iterator[Problem]:
         for index in range(self.bucket.count):
             rank, (value, text, peak) = self._draw()
-            counts = {operator: text.count(f" {operator} ") for operator in OPERATORS}
-            for operator, count in counts.items():
+            counts = {}
+            for operator, spaced in _SPACED:
+                counts[operator] = count = text.count(spaced)
                 self.operator_counts[operator] += count
             self._rows += 1
             depth, shape = self._outline(rank, text)
@@ -70,10 +73,7 @@ class BucketSampler:
     def mix_shortfall(self) -> str | None:
         """Say so if too few rows exist, or too few nodes admit an operator, to reach the mix."""
         total = self._rows * self.bucket.ops
-        gaps = {
-            operator: share * total - self.operator_counts[operator]
-            for operator, share in self._shares.items()
-        }
+        gaps = {operator: share * total - self.operator_counts[operator] for operator, share in self._shares.items()}
         operator = max(gaps, key=gaps.__getitem__)
         if gaps[operator] <= max(MIX_TOLERANCE * total, self._horizon):
             return None
@@ -85,18 +85,16 @@ class BucketSampler:
 
     def _draw(self) -> tuple[int, Subtree]:
         aim = self._rows * self.bucket.ops + self._horizon
-        owed = [
-            max(share * aim - self.operator_counts[operator], 0.0) for operator, share in self._shares.items()
-        ]
+        owed = [max(share * aim - self.operator_counts[operator], 0.0) for operator, share in self._shares.items()]
         self._filler.set_weights(owed)
-        rank = below(self.stream, count_shapes(self._family))
+        rank = below(self.stream, self._shapes)
         failures, steps_before = 0, self._filler.accepted_steps
         while isinstance(tree := self._attempt(rank), str):
             self._rejected[tree] += 1
             failures += 1
             if failures >= INSISTENCE:
                 self._filler.set_weights(list(self._shares.values()))
-                rank = below(self.stream, count_shapes(self._family))
+                rank = below(self.stream, self._shapes)
                 if failures + self._filler.accepted_steps - steps_before > self._patience:
                     raise self._ran_dry(failures)
         self.seen.add(tree[1])

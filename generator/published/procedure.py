@@ -47,9 +47,7 @@ def write_published(out: Path) -> Path:
     folder = out / FOLDER
     for name, content in rebuild().items():
         if (folder / name).exists() and (folder / name).read_bytes() != content:
-            raise InputError(
-                f"{folder / name} exists and is not the published file; delete it or change --out"
-            )
+            raise InputError(f"{folder / name} exists and is not the published file; delete it or change --out")
     for name, content in rebuild().items():
         write_file(folder / name, content)
     write_checksums(folder, {file.name: file.sha256 for file in FILES})
@@ -116,9 +114,7 @@ def _rewrite(node: _Node) -> tuple[int, str]:
     left, left_text = _rewrite(node.left)
     if node.operator == "/":
         size = max(abs(left), 1)
-        right = next(
-            divisor for divisor in range(1, size + 1) if size % divisor == 0 and size // divisor <= _CAP
-        )
+        right = next(divisor for divisor in range(1, size + 1) if size % divisor == 0 and size // divisor <= _CAP)
         right *= -1 if left < 0 else 1
         right_text = str(right)
     else:

@@ -46,15 +46,11 @@ def plain_answer(answer: str, value: Number) -> str:
     if _SCIENTIFIC.fullmatch(text):
         exact = Decimal(text.replace(",", "."))
         if Fraction(exact) != value:
-            raise AmbiguousNumber(
-                f"{answer!r} is in scientific notation and has lost digits; save the column as text"
-            )
+            raise AmbiguousNumber(f"{answer!r} is in scientific notation and has lost digits; save the column as text")
         readings.append(str(value) if isinstance(value, int) else f"{exact:f}")
     right = [reading for reading in readings if agrees(reading, value)]
     if len(readings) > 1 and not right:
-        raise AmbiguousNumber(
-            f"{answer!r} could mean {' or '.join(readings)}, and neither is right; write it plainly"
-        )
+        raise AmbiguousNumber(f"{answer!r} could mean {' or '.join(readings)}, and neither is right; write it plainly")
     return (right or readings or [answer])[0]
 
 

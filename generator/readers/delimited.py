@@ -22,9 +22,7 @@ def try_with_header(text: str, source: Source) -> Records | None:
                 continue
             for above, title in opening[:index]:
                 if _is_sum(_cells(title, delimiter)):
-                    raise source.error(
-                        above, f"a row of data stands above the header (line {number}); move it"
-                    )
+                    raise source.error(above, f"a row of data stands above the header (line {number}); move it")
                 source.note("lines above the header passed over", above, title)
             if repeated := [name for place, name in enumerate(names) if name and name in names[:place]]:
                 raise source.error(number, f"the column {repeated[0]!r} is repeated; rename one")
@@ -70,9 +68,7 @@ def _named_records(rows: Iterator[tuple[int, list[str]]], names: list[str], sour
             source.note("repeated headers passed over", number, ",".join(cells))
             continue
         # A first column with no name is a row number, as pandas and R write.
-        unnamed = [cell for name, cell in zip(names[1:], cells[1:], strict=False) if not name] + cells[
-            len(names) :
-        ]
+        unnamed = [cell for name, cell in zip(names[1:], cells[1:], strict=False) if not name] + cells[len(names) :]
         if any(cell.strip() for cell in unnamed):
             raise source.error(
                 number, "there are more cells than named columns; quote any value that holds the separator"
@@ -84,35 +80,25 @@ def _named_records(rows: Iterator[tuple[int, list[str]]], names: list[str], sour
 def _headerless_records(rows: Iterator[tuple[int, list[str]]], width: int, source: Source) -> Records:
     for number, cells in rows:
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-            raise source.error(
-                number, f"expected {width} cells, as on the first line, but found {len(cells)}"
-            )
+            raise source.error(number, f"expected {width} cells, as on the first line, but found {len(cells)}")
         yield number, dict(zip(_HEADERLESS[:width], cells, strict=False))
 
 
 def _rows(text: str, after: int, delimiter: str, source: Source) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        islice(lines_of(text), after, None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(islice(lines_of(text), after, None), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = after + 1
     try:
         for cells in reader:
             filled = [cell for cell in cells if cell.strip()]
-            if after + reader.line_num > number and any(
-                "\n" in cell.strip() and delimiter in cell for cell in cells
-            ):
-                raise source.error(
-                    number, "a quotation mark opens here and swallows the next rows; close or double it"
-                )
+            if after + reader.line_num > number and any("\n" in cell.strip() and delimiter in cell for cell in cells):
+                raise source.error(number, "a quotation mark opens here and swallows the next rows; close or double it")
             if len(filled) == 1 and filled[0].startswith("#"):
                 source.note("comment lines passed over", number, filled[0])
             elif filled:
                 yield number, cells
             number = after + reader.line_num + 1
     except csv.Error as error:
-        raise source.error(
-            number, f"cannot split this row ({error}); check its quotation marks and length"
-        ) from None
+        raise source.error(number, f"cannot split this row ({error}); check its quotation marks and length") from None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -50,9 +50,7 @@ def _plain_or_gzipped(path: Path) -> Path:
 def _try_pattern(text: str, pattern: re.Pattern[str], example: str, source: Source) -> Records | None:
     opening = [line for _, line in opening_lines(text) if not line.lstrip().startswith("#")]
     matches = sum(bool(pattern.fullmatch(line[: limits.TEXT_CHARACTERS])) for line in opening)
-    return (
-        _pattern_records(text, pattern, example, source) if matches and 2 * matches >= len(opening) else None
-    )
+    return _pattern_records(text, pattern, example, source) if matches and 2 * matches >= len(opening) else None
 
 
 def _pattern_records(text: str, pattern: re.Pattern[str], example: str, source: Source) -> Records:

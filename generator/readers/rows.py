@@ -85,9 +85,7 @@ def _problem(text: str, answer: str, others: dict[str, Any]) -> Problem:
     return Problem(text, answer, *_facts_and_fields(others, expression))
 
 
-def _facts_and_fields(
-    columns: dict[str, Any], expression: Expression | None
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) -> tuple[dict[str, Any], dict[str, Any]]:
     if isinstance(columns.get("facts"), dict):
         nested = columns.pop("facts")
         columns = {**{column_name(name): value for name, value in nested.items()}, **columns}
@@ -147,11 +145,7 @@ def _drop_needless_decimals(problems: list[Problem], source: Source) -> None:
     if any(_DECIMAL.fullmatch(problem.answer) for problem in problems):
         return
     for row, problem in enumerate(problems, 1):
-        if (
-            "." in problem.answer
-            and "ops" not in problem.facts
-            and (whole := WHOLE_DECIMAL.fullmatch(problem.answer))
-        ):
+        if "." in problem.answer and "ops" not in problem.facts and (whole := WHOLE_DECIMAL.fullmatch(problem.answer)):
             source.unit = "row"
             source.note("answers rewritten as plain numbers", row, problem.answer)
             problem.answer = whole[1]

@@ -34,16 +34,12 @@ class Source:
             self._first[change] = f"{self.unit} {number}, {excerpt(text.strip())}"
 
     def describe_changes(self) -> list[str]:
-        return [
-            f"{change}: {count:,} (first: {self._first[change]})" for change, count in self._changes.items()
-        ]
+        return [f"{change}: {count:,} (first: {self._first[change]})" for change, count in self._changes.items()]
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """Lines that are not blank, without their ends."""
-    return (
-        (number, line.rstrip("\n")) for number, line in enumerate(lines_of(text), 1) if not line.isspace()
-    )
+    return ((number, line.rstrip("\n")) for number, line in enumerate(lines_of(text), 1) if not line.isspace())
 
 
 def opening_lines(text: str) -> list[tuple[int, str]]:

@@ -48,9 +48,7 @@ def _json_records(text: str, source: Source) -> Records:
     for line, value in _json_values(text, source):
         if isinstance(value, dict):
             listed = [
-                items
-                for key, items in value.items()
-                if key.strip().lower() == "data" and isinstance(items, list)
+                items for key, items in value.items() if key.strip().lower() == "data" and isinstance(items, list)
             ]
             value = listed[0] if listed else value
         if isinstance(value, list):
@@ -65,9 +63,7 @@ def _json_records(text: str, source: Source) -> Records:
 
 def _json_values(text: str, source: Source) -> Iterator[tuple[int, Any]]:
     """One document, or one a line. Numbers stay text, so no digit is lost."""
-    decoder = json.JSONDecoder(
-        parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=_unique
-    )
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=_unique)
     start = end = 0
     line = 1
     while (following := _skip_gap(text, end)) < len(text):
@@ -77,17 +73,11 @@ def _json_values(text: str, source: Source) -> Iterator[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             cure = "check its quotes, commas and brackets, and that the file is complete"
-            raise InputError(
-                f"{source.path}, line {error.lineno}: not valid JSON ({error.msg}); {cure}"
-            ) from None
+            raise InputError(f"{source.path}, line {error.lineno}: not valid JSON ({error.msg}); {cure}") from None
         except RecursionError:
-            raise InputError(
-                f"{source.path}, line {line}: the JSON nests past the limit; flatten it"
-            ) from None
+            raise InputError(f"{source.path}, line {line}: the JSON nests past the limit; flatten it") from None
         except KeyError as error:
-            raise InputError(
-                f"{source.path}, from line {line}: the key {error} is repeated; keep one"
-            ) from None
+            raise InputError(f"{source.path}, from line {line}: the key {error} is repeated; keep one") from None
         yield line, value
 
 

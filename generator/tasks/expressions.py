@@ -57,9 +57,7 @@ class Expressions(Rules, Task):
             notes: dict[str, Any] = {"buckets": []}
             yield Split(name, self._problems(name, seen, taken, notes), notes)
 
-    def _problems(
-        self, name: str, seen: set[str], taken: Counter[str], notes: dict[str, Any]
-    ) -> Iterator[Problem]:
+    def _problems(self, name: str, seen: set[str], taken: Counter[str], notes: dict[str, Any]) -> Iterator[Problem]:
         for index, bucket in enumerate(self.splits[name]):
             population = digest(bucket.population())
             sampler = BucketSampler(bucket, Random(derive_seed(self.seed, "bucket", name, index)), seen)

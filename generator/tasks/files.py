@@ -32,9 +32,7 @@ class Files(Task):
     @model_validator(mode="after")
     def _check_validation(self) -> Self:
         if self.validation and VALIDATION in self.splits:
-            raise ValueError(
-                f"`validation` carves a {VALIDATION} split from train, but one is given; drop either"
-            )
+            raise ValueError(f"`validation` carves a {VALIDATION} split from train, but one is given; drop either")
         if self.validation and self.validation > 1 and self.validation % 1:
             raise ValueError("`validation` is a share below 1, or a whole number of rows")
         return self
@@ -42,11 +40,7 @@ class Files(Task):
     def identity(self) -> dict[str, Any]:
         """Files count by name and content, not by place, so a project can be moved."""
         names = {split: Path(path).name for split, path in self.splits.items()}
-        return {
-            **super().identity(),
-            "splits": names,
-            "checksums": self.checksums and Path(self.checksums).name,
-        }
+        return {**super().identity(), "splits": names, "checksums": self.checksums and Path(self.checksums).name}
 
     def sources(self) -> dict[str, str]:
         return {
@@ -69,9 +63,7 @@ class Files(Task):
             notes = {"tokens": unit, "warnings": file.notes}
             if name == TRAIN and VALIDATION not in self.splits and self.validation != 0:
                 problems, held_out = self._carve(problems)
-                file.notes.append(
-                    f"no {VALIDATION} split was given, so {len(held_out):,} rows are held out as one"
-                )
+                file.notes.append(f"no {VALIDATION} split was given, so {len(held_out):,} rows are held out as one")
                 yield Split(name, problems, notes)
                 yield Split(VALIDATION, held_out, {"carved_from": TRAIN})
             else:
@@ -81,9 +73,7 @@ class Files(Task):
         """Only inputs that occur once are held out: a repeated one would leak, or lose its intended weight."""
         size = self.validation or _DEFAULT_VALIDATION
         wanted = int(size) if size >= 1 else max(round(size * len(problems)), 1)
-        single = [
-            text for text, count in Counter(problem.input for problem in problems).items() if count == 1
-        ]
+        single = [text for text, count in Counter(problem.input for problem in problems).items() if count == 1]
         if wanted > len(single) or wanted >= len(problems):
             raise SettingError(
                 ("data", "validation"),
@@ -98,9 +88,7 @@ class Files(Task):
         if self.checksums is None:
             return
         listing = Path(self.checksums)
-        listed = {
-            locate(listing.parent, name).resolve(): sha for name, sha in read_checksums(listing).items()
-        }
+        listed = {locate(listing.parent, name).resolve(): sha for name, sha in read_checksums(listing).items()}
         for path in files_behind(given):
             if path.resolve() not in listed:
                 raise InputError(f"{path} is not listed in {listing}; add it, or drop data.checksums")

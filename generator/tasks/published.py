@@ -23,9 +23,7 @@ class Published(Task):
             for row in document["data"]:
                 text, answer = row.pop("input"), row.pop("output")
                 problems.append(Problem(text, answer, parse(text).facts(), row))
-            yield Split(
-                name, problems, {"buckets": document["buckets"], "published_sha256": files[name].sha256}
-            )
+            yield Split(name, problems, {"buckets": document["buckets"], "published_sha256": files[name].sha256})
 
     def published_accuracy(self) -> dict[str, Any]:
         means = {

@@ -12,5 +12,5 @@ data:
 models:
   lstm: {arch: lstm, embedding: 8, hidden: 16, source_width: null}
   transformer: {arch: transformer, width: 16, heads: 2, layers: 1}
-train: {epochs: 3, batch_size: 32, lr: 1e-2, warmup_steps: 4}
+train: {epochs: 10, batch_size: 32, lr: 2e-2, warmup_steps: 4}
 seeds: [0]
