@@ -58,7 +58,7 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
     if kind == "csv" and formulas:
         return [
             *splits.warnings(),
-            f"{formulas:,} cells start as spreadsheet formulas do; they are exported unchanged, so import the columns as text",
+            f"{formulas:,} cells look like formulas and are exported unchanged; open the columns as text",
         ]
     return splits.warnings()
 

@@ -103,6 +103,7 @@ def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:
     for text in inputs:
         if (usual := respelling(text)) not in (None, plain_signs(text).strip()):
             options.tell(
-                f"Note: inputs go to the model as typed. Its training rows would spell {excerpt(text)} as {excerpt(str(usual))}."
+                f"Note: inputs go to the model as typed. "
+                f"Its training rows would spell {excerpt(text)} as {excerpt(str(usual))}."
             )
             return

@@ -92,7 +92,8 @@ def _load_tensors_only(path: Path) -> Any:
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(
-            f"{path} is not a checkpoint of tensors and plain values alone; loading more could run code, so it is refused"
+            f"{path} is not a checkpoint of tensors and plain values alone; "
+            "loading more could run code, so it is refused"
         ) from None
     except Exception as error:  # a damaged file can fail in any way
         raise InputError(

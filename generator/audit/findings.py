@@ -111,7 +111,8 @@ def _novelty(split: Profile, train: Profile) -> Iterator[Finding]:
     unseen = ", ".join(map(repr, sorted(split.tokens - train.tokens)[:10]))
     yield from _counted(split, "warning", "unseen_tokens", f"rows with tokens never trained on ({unseen})")
     for side, lengths in split.lengths.items():
-        ranges = f"{min(lengths)}-{max(lengths)} {split.unit}; in training {min(train.lengths[side])}-{max(train.lengths[side])}"
+        trained = train.lengths[side]
+        ranges = f"{min(lengths)}-{max(lengths)} {split.unit}; in training {min(trained)}-{max(trained)}"
         yield from _counted(
             split,
             "note",

@@ -1,0 +1,40 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import compgen
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    if not os.environ.get("COMPGEN_REFERENCE"):
+        pytest.skip("COMPGEN_REFERENCE is not set")
+    return Path(os.environ["COMPGEN_REFERENCE"])
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    return compgen.generate("published", tmp_path_factory.mktemp("published"))
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """The smoke study, finished. Tests only read it."""
+    return compgen.run_study("smoke", tmp_path_factory.mktemp("smoke") / "out", device="cpu", quiet=True)
+
+
+@pytest.fixture
+def smoke_copy(smoke, tmp_path):
+    return Path(shutil.copytree(smoke.folder, tmp_path / "copy"))

@@ -1,0 +1,128 @@
+import copy
+from itertools import count
+
+import pytest
+import torch
+from torch.nn import functional
+
+import compgen
+from compgen.evaluation.writer import Writer
+from compgen.models import MODELS
+from compgen.training.batches import Examples, epoch_batches
+from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
+from compgen.training.loop import Interrupted, Trainer
+from compgen.training.settings import Training
+from compgen.vocabulary import Vocabulary
+from generator.formats import Plain
+
+VOCABULARY = Vocabulary.covering(set(), "characters")
+PROBLEMS = [compgen.solve(f"{a}*{b}") for a in (2, 3, 11, 12) for b in (1, 4, 5, 10)]
+EXAMPLES = Examples(PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
+SMALL = {
+    "lstm": {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None, "dropout": 0.05},
+    "transformer": {"arch": "transformer", "width": 32, "heads": 2, "layers": 1, "dropout": 0.05, "embedding_scale": 1},
+}
+
+
+def trainer_for(settings, **training):
+    torch.manual_seed(0)
+    return Trainer(
+        MODELS.parse(settings).build(20), EXAMPLES, Training(**{"warmup_steps": 3, "lr": 0.01, **training}), 0
+    )
+
+
+def fit(trainer, path, validate=dict, should_stop=lambda: False):
+    trainer.fit(path, validate, should_stop, lambda: None, lambda: None)
+    return trainer
+
+
+def assert_equal_weights(first, second):
+    assert first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_every_built_in_architecture_is_covered():
+    assert set(SMALL) == {name for name, part in MODELS.parts.items() if part.source_hash is None}
+
+
+@pytest.mark.parametrize("arch", SMALL)
+def test_a_model_learns_a_toy_set(arch, tmp_path):
+    model = fit(trainer_for(SMALL[arch], epochs=120, batch_size=16, lr=0.02), tmp_path / "state").model
+    outputs = Writer(model, VOCABULARY, 8, 5).write([problem.input for problem in PROBLEMS])
+    assert [output.text for output in outputs] == [problem.answer for problem in PROBLEMS]
+
+
+@pytest.mark.parametrize("arch", SMALL)
+@pytest.mark.parametrize("batches", ["shuffled", "by-length"])
+def test_stopping_after_every_step_changes_nothing(arch, batches, tmp_path):
+    training = {"epochs": 3, "batch_size": 6, "batches": batches, "weight_decay": 0.1, "clip": 0.5}
+    unbroken, path = fit(trainer_for(SMALL[arch], **training), tmp_path / "unbroken"), tmp_path / "broken"
+    for stops in count():
+        trainer, checks = trainer_for(SMALL[arch], **training), count()
+        if stops:
+            trainer.restore(path)
+        try:
+            fit(trainer, path, should_stop=checks.__next__)
+            break
+        except Interrupted:
+            torch.manual_seed(stops)
+    assert stops == 8
+    assert_equal_weights(trainer.model.state_dict(), unbroken.model.state_dict())
+    assert [{**row, "seconds": 0} for row in trainer.position.history] == [
+        {**row, "seconds": 0} for row in unbroken.position.history
+    ]
+
+
+def test_steps_are_those_of_stock_adam_and_a_stock_schedule(tmp_path):
+    trainer = trainer_for(
+        {**SMALL["lstm"], "dropout": 0}, epochs=4, horizon=10, batch_size=8, min_lr=1e-3, warmup_steps=0
+    )
+    model = copy.deepcopy(trainer.model)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 20, 1e-3)
+    for epoch in range(4):
+        for rows in epoch_batches(EXAMPLES.sources.lengths, trainer.settings, 0, epoch):
+            source, prefix, target = EXAMPLES.batch(rows)
+            optimizer.zero_grad()
+            functional.cross_entropy(model(source, prefix).mT, target, ignore_index=0).backward()
+            optimizer.step()
+            schedule.step()
+    torch.testing.assert_close(
+        fit(trainer, tmp_path / "state").model.state_dict(), model.state_dict(), atol=1e-5, rtol=0
+    )
+
+
+def test_the_published_schedule():
+    settings = Training(epochs=50, horizon=200, warmup_steps=400, min_lr=1e-5)
+    rates = [settings.rate(step, 125) for step in (199, 400, 12_700, 25_000, 30_000)]
+    assert rates == pytest.approx([5e-4, 1e-3, 5.05e-4, 1e-5, 1e-5])
+
+
+def test_the_first_best_epoch_is_kept_and_patience_counts_from_it(tmp_path):
+    scores, snapshots = iter([0.1, 0.5, 0.5, 0.4, 0.2, 0.9]), []
+    trainer = trainer_for(SMALL["lstm"], epochs=9, patience=3)
+
+    def validate():
+        snapshots.append(copy.deepcopy(trainer.model.state_dict()))
+        return {"val_accuracy": next(scores)}
+
+    fit(trainer, tmp_path / "state", validate)
+    assert (trainer.position.best_epoch, len(trainer.position.history)) == (2, 5)
+    assert_equal_weights(trainer.best_weights, snapshots[1])
+
+
+@pytest.mark.parametrize("batches", ["shuffled", "by-length"])
+def test_each_epoch_sees_each_row_once_in_a_new_order(batches):
+    lengths, settings = torch.arange(100) % 7, Training(batch_size=8, batches=batches)
+    orders = [torch.cat(epoch_batches(lengths, settings, *key)).tolist() for key in ((0, 0), (0, 1), (1, 0))]
+    assert all(sorted(order) == list(range(100)) for order in orders)
+    assert len(set(map(tuple, orders))) == 3
+
+
+def test_any_flipped_byte_in_a_checkpoint_is_noticed(tmp_path):
+    path = tmp_path / "state"
+    save_tensors(path, {"weight": torch.arange(4.0)}, {"step": 12})
+    sound = path.read_bytes()
+    for place in range(len(sound)):
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x40]) + sound[place + 1 :])
+        with pytest.raises(DamagedCheckpoint):
+            load_tensors(path)
