@@ -8,7 +8,9 @@ install: .venv/installed
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+	@# With the checkout on the path, a folder named compgen or generator cannot hide the packages.
+	@pwd > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/compgen-checkout.pth"
+	@touch $@
 
 run: install
 	@$(BIN)/python -m compgen run quick

@@ -108,10 +108,14 @@ def _write_parquet(path: Path, rows: Iterator[Row], schema: Schema) -> None:
 def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -> str:
     # `datasets` allows only word characters in a split's name, and keeps "all" for itself.
     data_files = [{"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()]
+    features = [{"name": column, "dtype": kind} for column, kind in schema.items()]
+    # Given to the loader itself, which would otherwise guess types and drop leading zeros.
+    config: dict[str, Any] = {"config_name": "default", "data_files": data_files, "features": features}
+    if data_files[0]["path"].endswith(".csv"):
+        config |= {"keep_default_na": False, "na_values": [""]}
     header = {
         "pretty_name": title,
-        "configs": [{"config_name": "default", "data_files": data_files}],
-        "dataset_info": {"features": [{"name": column, "dtype": kind} for column, kind in schema.items()]},
+        "configs": [config],
         "compgen_format_version": FORMAT_VERSION,
     }
     described = splits.manifest["splits"]

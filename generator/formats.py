@@ -29,7 +29,7 @@ class Format(Part):
         return f"{self.prompt(problem)}={self.target(problem)}"
 
 
-FORMATS: Registry[Format] = Registry("format")
+FORMATS: Registry[Format] = Registry("format", default="plain")
 
 
 @FORMATS.register("plain")

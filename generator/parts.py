@@ -33,9 +33,10 @@ C = TypeVar("C", bound=type[Part])
 
 
 class Registry(Generic[P]):
-    def __init__(self, kind: str, name_key: str = "name") -> None:
+    def __init__(self, kind: str, name_key: str = "name", default: str | None = None) -> None:
         self.kind = kind
         self.name_key = name_key
+        self.default = default
         self.parts: dict[str, Any] = {}
 
     def register(self, name: str) -> Callable[[C], C]:
@@ -57,6 +58,8 @@ class Registry(Generic[P]):
         """Make a part from a bare name, or from a mapping of its name and settings."""
         if isinstance(spec, str):
             spec = {self.name_key: spec}
+        elif isinstance(spec, Mapping) and self.default:
+            spec = {self.name_key: self.default, **spec}
         if not isinstance(spec, Mapping) or self.name_key not in spec:
             found = f" (found: {', '.join(map(str, spec))})" if isinstance(spec, Mapping) and spec else ""
             raise SettingError(path, f"needs the key {self.name_key!r}{found}. {suggest('', self.parts)}")

@@ -23,7 +23,7 @@ class Decoder(Part):
         """One output per prompt. `writer.write` may be called any number of times."""
 
 
-DECODERS: Registry[Decoder] = Registry("decoder")
+DECODERS: Registry[Decoder] = Registry("decoder", default="greedy")
 
 
 @DECODERS.register("greedy")

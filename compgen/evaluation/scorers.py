@@ -12,7 +12,7 @@ class Scorer(Part):
         """Unreadable answers never get here: they are wrong."""
 
 
-SCORERS: Registry[Scorer] = Registry("scorer")
+SCORERS: Registry[Scorer] = Registry("scorer", default="exact")
 
 
 @SCORERS.register("exact")

@@ -53,6 +53,7 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: L
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     lines = math.ceil(len(panels) / columns)
     trained = set(all_rows[all_rows["split"] == TRAIN]["value"]) if is_numeric else set()
+    trained = set() if trained >= set(rows["value"]) else trained  # shading everything says nothing
     key = _key(rows, looks)
     if trained & set(rows["value"]):
         key["seen in training"] = key_line(color="#EDEDED", linewidth=7, solid_capstyle="butt")
@@ -120,7 +121,7 @@ def _curves(runs: Sequence[FinishedRun], looks: Looks) -> Chart:
                 )
     loss_axes.set(ylabel="Loss", ylim=(0, None))
     accuracy_axes.set(xlabel="Epoch", ylabel="Accuracy (%)", ylim=(0, min(max(accuracy_axes.get_ylim()[1], 1), 102)))
-    accuracy_axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    accuracy_axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     figure.align_ylabels()
     numbers = pd.concat([run.history.assign(model=run.entry.arm, seed=run.entry.seed) for run in runs])
     caption = (

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, field_validator
 
 from compgen.evaluation.decoders import DECODERS
 from compgen.evaluation.scorers import SCORERS
-from compgen.study.overrides import RECIPE_SECTIONS, assign
+from compgen.study.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.study.recipe import Recipe
 from compgen.study.yaml_reader import Document, flow_yaml
 from compgen.training.settings import Training
@@ -139,9 +139,7 @@ def _recipes(outline: Outline) -> dict[str, Recipe]:
     shared = _shared_sections(outline)
     recipes = {}
     for name, model in outline.models.items():
-        own = _own_sections(model)
-        if isinstance(own.get("train"), dict):
-            own["train"] = {**shared["train"], **own["train"]}
+        own = {section: merge(shared[section], given, (section,)) for section, given in _own_sections(model).items()}
         if isinstance(model, dict):
             model = {key: value for key, value in model.items() if key not in RECIPE_SECTIONS}
         recipes[name] = Recipe.parse({**shared, **own, "model": model}, ("models", name))

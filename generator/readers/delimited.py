@@ -81,6 +81,7 @@ def _headerless_records(rows: Iterator[tuple[int, list[str]]], width: int, sourc
     for number, cells in rows:
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
             raise source.error(number, f"expected {width} cells, as on the first line, but found {len(cells)}")
+        source.note(f"rows with no header read as {', '.join(_HEADERLESS[:width])}", number, cells[0])
         yield number, dict(zip(_HEADERLESS[:width], cells, strict=False))
 
 

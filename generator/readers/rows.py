@@ -32,6 +32,7 @@ _RECORDED_IF_OURS = {
 _ROW_NUMBERS = ("seed_id", "unnamed:_0", "__index_level_0__")
 _GPT3 = re.compile(r"Q: What is (.+)\?\s+A:")
 _GPT3_WORDS = {"plus": "+", "minus": "-", "times": "*"}
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|average|mean|count):?", re.IGNORECASE)
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]*[1-9][0-9]*")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!)|(?i:nan|n/?a|null|none)")
 
@@ -59,6 +60,8 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
         if problem.answer != answer:
             source.note("answers rewritten as plain numbers", number, answer)
         problems.append(problem)
+    if len(problems) > 1 and _TOTAL.fullmatch(problems[-1].input) and "ops" in problems[-2].facts:
+        raise source.error(number, f"{problems[-1].input!r} is a spreadsheet's total, not a problem; remove the row")
     _drop_needless_decimals(problems, source)
     return problems
 

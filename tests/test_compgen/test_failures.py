@@ -16,7 +16,7 @@ import compgen
 from compgen.study.run import is_locked
 from generator.storage import write_file
 
-RUN = ["run", "smoke", "--device", "cpu", "--jobs", "2", "--set", "train.epochs=40", "--set", "train.batch_size=16"]
+RUN = ["run", "smoke", "--device", "cpu", "--jobs", "2", "--set", "train.epochs=24", "--set", "train.batch_size=16"]
 
 
 def start(out):
@@ -79,6 +79,7 @@ def test_a_second_process_and_a_damaged_checkpoint(unbroken):
             assert "running" in cli("status", "out").stdout
         finally:
             os.killpg(process.pid, signal.SIGKILL)
+            process.stderr.read()
     checkpoint = next(Path("out").glob("runs/*/resume.safetensors"))
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     assert "damaged" in {run.state for run in compgen.study_status("out").runs}

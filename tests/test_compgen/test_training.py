@@ -46,7 +46,7 @@ def test_every_built_in_architecture_is_covered():
 
 @pytest.mark.parametrize("arch", SMALL)
 def test_a_model_learns_a_toy_set(arch, tmp_path):
-    model = fit(trainer_for(SMALL[arch], epochs=120, batch_size=16, lr=0.02), tmp_path / "state").model
+    model = fit(trainer_for(SMALL[arch], epochs=200, batch_size=16), tmp_path / "state").model
     outputs = Writer(model, VOCABULARY, 8, 5).write([problem.input for problem in PROBLEMS])
     assert [output.text for output in outputs] == [problem.answer for problem in PROBLEMS]
 

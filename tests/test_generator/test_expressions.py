@@ -134,9 +134,9 @@ def test_every_row_that_exists_can_be_had_and_no_more():
         ({"ops": 3, "depth": 2, "shape": "chain"}, "has depth 3, not 2"),
         ({"ops": 2, "operands": [1, 99999]}, "past the cap"),
         ({"ops": 2, "operators": "+", "max_result": 2}, "no expression meets these rules"),
-        ({"ops": 9, "operators": "/"}, "no expression meets these rules"),
+        ({"ops": 9, "operators": "/", "shape": "chain-left"}, "no expression meets these rules"),
         ({"ops": 2, "operators": "+^"}, "unknown operator '\\^'"),
-        ({"ops": 3, "count": 15_000_000}, "distinct rows exist"),
+        ({"ops": 3, "depth": 2, "count": 9_000_000}, "distinct rows exist"),
     ],
 )
 def test_impossible_buckets_are_named(bucket, message):
@@ -173,7 +173,12 @@ def test_the_bytes_are_pinned():
         "mixed": [{"ops": 5, "count": 100, "operators": "*/", "mix": {"*": 0.7, "/": 0.3}}],
     }
     hashes = read_checksums(generate(splits, seed=7) / "CHECKSUMS.txt")
-    assert {name: digest[:16] for name, digest in hashes.items() if name.endswith(".jsonl")} == {}
+    assert {name: digest[:16] for name, digest in hashes.items() if name.endswith(".jsonl")} == {
+        "train.jsonl": "d12b874486d05146",
+        "deep.jsonl": "5a6313a556eb5db0",
+        "signed.jsonl": "86e69db989ef2a86",
+        "mixed.jsonl": "4ecafe9b7b5475a1",
+    }
     assert read_checksums(generate(splits, "other", seed=8) / "CHECKSUMS.txt")["train.jsonl"] != hashes["train.jsonl"]
 
 

@@ -73,6 +73,7 @@ BAD_DATA = {
     "two-answers.csv": ("input,answer,target\n1+1,2,2\n", "both 'answer' and 'target'"),
     "twice.csv": ("input,output,Output\n1+1,2,3\n", "line 1.*repeated"),
     "no-answer.csv": (CSV.replace("-2", ""), "line 3: the answer is missing"),
+    "total.csv": (CSV + "Total,1694\n", "line 7.*total"),
     "nan.csv": (CSV.replace("-2", "NaN"), "line 3: the answer is missing"),
     "bare-comma.csv": (CSV.replace("1250", "1,250"), "line 6: there are more cells"),
     "ambiguous.csv": (CSV.replace("1250", "1.251"), "line 6.*could mean 1.251 or 1251"),
