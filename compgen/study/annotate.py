@@ -40,6 +40,8 @@ _COMMENTS = {
     "clip": "largest gradient norm; null is no clipping",
     "patience": "stop after this many epochs with no better val accuracy",
     "select": "score the weights that were best on val, or the last",
+    "embedding": "size of each token vector",
+    "warmup_steps": "a linear rise to lr",
     "seeds": "each model is trained once per seed",
     "sweep": "a grid over any keys, as in {train.lr: [1e-3, 3e-3]}",
 }

@@ -1,0 +1,42 @@
+"""Time and peak memory of generating, reading and auditing data. Run it on an idle machine."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+def measure(label: str, *arguments: object) -> tuple[float, float]:
+    """Seconds and megabytes of one whole command, start-up included."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "compgen", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{label} failed")
+    seconds, megabytes = time.perf_counter() - start, usage.ru_maxrss / 1024
+    print(f"{label:<52}{seconds:7.1f} s{megabytes:7.0f} MB", flush=True)
+    return seconds, megabytes
+
+
+def generate(folder: Path, bucket: str) -> Path:
+    study = folder / "study.yaml"
+    study.write_text(f"data: {{task: expressions, splits: {{train: [{{{bucket}}}]}}}}")
+    out = folder / f"data{len(list(folder.iterdir()))}"
+    measure(f"generate {bucket}", "generate", study, "--out", out)
+    return out / "train.jsonl"
+
+
+def main() -> None:
+    with TemporaryDirectory() as name:
+        generate(Path(name), "ops: 50, depth: 12, count: 1000")
+        small, large = (
+            measure(f"audit {rows:,} rows", "audit", generate(Path(name), f"ops: 7, count: {rows}"))
+            for rows in (100_000, 1_000_000)
+        )
+    print(f"Ten times the rows: {large[0] / small[0]:.1f} times the time, {large[1] / small[1]:.1f} times the memory")
+
+
+if __name__ == "__main__":
+    main()
