@@ -56,5 +56,6 @@ class Columns(Settings):
     def not_found(self, place: str, seen: str) -> InputError:
         return InputError(
             f"{place}: found no columns named {self.input or 'input'!r} and {self.output or 'output'!r} in "
-            f"{excerpt(seen, 100)}; start the file with such a header (or set data.columns in the study), or write lines like 2+3=5"
+            f"{excerpt(seen, 100)}; start the file with such a header (or set data.columns in the study), "
+            "or write lines like 2+3=5"
         )
