@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-slow lint
+.PHONY: install run test test-slow bench lint
 
 install: .venv/installed
 
@@ -18,10 +18,17 @@ run: install
 test: install
 	$(BIN)/python -m pytest -q
 
-test-slow: install
+.venv/extras: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[slurm,track]'
+	@touch $@
+
+test-slow: .venv/extras
 	$(BIN)/python -m pytest -q -m slow
 
-lint: install
+bench: install
+	$(BIN)/python benchmarks/speed.py
+
+lint: .venv/extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

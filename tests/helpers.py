@@ -45,6 +45,11 @@ def run_folder(out, model):
     return folder
 
 
+def outputs(out):
+    names = ("best.safetensors", "last.safetensors", "predictions.jsonl")
+    return {path.relative_to(out): path.read_bytes() for name in names for path in Path(out).glob(f"runs/*/{name}")}
+
+
 def generate(splits, out="data", **rules):
     return compgen.generate({"data": {"task": "expressions", "splits": splits, **rules}}, out)
 

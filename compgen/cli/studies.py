@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 class Executor(StrEnum):
     LOCAL = "local"
+    SLURM = "slurm"
 
 
 def list_studies() -> None:
@@ -47,6 +48,7 @@ def run(
     jobs: Annotated[int | None, typer.Option(help="Runs at once.  [default: one per core; 1 on a GPU]")] = None,
     device: options.Device = "auto",
     executor: Annotated[Executor, typer.Option(help="Where the runs go.")] = Executor.LOCAL,
+    wait: Annotated[bool, typer.Option(help="Whether to wait for runs that Slurm holds.")] = True,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and estimate their time.")] = False,
 ) -> None:
     """Run a study, from data to report. Run again, it resumes."""
@@ -54,13 +56,21 @@ def run(
         _print_estimate(compgen.plan_study(study, out, overrides=changes or (), jobs=jobs, device=device))
         return
     try:
-        outcome = compgen.run_study(study, out, overrides=changes or (), jobs=jobs, device=device)
+        outcome = compgen.run_study(
+            study, out, overrides=changes or (), jobs=jobs, device=device, executor=executor, wait=wait
+        )
     except Stopped as stop:
         options.tell("Stopped. Progress is saved: run the same command to resume.")
         raise typer.Exit(128 + stop.signal_number) from None
-    _print_report(outcome)
-    if outcome.unfinished:
-        options.tell(f"Not finished: {', '.join(outcome.unfinished)}. Run the same command to try again.")
+    failed = [run for run, state in outcome.unfinished.items() if state != "queued"]
+    if queued := len(outcome.unfinished) - len(failed):
+        print(
+            f"{queued} runs are with Slurm. See them with `status {outcome.folder}`; run the same command to collect."
+        )
+    else:
+        _print_report(outcome)
+    if failed:
+        options.tell(f"Not finished: {', '.join(failed)}. Run the same command to try again.")
         raise typer.Exit(1)
 
 

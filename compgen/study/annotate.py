@@ -43,6 +43,8 @@ _COMMENTS = {
     "embedding": "size of each token vector",
     "warmup_steps": "a linear rise to lr",
     "seeds": "each model is trained once per seed",
+    "track": "tensorboard, wandb or both",
+    "slurm": "for --executor slurm, as in {partition: gpu, gpus: 1, minutes: 60}",
     "sweep": "a grid over any keys, as in {train.lr: [1e-3, 3e-3]}",
 }
 _COMMENT_COLUMN = 32

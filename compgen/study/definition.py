@@ -13,6 +13,8 @@ from compgen.evaluation.decoders import DECODERS
 from compgen.evaluation.scorers import SCORERS
 from compgen.study.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.study.recipe import Recipe
+from compgen.study.slurm_settings import Slurm
+from compgen.study.tracking import TrackerName
 from compgen.study.yaml_reader import Document, flow_yaml
 from compgen.training.settings import Training
 from generator import limits
@@ -49,6 +51,8 @@ class Outline(Settings):
     train: dict[str, Any] = Field(default_factory=dict)
     seeds: Annotated[list[Natural], Field(min_length=1, default_factory=lambda: [0, 1, 2])]
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    slurm: Slurm = Slurm()
+    track: list[TrackerName] = Field(default_factory=list)
 
     @field_validator("name", "description", mode="before")
     @classmethod
@@ -167,4 +171,5 @@ def _resolve(outline: Outline, task: Task, arms: list[Arm]) -> dict[str, Any]:
     for section in {key.partition(".")[0] for key in outline.sweep} - {"train"}:
         sections[section] = getattr(outline, section)
     heading = {"name": outline.name, "description": outline.description, "plugins": outline.plugins}
-    return {**heading, **sections, "seeds": outline.seeds, "sweep": outline.sweep}
+    closing = {"seeds": outline.seeds, "sweep": outline.sweep, "track": outline.track, "slurm": outline.slurm.changed()}
+    return {**heading, **sections, **closing}

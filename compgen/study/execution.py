@@ -29,14 +29,14 @@ from compgen.study.run import (
     RESUME,
     TRAINING_FILES,
     WEIGHTS,
-    FolderInUse,
     Run,
     RunFolder,
     locked,
 )
+from compgen.study.tracking import Tracking
 from compgen.training.batches import Examples
 from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
-from compgen.training.devices import controlled_torch, describe_hardware
+from compgen.training.devices import choose_device, controlled_torch, describe_hardware
 from compgen.training.loop import Diverged, Interrupted, Trainer, mean_loss
 from generator.errors import InputError
 from generator.problem import TRAIN, VALIDATION, Problem
@@ -51,16 +51,17 @@ _LOCK_WAIT_SECONDS = 60  # the worker of a killed command may still be saving
 _STEP_EVENT_SECONDS = 0.2
 
 
-def execute(job: Job, emit: Emit, should_stop: Callable[[], bool]) -> None:
-    """Ends with one `end` event, whatever goes wrong."""
+def execute(job: Job, emit: Emit, should_stop: Callable[[], bool]) -> str:
+    """Ends with one `end` event, whatever goes wrong, and returns its status."""
     try:
-        with locked(Path(job.folder), _LOCK_WAIT_SECONDS), controlled_torch(torch.device(job.device)):
+        with locked(Path(job.folder), _LOCK_WAIT_SECONDS), controlled_torch(choose_device(job.device)):
             status, error = _Execution(job, emit, should_stop).attempt()
-    except FolderInUse as fault:
+    except InputError as fault:
         status, error = "failed", str(fault)
     except OSError as fault:
         status, error = "failed", describe_os_error(fault)
     emit({"run": job.name, "kind": "end", "status": status, "error": error})
+    return status
 
 
 class _Execution:
@@ -70,6 +71,7 @@ class _Execution:
         self.record = {**self.folder.read_if_sound(), **job.record}
         self.record.pop("error", None)
         self._step_event_at = 0.0
+        self._tracking = Tracking(job.track, job.record, self.folder.path, lambda text: self._emit("note", text=text))
 
     def attempt(self) -> tuple[str, str]:
         try:
@@ -84,6 +86,8 @@ class _Execution:
                 self._save_record(status="failed", error=error)
                 write_file(self.folder.path / ERROR_LOG, traceback.format_exc())
             return "failed", error
+        finally:
+            self._tracking.close()
 
     def _train_and_score(self) -> None:
         path = self.folder.path
@@ -118,6 +122,8 @@ class _Execution:
         def on_epoch() -> None:
             _write_history(path / HISTORY, history)
             self._emit("epoch", row=history[-1], epochs=run.recipe.train.epochs)
+            metrics = {name: value for name, value in history[-1].items() if name != "epoch"}
+            self._tracking.log(metrics, len(history))
 
         validate = self._validator(predictor, splits)
         trainer.fit(path / RESUME, validate, self.should_stop, lambda: self._on_step(trainer), on_epoch)
@@ -166,7 +172,10 @@ class _Execution:
                 if self.should_stop():
                     raise Interrupted
                 problems = _sample(train) if name == TRAIN else list(splits.problems(name))
-                for problem, row in zip(problems, predictor.score(problems), strict=True):
+                rows = predictor.score(problems)
+                accuracy = sum(row["correct"] for row in rows) / len(rows)
+                self._tracking.log({f"final/{name}": accuracy}, self.record["epochs"], is_new_epoch=False)
+                for problem, row in zip(problems, rows, strict=True):
                     row = {"split": name, **row, "constant_correct": bool(scorer.is_correct(constant, problem))}
                     file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
 

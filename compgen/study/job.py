@@ -1,6 +1,8 @@
 """What an executor is given and what it reports, as plain data that can cross a pipe."""
 
 import errno
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,10 +19,21 @@ class Job:
     folder: str
     data_folder: str
     device: str
+    track: list[str]
 
     @property
     def name(self) -> str:
         return self.record["run"]
+
+
+def worker_environment() -> dict[str, str]:
+    """The variables that a process needs to carry out jobs as this one would."""
+    return {
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(place) for place in sys.path),
+        **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+        # Otherwise glibc hands each step's activations back to the system, and faults them in again.
+        **dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(1 << 30)),
+    }
 
 
 def describe_os_error(error: OSError) -> str:

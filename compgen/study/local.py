@@ -15,19 +15,11 @@ from dataclasses import asdict
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from compgen.study.job import Emit, Event, Job
+from compgen.study.job import Emit, Event, Job, worker_environment
 from compgen.study.run import RunFolder
 from compgen.study.stopping import STOP_SIGNALS, Stopped, StopRequest, deferred_signals
 
 _SAVE_SECONDS = 60
-_WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Otherwise glibc hands each step's activations back to the system, and faults them in again.
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-}
 
 
 def default_jobs(device: str) -> int:
@@ -49,7 +41,7 @@ def run_in_this_process(jobs: Sequence[Job], emit: Emit) -> None:
         for job in jobs:
             execute(job, emit, stop.asked)
             if stop.asked():
-                raise Stopped(stop.signal_number)
+                raise Stopped(stop.signals[0])
 
 
 def run_in_workers(jobs: Sequence[Job], count: int, plugins: Sequence[str], emit: Emit) -> None:
@@ -80,7 +72,7 @@ def run_in_workers(jobs: Sequence[Job], count: int, plugins: Sequence[str], emit
         finally:
             _shut_down(workers, stop)
     if stop.asked():
-        raise Stopped(stop.signal_number)
+        raise Stopped(stop.signals[0])
 
 
 class _Worker:
@@ -90,7 +82,7 @@ class _Worker:
             [sys.executable, "-P", "-m", "compgen.study.worker", *plugins],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **_WORKER_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**os.environ, **worker_environment()},
         )
         assert self.process.stdin and self.process.stdout
         self._requests, self._events = self.process.stdin, self.process.stdout
@@ -133,9 +125,9 @@ def _shut_down(workers: list[_Worker], stop: StopRequest) -> None:
     """Let each worker save. A further Ctrl-C, or a minute's wait, kills those that remain."""
     for worker in workers:
         worker.dismiss()
-    deadline, requests = time.monotonic() + _SAVE_SECONDS, stop.count
+    deadline, requests = time.monotonic() + _SAVE_SECONDS, len(stop.signals)
     for worker in workers:
         while worker.process.poll() is None:
-            if (stop.count > requests and stop.signal_number == signal.SIGINT) or time.monotonic() > deadline:
+            if signal.SIGINT in stop.signals[requests:] or time.monotonic() > deadline:
                 worker.process.kill()
             time.sleep(0.02)

@@ -14,6 +14,7 @@ from compgen.study.definition import Study
 from compgen.study.folder import DATA, STUDY, Index, IndexedRun, StudyFolder
 from compgen.study.preflight import Preflight
 from compgen.study.run import Run
+from compgen.study.tracking import require_trackers
 from generator.audit import audit_splits
 from generator.errors import InputError, SettingError
 from generator.seeding import digest
@@ -35,6 +36,7 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, say: Say) -> Pla
     try:
         if not study.arms:
             raise SettingError(("models",), "there is no model to train; add one, as in `lstm: {arch: lstm}`")
+        require_trackers(study.outline.track)
         plan = Plan(study, {}, [])
         for task in study.tasks:
             home = DATA if len(study.tasks) == 1 else f"{DATA}/{digest([task.identity(), task.sources()])[:10]}"

@@ -120,15 +120,11 @@ def locked(folder: Path, wait_seconds: float) -> Iterator[None]:
     try:
         lock.acquire(timeout=wait_seconds)
     except Timeout:
-        raise FolderInUse(f"{folder} is in use by another compgen process; wait for it, or use another --out") from None
+        raise InputError(f"{folder} is in use by another compgen process; wait for it, or use another --out") from None
     try:
         yield
     finally:
         lock.release()
-
-
-class FolderInUse(InputError):
-    pass
 
 
 def is_locked(folder: Path) -> bool:

@@ -1,12 +1,13 @@
 """`run_study`: everything from the study file to the report."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from compgen.report.build import Report, write_report
+from compgen.study import slurm
 from compgen.study.definition import Study
 from compgen.study.folder import Index, StudyFolder
 from compgen.study.job import Job
@@ -16,7 +17,7 @@ from compgen.study.overrides import Overrides
 from compgen.study.prepare import Plan, install, make_plan
 from compgen.study.progress import Reporter
 from compgen.study.run import LOCK, locked, slug
-from generator.errors import InputError
+from generator.errors import InputError, suggest
 from generator.parts import is_built_in
 from generator.splits import STAGING_PREFIX, staging_folder
 from generator.storage import remove_partial_files
@@ -31,34 +32,69 @@ def run_study(
     overrides: Overrides = (),
     jobs: int | None = None,
     device: str = "auto",
+    executor: str = "local",
+    wait: bool = True,
     quiet: bool = False,
 ) -> Report:
     """Make the data, train what is not yet trained, and write the report.
 
     `study` is a path, a bundled name or a mapping. `overrides` maps dotted keys to values, or lists
-    "key=value" texts. A failed run does not raise: it is listed in the result's `unfinished`.
+    "key=value" texts. A failed run does not raise: it is listed in the result's `unfinished`, as is
+    one left in Slurm's queue by `wait=False`.
     """
     loaded = load_study(study, overrides)
     folder = output_folder(loaded, out)
-    device, jobs = resolve_resources(device, jobs)
     reporter = Reporter(quiet)
+    device, start = _executor(executor, loaded, folder, device, jobs, reporter)
     with _claimed(folder):
+        queued = slurm.queued_runs(folder)
         with staging_folder(folder.path) as staging:
             plan = make_plan(loaded, folder, staging, reporter.say)
             index = install(plan, folder, reporter.say)
         _mention_audit(index, reporter)
         pending = _pending_jobs(plan, folder, device)
-        total = len({entry.run for entry in index.runs})
-        reporter.say(f"Runs: {total - len(pending)} already finished, {len(pending)} to do on {device}")
+        fresh = [job for job in pending if job.name not in queued]
+        finished = len({entry.run for entry in index.runs}) - len(pending)
+        in_queue = f", {len(pending) - len(fresh)} already queued" if len(fresh) < len(pending) else ""
+        place = "Slurm" if executor == "slurm" else device
+        reporter.say(f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}")
+        on_slurm = [job for job in pending if executor == "slurm" or job.name in queued]
         with reporter.expect(len(pending)):
-            if _workers_can_import(loaded):
-                run_in_workers(pending, jobs, loaded.outline.plugins, reporter)
-            else:
-                run_in_this_process(pending, reporter)
+            start(fresh)
+            if on_slurm and wait:
+                reporter.say("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
+                slurm.wait_for(on_slurm, folder, reporter)
         report = write_report(folder)
     # A run may have been unable to record why it failed.
-    failures = {run: f"failed: {error}" for run, error in reporter.failures.items()}
-    return replace(report, unfinished={**report.unfinished, **failures})
+    states = {run: f"failed: {error}" for run, error in reporter.failures.items()}
+    states |= {job.name: "queued" for job in on_slurm if not wait and job.name in report.unfinished}
+    return replace(report, unfinished={**report.unfinished, **states})
+
+
+def _executor(
+    name: str, study: Study, folder: StudyFolder, device: str, jobs: int | None, reporter: Reporter
+) -> tuple[str, Callable[[list[Job]], None]]:
+    """The device to ask for, and the function that sets jobs going."""
+    outline = study.outline
+    if name == "local":
+        device, count = resolve_resources(device, jobs)
+        if _workers_can_import(study):
+            return device, lambda todo: run_in_workers(todo, count, outline.plugins, reporter)
+        return device, lambda todo: run_in_this_process(todo, reporter)
+    if name != "slurm":
+        raise InputError(f"unknown executor {name!r}. {suggest(name, ['local', 'slurm'])}")
+    slurm.require_slurm(folder)
+    if not _workers_can_import(study):
+        raise InputError("Slurm's nodes cannot see parts defined in a script or notebook; list their file in plugins")
+    if jobs is not None:
+        raise InputError("--jobs is for the local executor; on Slurm, set slurm.parallel")
+    # What this machine has says nothing about the nodes, so the request decides.
+    usable = "cuda" if outline.slurm.gpus else "cpu"
+    if device not in ("auto", "cpu", usable):
+        raise InputError(f"device {device!r} cannot be used on Slurm; for cuda, set slurm.gpus to 1")
+    return usable if device == "auto" else device, lambda todo: slurm.submit(
+        todo, outline.slurm, outline.plugins, folder
+    )
 
 
 def output_folder(study: Study, out: str | Path | None) -> StudyFolder:
@@ -104,13 +140,13 @@ def _mention_audit(index: Index, reporter: Reporter) -> None:
 
 
 def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
-    jobs = {}
+    jobs, track = {}, [str(name) for name in plan.study.outline.track]
     # Seed by seed, so that a study stopped early can already compare its models.
     for entry, run in sorted(plan.runs, key=lambda pair: plan.study.outline.seeds.index(pair[1].seed)):
         run_folder = folder.run_folder(entry.run)
         if run_folder.state(run.data)[0] != "finished":
             data_folder = (folder.path / entry.dataset).resolve()
-            jobs[entry.run] = Job(run.record(), str(run_folder.path.resolve()), str(data_folder), device)
+            jobs[entry.run] = Job(run.record(), str(run_folder.path.resolve()), str(data_folder), device, track)
     return list(jobs.values())
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from compgen.study.folder import RUNS, StudyFolder
 from compgen.study.run import HISTORY, RESUME, RunFolder, is_locked
+from compgen.study.slurm import queued_runs
 from generator.errors import InputError
 
 
@@ -13,7 +14,7 @@ class RunStatus:
     run: str
     model: str
     seed: int | None
-    state: str  # pending, running, interrupted, finished, failed, damaged or superseded
+    state: str  # pending, queued, running, interrupted, finished, failed, damaged or superseded
     epochs: int
     detail: str
 
@@ -27,11 +28,14 @@ class StudyStatus:
 def study_status(out: str | Path) -> StudyStatus:
     folder = StudyFolder(out)
     index = folder.read_index()
-    runs = []
+    runs, queued = [], queued_runs(folder)
     for entry in index.runs:
         run = folder.run_folder(entry.run)
         state, detail = run.state(index.hashes(entry))
-        if state == "interrupted" and (damage := _checkpoint_damage(run)):
+        if entry.run in queued and state != "finished":
+            job = queued[entry.run]
+            state, detail = "running" if job.state == "RUNNING" else "queued", f"Slurm job {job.job_id}"
+        elif state == "interrupted" and (damage := _checkpoint_damage(run)):
             state, detail = "damaged", damage
         runs.append(RunStatus(entry.run, entry.arm, entry.seed, state, epochs_done(run), detail))
     current = {entry.run for entry in index.runs}

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -17,22 +17,20 @@ class Stopped(KeyboardInterrupt):
 
 class StopRequest:
     def __init__(self) -> None:
-        self.count = 0
-        self.signal_number: int = signal.SIGINT
+        self.signals: list[int] = []
 
     def ask(self, signal_number: int = signal.SIGINT, _frame: object = None) -> None:
-        self.count += 1
-        self.signal_number = signal_number
+        self.signals.append(signal_number)
 
     def asked(self) -> bool:
-        return self.count > 0
+        return bool(self.signals)
 
 
 @contextmanager
-def deferred_signals() -> Iterator[StopRequest]:
+def deferred_signals(signals: Iterable[int] = STOP_SIGNALS) -> Iterator[StopRequest]:
     request = StopRequest()
     on_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, request.ask) for number in STOP_SIGNALS if on_main_thread}
+    previous = {number: signal.signal(number, request.ask) for number in signals if on_main_thread}
     try:
         yield request
     finally:

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, assert_refused, cli, run_folder, write
+from helpers import COMMAND, assert_refused, cli, outputs, run_folder, write
 
 import compgen
 from compgen.study.run import is_locked
@@ -31,11 +31,6 @@ def start(out):
 
 def wait_for_an_epoch(process):
     assert any(": epoch" in line for line in process.stderr)
-
-
-def outputs(out):
-    names = ("best.safetensors", "last.safetensors", "predictions.jsonl")
-    return {path.relative_to(out): path.read_bytes() for name in names for path in Path(out).glob(f"runs/*/{name}")}
 
 
 @pytest.fixture(scope="module")

@@ -84,6 +84,8 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n
         ("name: mine", "plugins: [gone.py]", "line 1.*gone.py failed to load"),
         ("name: mine", "sweep: {train.rl: [1, 2]}", "line 1: train.rl: unknown key"),
         ("name: mine", "sweep: {train.lr: [1e-3, 0.001]}", "line 1.*repeated"),
+        ("name: mine", 'slurm: {partition: "a\\nrm x"}', "line 1: slurm.partition: must be one line"),
+        ("name: mine", "slurm: {options: {array: 1-3}}", "line 1.*sets --array itself"),
         ("name: mine", LAUGHS, "limit of 100,000 values"),
         ("mine", "&x [*x]", "alias holds itself"),
         ("mine", "[" * 5000 + "]" * 5000, "limit of 32 levels"),

@@ -1,0 +1,183 @@
+"""Time compgen beside the published loop on Study 1, at the published settings. Run it on an idle machine.
+
+The baseline is one process with a thread per core, as it was run. compgen is a process per core,
+each with its own seed, so its times are divided by the number of cores.
+"""
+
+import os
+import resource
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import baseline
+import torch
+
+import compgen
+from compgen.evaluation.predictor import BATCH_SIZE
+from compgen.evaluation.writer import Writer
+from compgen.models import MODELS
+from compgen.study.job import worker_environment
+from compgen.study.local import default_jobs
+from compgen.text_table import text_table
+from compgen.training.batches import Examples, epoch_batches
+from compgen.training.loop import Trainer, mean_loss
+from compgen.training.settings import Training
+from compgen.vocabulary import Vocabulary
+from generator.formats import Plain
+from generator.published.procedure import rebuild
+from generator.tasks import TASKS
+
+RATES = {"lstm": 1e-3, "transformer": 3e-4}
+BATCHES = 25
+DECODED_EVERY = 10  # the baseline decodes a tenth of the test rows
+VOCABULARY = Vocabulary.covering(set(), "characters")
+Splits = dict[str, list[compgen.Problem]]
+
+
+def examples(problems: list[compgen.Problem]) -> Examples:
+    return Examples(problems, Plain(), VOCABULARY, torch.device("cpu"))
+
+
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def time_baseline(arch: str, splits: Splits, checkpoint: Path, threads: int) -> dict[str, Any]:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(threads)
+    torch.manual_seed(0)
+    model = baseline.MODELS[arch]()
+    epoch = baseline.seconds_per_epoch(model, examples(splits["train"]), len(splits["val"]), RATES[arch], BATCHES)
+    torch.save({"model_state_dict": model.state_dict()}, checkpoint)
+    test, start = examples(splits["test"]), time.perf_counter()
+    outputs = baseline.decode_rows(model, test, range(0, len(test), DECODED_EVERY))
+    decoding = (time.perf_counter() - start) * DECODED_EVERY
+    return {
+        "epoch": epoch,
+        "decoding": decoding,
+        "memory": peak_megabytes(),
+        "outputs": list(map(VOCABULARY.decode, outputs)),
+    }
+
+
+def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[str, Any]:
+    """Starts from the baseline's weights, so that both decode the same tokens."""
+    torch.set_num_threads(1)
+    model = compgen.load_run(checkpoint, device="cpu").model
+    writer, train, validation = (
+        Writer(model, VOCABULARY, 11, BATCH_SIZE),
+        examples(splits["train"]),
+        examples(splits["val"]),
+    )
+    trainer = Trainer(model, train, Training(lr=RATES[arch]), seed)
+    first, *timed = epoch_batches(train.sources.lengths, trainer.settings, seed, 0)[: BATCHES + 1]
+    mean_loss(model, validation, BATCH_SIZE)  # warms the allocator, as earlier epochs would
+
+    start = time.perf_counter()
+    outputs = [output.text for output in writer.write([problem.input for problem in splits["test"]])]
+    decoding = time.perf_counter() - start
+
+    model.train()
+    trainer.step(first)
+    start = time.perf_counter()
+    for rows in timed:
+        trainer.step(rows)
+    learning = (time.perf_counter() - start) * trainer.steps_per_epoch / BATCHES
+
+    start = time.perf_counter()
+    mean_loss(model, validation, BATCH_SIZE)
+    writer.write([problem.input for problem in splits["val"]])
+    trainer.save(checkpoint.with_suffix(f".{seed}"))
+    epoch = learning + time.perf_counter() - start
+    share = needed_operations(arch, model, train) / learning / matrix_product_rate()
+    return {
+        "epoch": epoch,
+        "decoding": decoding,
+        "memory": peak_megabytes(),
+        "outputs": outputs[::DECODED_EVERY],
+        "share": share,
+    }
+
+
+def needed_operations(arch: str, model: torch.nn.Module, train: Examples) -> float:
+    """Of a training pass: six per weight for each token that the weight's matrix must meet."""
+    width = getattr(MODELS.parse(arch), "source_width", None)
+    source_tokens = width * len(train) if width else int(train.sources.lengths.sum())
+    total = 0
+    for name, weight in model.named_parameters():
+        if weight.dim() == 2 and "embedding" not in name:
+            reads_source = name.startswith("encoder") or "cross_attention.key_value" in name
+            total += 6 * weight.numel() * (source_tokens if reads_source else int(train.targets.lengths.sum()))
+    return total
+
+
+def matrix_product_rate() -> float:
+    matrix = torch.randn(2048, 2048)
+    seconds = []
+    for _ in range(5):
+        start = time.perf_counter()
+        torch.mm(matrix, matrix)
+        seconds.append(time.perf_counter() - start)
+    return 2 * len(matrix) ** 3 / min(seconds)
+
+
+def generation_row() -> list[str]:
+    start = time.perf_counter()
+    rebuild.__wrapped__()
+    theirs, rows = time.perf_counter() - start, 25_000
+    with TemporaryDirectory() as folder:
+        buckets = [
+            {"ops": 3, "count": rows - 4000},
+            *({"ops": ops, "shape": "balanced", "count": 1000} for ops in range(4, 8)),
+        ]
+        start = time.perf_counter()
+        compgen.generate({"data": {"task": "expressions", "splits": {"train": buckets}}}, folder)
+    return comparison(f"generating {rows:,} rows (s)", theirs, time.perf_counter() - start)
+
+
+def comparison(label: str, theirs: float, ours: float) -> list[str]:
+    return [
+        label,
+        *(f"{value:.0f}" if value >= 100 else f"{value:.3g}" for value in (theirs, ours)),
+        f"{theirs / ours:.1f}",
+    ]
+
+
+def in_fresh_processes(function: Any, calls: list[tuple[Any, ...]]) -> list[dict[str, Any]]:
+    with ProcessPoolExecutor(len(calls), get_context("spawn")) as pool:
+        return [future.result() for future in [pool.submit(function, *call) for call in calls]]
+
+
+def main() -> None:
+    cores = default_jobs("cpu")
+    splits = {
+        split.name: list(split.problems)
+        for split in TASKS.parse({"task": "published", "study": "study1"}).make_splits()
+    }
+    rows = []
+    with TemporaryDirectory() as folder:
+        files = {arch: Path(folder, f"{arch}.pt") for arch in RATES}
+        stock = {arch: in_fresh_processes(time_baseline, [(arch, splits, files[arch], cores)])[0] for arch in RATES}
+        os.environ.update(worker_environment())
+        for arch, theirs in stock.items():
+            ours = in_fresh_processes(time_ours, [(arch, splits, files[arch], seed) for seed in range(cores)])
+            if ours[0]["outputs"] != theirs["outputs"]:
+                raise SystemExit(f"{arch}: the two sides decoded different text, so their times do not compare")
+            mean = {key: fmean(worker[key] for worker in ours) for key in ("epoch", "decoding", "memory", "share")}
+            rows += [
+                comparison(f"{arch}: an epoch, with validation (s)", theirs["epoch"], mean["epoch"] / cores),
+                comparison(f"{arch}: decoding the test split (s)", theirs["decoding"], mean["decoding"] / cores),
+                comparison(f"{arch}: peak memory of a process (MB)", theirs["memory"], mean["memory"]),
+                [f"{arch}: share of the matrix-product rate", "", f"{mean['share']:.0%}", ""],
+            ]
+    print(text_table([f"{cores} cores", "baseline", "compgen", "ratio"], [*rows, generation_row()], range(1, 4)))
+
+
+if __name__ == "__main__":
+    main()
