@@ -25,6 +25,7 @@ _SIGNS = str.maketrans(
 _CHARACTERS = re.compile(r"[0-9.+\-*/()\s]+")
 _TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)?|\S")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)|-?[0-9]+/[1-9][0-9]*")
+_PADDED = re.compile(r"(?<![0-9.])0[0-9]+")
 _NEGATE = "~"
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, _NEGATE: 3}
 
@@ -120,6 +121,11 @@ def try_parse(text: str) -> Expression | None:
         return parse(text)
     except NotArithmetic:
         return None
+
+
+def problem_key(text: str, expression: Expression | None) -> str:
+    """Equal for one problem however it is spaced or bracketed. Leading zeros make another problem."""
+    return expression.bracketed() + "".join(_PADDED.findall(text)) if expression else text
 
 
 def solve(text: str) -> Problem:

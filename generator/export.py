@@ -15,6 +15,7 @@ from generator.checksums import CHECKSUMS, sha256_of, write_checksums
 from generator.errors import InputError, suggest
 from generator.escaping import escape_markdown, is_formula
 from generator.formats import Format
+from generator.problem import Problem
 from generator.splits import SplitSet, staging_folder
 from generator.storage import FORMAT_VERSION
 
@@ -39,7 +40,7 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
                 target = form.target(problem)
                 yield {"prompt": form.text(problem).removesuffix(target), "completion": target}
             else:
-                yield {"input": problem.input, "output": problem.answer, **problem.fields, **problem.facts}
+                yield _flatten(problem)
 
     schema, formulas = _survey(row for name in splits.hashes for row in rows(name))
     files = {name: f"{name}.{_SUFFIXES[kind]}" for name in splits.hashes}
@@ -63,6 +64,19 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
     return splits.warnings()
 
 
+def _flatten(problem: Problem) -> Row:
+    """A column whose name is taken by something else keeps its value under another name."""
+    row: Row = {"input": problem.input, "output": problem.answer}
+    for name, value in (*problem.facts.items(), *problem.fields.items()):
+        is_taken = name in row and _as_text(row[name]) != _as_text(value)
+        row.setdefault(f"recorded_{name}" if is_taken else name, value)
+    return row
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def _survey(rows: Iterator[Row]) -> tuple[Schema, int]:
     """One schema for all splits, as `datasets` requires, and how many cells look like formulas."""
     schema: Schema = {}
@@ -77,8 +91,7 @@ def _survey(rows: Iterator[Row]) -> tuple[Schema, int]:
 
 def _conform(row: Row, schema: Schema) -> Row:
     def cell(value: Any, kind: str) -> Any:
-        keep = value is None or kind == "int64" or isinstance(value, str)
-        return value if keep else json.dumps(value, ensure_ascii=False)
+        return value if value is None or kind == "int64" else _as_text(value)
 
     return {column: cell(row.get(column), kind) for column, kind in schema.items()}
 

@@ -43,9 +43,11 @@ def verify(
 def audit(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The first is the training split.")],
     as_json: options.Json = False,
+    input_column: options.InputColumn = None,
+    output_column: options.OutputColumn = None,
 ) -> None:
     """Say what is in these splits and what is wrong with them."""
-    result = compgen.audit(files)
+    result = compgen.audit(files, {"input": input_column, "output": output_column})
     if as_json:
         print(json.dumps(result, indent=2))
     else:

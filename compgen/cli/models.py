@@ -23,6 +23,8 @@ def evaluate(
     ],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write each prediction, as JSON Lines.")] = None,
     as_json: options.Json = False,
+    input_column: options.InputColumn = None,
+    output_column: options.OutputColumn = None,
     batch_size: options.BatchSize = 256,
     weights: Weights = None,
     device: options.Device = "auto",
@@ -37,8 +39,9 @@ def evaluate(
     if out and out.exists():
         raise InputError(f"{out} exists already; choose another --out")
     trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
+    columns = {"input": input_column, "output": output_column}
     with warnings.catch_warnings(record=True) as caught:
-        frames = [trained.evaluate(file, batch_size) for file in dict.fromkeys(files)]
+        frames = [trained.evaluate(file, batch_size, columns) for file in dict.fromkeys(files)]
     for warning in caught:
         options.tell(f"Warning: {warning.message}")
     rows = [row for frame in frames for row in frame.to_dict("records")]

@@ -26,6 +26,8 @@ Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE", help="Run this Python file first, to register your own parts."),
 ]
+InputColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of inputs, if not a usual name.")]
+OutputColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of answers, likewise.")]
 BatchSize = Annotated[int, typer.Option(min=1, help="Changes speed and memory, never the answers.")]
 
 

@@ -1,7 +1,7 @@
 """A trained run, opened to answer new problems."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from generator.arithmetic import solve, try_parse
 from generator.errors import DataWarning, InputError, SettingError, suggest
 from generator.problem import Problem
 from generator.readers import read_problems
+from generator.readers.columns import Columns, PreferredColumns
 from generator.readers.rows import with_single_spaces
 
 if TYPE_CHECKING:
@@ -38,15 +39,24 @@ class TrainedRun:
 
     def predict(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[str | None]:
         """The model's answer to each input; None where none can be read from its output."""
-        texts = [inputs] if isinstance(inputs, str) else inputs
+        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+        if others := [text for text in texts if not isinstance(text, str)]:
+            raise InputError(f"inputs must be text, not {others[0]!r}")
         problems = [solve(text) if try_parse(text) else Problem(text.strip(), "") for text in texts]
         return [row["prediction"] for row in self._score(problems, "the problems", batch_size, judged=False)]
 
-    def evaluate(self, file: str | Path, batch_size: int = BATCH_SIZE) -> "pd.DataFrame":
-        """A row per problem in a data file, with the columns of predictions.jsonl."""
+    def evaluate(
+        self, file: str | Path, batch_size: int = BATCH_SIZE, columns: Mapping[str, str | None] | None = None
+    ) -> "pd.DataFrame":
+        """A row per problem in a data file, as in predictions.jsonl.
+
+        `columns` names the input and output; by default they are the study's, where the file has those.
+        """
         import pandas as pd
 
-        file_read = read_problems(file)
+        chosen = Columns.parse(columns or {}, ("columns",))
+        trained_on = PreferredColumns.parse(self.record.get("columns", {}))
+        file_read = read_problems(file, chosen if chosen.are_required else trained_on)
         for note in file_read.notes:
             warnings.warn(f"{file}: {note}", DataWarning, stacklevel=2)
         problems = file_read.problems

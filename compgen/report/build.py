@@ -1,13 +1,14 @@
 """Write results.csv, the tables, the figures and report.html from a study's folder."""
 
 import base64
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from compgen.report.figures import build_charts
+from compgen.report.figures import CHART_NAMES, build_charts
 from compgen.report.results import Gathered, write_csv
 from compgen.report.style import paper_style
 from compgen.report.tables import Table, build_tables
@@ -15,6 +16,7 @@ from compgen.report.tally import ALL
 from compgen.study.annotate import annotated
 from compgen.study.folder import FIGURES, REPORT, RESULTS, TABLES, StudyFolder
 from compgen.study.run import slug
+from generator.errors import excerpt
 from generator.storage import write_file
 
 
@@ -45,8 +47,9 @@ def write_report(folder: StudyFolder) -> Report:
     tables, legend, cautions = build_tables(summary), _legend(gathered, summary), gathered.cautions()
     write_csv(folder.path / RESULTS, results)
     write_csv(folder.path / TABLES / "summary.csv", summary)
-    _write_tables(folder.path / TABLES, tables, legend + cautions)
+    table_names = _write_tables(folder.path / TABLES, tables, legend + cautions)
     figures = _write_figures(folder.path / FIGURES, summary, gathered) if gathered.finished else []
+    _set_aside_stale_files(folder, {TABLES: table_names, FIGURES: {figure["name"] for figure in figures}})
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     page = templates.get_template("report.html.j2").render(
         index=gathered.index,
@@ -71,7 +74,7 @@ def _legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
         legend = [f"Accuracy is the mean of seeds {', '.join(map(str, seeds))}; the interval covers seeds and rows."]
         if (summary["seeds"] == 1).any():
             legend.append("Where only one seed finished, the interval covers rows alone.")
-    answers = ", ".join(dict.fromkeys(repr(run.record["constant_answer"][:40]) for run in gathered.finished))
+    answers = ", ".join(dict.fromkeys(excerpt(run.record["constant_answer"], 40) for run in gathered.finished))
     legend.append(f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}.")
     if summary["published"].notna().any():
         published = (dataset["published"] for dataset in gathered.index.datasets.values())
@@ -82,15 +85,31 @@ def _legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
     return legend
 
 
-def _write_tables(folder: Path, tables: list[Table], notes: list[str]) -> None:
-    taken: set[str] = set()
+def _write_tables(folder: Path, tables: list[Table], notes: list[str]) -> set[str]:
+    names: set[str] = set()
     for table in tables:
         name = f"accuracy_by_{'split' if table.slice == ALL else slug(table.slice)}"
-        while name.casefold() in taken:
+        while name.casefold() in map(str.casefold, names):
             name += "_"
-        taken.add(name.casefold())
+        names.add(name)
         write_file(folder / f"{name}.md", table.markdown(notes))
         write_file(folder / f"{name}.tex", table.latex(notes))
+    return names
+
+
+def _set_aside_stale_files(folder: StudyFolder, current: dict[str, set[str]]) -> None:
+    """A table or figure of runs that are now left out must not pass for a current one."""
+    ours = {TABLES: r"accuracy_by_.*\.(md|tex)", FIGURES: rf"({'|'.join(CHART_NAMES)})\.(png|pdf|csv)"}
+    stale = [
+        path
+        for kind, names in current.items()
+        for path in (folder.path / kind).glob("*")
+        if re.fullmatch(ours[kind], path.name) and path.stem not in names
+    ]
+    if stale:
+        archive = folder.new_archive()
+        for path in stale:
+            path.rename(archive / path.name)
 
 
 def _write_figures(folder: Path, summary: pd.DataFrame, gathered: Gathered) -> list[dict[str, str]]:

@@ -17,6 +17,11 @@ from generator.problem import TRAIN
 
 Looks = dict[str, dict[str, Any]]
 _PLOTTED_SLICES = ("ops", "depth", "operator")
+CHART_NAMES = (
+    *(f"accuracy_by_{name}" for name in ("split", *_PLOTTED_SLICES)),
+    "generalization_gap",
+    "training_curves",
+)
 _SIGNS = {"-": "−", "*": "×", "/": "÷"}
 _CONSTANT: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
 _PUBLISHED: dict[str, Any] = {"markerfacecolor": "none", "markersize": 6, "markeredgewidth": 0.7, "linestyle": "none"}
@@ -52,10 +57,9 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: L
     panels = [("", rows)] if one_axis else list(rows.groupby("split", sort=False))
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     lines = math.ceil(len(panels) / columns)
-    trained = set(all_rows[all_rows["split"] == TRAIN]["value"]) if is_numeric else set()
-    trained = set() if trained >= set(rows["value"]) else trained  # shading everything says nothing
+    trained = _trained_values(all_rows, set(rows["value"])) if is_numeric else set()
     key = _key(rows, looks)
-    if trained & set(rows["value"]):
+    if trained:
         key["seen in training"] = key_line(color="#EDEDED", linewidth=7, solid_capstyle="butt")
     figure = new_figure(2.0 if lines == 1 else 0.5 + 1.05 * lines, key)
     values = sorted(set(rows["value"]), key=value_order)
@@ -63,7 +67,7 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: L
     for axes, (title, panel) in zip(grid, panels, strict=False):
         places = _plot_accuracy(axes, panel, "value", values, looks, joined=is_numeric)
         axes.set_title(title)
-        for value in trained & set(values):
+        for value in trained:
             axes.axvspan(places[value] - 0.5, places[value] + 0.5, color="#EDEDED", linewidth=0, zorder=0)
     for axes in grid[len(panels) :]:
         axes.remove()
@@ -77,6 +81,14 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: L
     overlap = " A row counts under every operator that it contains." if name == "operator" else ""
     splits = ", ".join(rows["split"].unique())
     return Chart(f"accuracy_by_{name}", f"Accuracy by {label}, on {splits}.{overlap} {_MARKS}", figure, rows)
+
+
+def _trained_values(rows: pd.DataFrame, shown: set[str]) -> set[str]:
+    """The values to shade: none if models trained on different ones, or if that would shade everything."""
+    trained, *others = {frozenset(values) for _, values in rows[rows["split"] == TRAIN].groupby("model")["value"]} or {
+        frozenset[str]()
+    }
+    return set() if others or trained >= shown else shown & trained
 
 
 def _gap(overall: pd.DataFrame, looks: Looks) -> Chart:
@@ -149,7 +161,12 @@ def _plot_accuracy(
     axes: Axes, rows: pd.DataFrame, column: str, values: list[str], looks: Looks, joined: bool
 ) -> dict[str, int]:
     places = _lay_out(axes, values, joined)
-    for model, shift in _shifts(looks, 0.25 if joined else 0.6).items():
+    constants = rows[[column, "constant"]].drop_duplicates()
+    is_shared = constants[column].is_unique  # a sweep over the data can give each model its own baseline
+    if is_shared:
+        x = constants[column].map(places)
+        axes.hlines(100 * constants["constant"], x - 0.45, x + 0.45, **_CONSTANT)
+    for model, shift in _shifts(looks, min(0.12 * len(looks), 0.7) if joined else 0.7).items():
         own = rows[rows["model"] == model].sort_values(column, key=lambda labels: labels.map(places))
         if own.empty:
             continue
@@ -158,9 +175,8 @@ def _plot_accuracy(
         axes.plot(x, mean, linestyle="-" if joined else "none", clip_on=False, zorder=3, **looks[model])
         axes.plot(x, 100 * own["published"].astype(float), clip_on=False, **looks[model], **_PUBLISHED)
         _plot_seeds(axes, x, own["by_seed"], looks[model])
-    constants = rows[[column, "constant"]].drop_duplicates()
-    x = constants[column].map(places)
-    axes.hlines(100 * constants["constant"], x - 0.45, x + 0.45, **_CONSTANT)
+        if not is_shared:
+            axes.hlines(100 * own["constant"], x - 0.15, x + 0.15, **{**_CONSTANT, "color": looks[model]["color"]})
     return places
 
 

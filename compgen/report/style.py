@@ -14,9 +14,21 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 COLUMN_INCHES = 3.3
-# Okabe and Ito's palette, without its yellow. Markers repeat on another cycle, so pairs stay distinct.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
+# Okabe and Ito's palette, without its yellow, then three of Paul Tol's.
+# Markers repeat on another cycle, so pairs stay distinct.
+_COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#000000",
+    "#882255",
+    "#999933",
+    "#332288",
+)
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
 GREY = "#666666"
 _SETTINGS: Any = {
     "font.size": 7.5,

@@ -51,10 +51,17 @@ _COMMENT_COLUMN = 32
 
 
 def annotated(values: dict[str, Any]) -> str:
-    return "".join(f"{line}\n" for line in _lines(values, ()))
+    return "".join(f"{line}\n" for line in _lines(values, (), _overruled(values)))
 
 
-def _lines(values: dict[str, Any], path: KeyPath) -> Iterator[str]:
+def _overruled(study: dict[str, Any]) -> set[KeyPath]:
+    """The shared training settings that no model uses."""
+    models = study["models"].values()
+    own = [set(model.get("train") or ()) if isinstance(model, dict) else set() for model in models]
+    return {("train", key) for key in set.intersection(*own)} if own else set()
+
+
+def _lines(values: dict[str, Any], path: KeyPath, overruled: set[KeyPath]) -> Iterator[str]:
     indent = "  " * len(path)
     names_are_users = path in (("models",), ("data", "splits"))
     for key, value in values.items():
@@ -62,10 +69,12 @@ def _lines(values: dict[str, Any], path: KeyPath) -> Iterator[str]:
         is_buckets = isinstance(value, list) and bool(value) and isinstance(value[0], dict)
         line = f"{indent}{flow_yaml(key)}:" + ("" if is_block or is_buckets else f" {flow_yaml(value)}")
         comment = None if names_are_users or (key == "train" and path) else _COMMENTS.get(key)
+        if (*path, key) in overruled:
+            comment = "unused: every model has its own, above"
         if not path and key in ("data", "models", "format", "train", "seeds"):
             yield ""
         yield f"{line:<{_COMMENT_COLUMN}}  # {comment}" if comment else line
         if is_block:
-            yield from _lines(value, (*path, key))
+            yield from _lines(value, (*path, key), overruled)
         elif is_buckets:
             yield from (f"{indent}  - {flow_yaml(item)}" for item in value)

@@ -1,5 +1,6 @@
 """The studies that ship with compgen, and new study files made from them."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ def find_study(study: str | Path, folder: Path = Path(), extending: Path | None 
 
     `extending` is passed over, so that a user's quick.yaml can extend the bundled `quick`.
     """
-    path, bundled = folder / Path(study).expanduser(), _bundled_paths()
+    path, bundled = folder / os.path.expanduser(study), _bundled_paths()
     own = [Path(f"{path}{suffix}") for suffix in _SUFFIXES]
     found = [candidate for candidate in own if candidate.is_file() and candidate.resolve() != extending]
     if path.is_file():

@@ -1,6 +1,7 @@
 """A study as typed, frozen objects: one arm per model and point of the sweep."""
 
 import math
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
@@ -97,11 +98,7 @@ class Study:
         tasks: list[Task] = []
         arms: list[Arm] = []
         for point in _grid(outline):
-            values = deepcopy(document.values)
-            for key, value in point.items():
-                path = assign(values, key, value)
-                document.origins[path] = document.origins.get(("sweep", key), "sweep")
-            at_point = Outline.of(values)
+            at_point = Outline.of(_values_at(point, document))
             task = TASKS.parse(at_point.data, ("data",))
             if task not in tasks:
                 tasks.append(task)
@@ -123,6 +120,21 @@ def _grid(outline: Outline) -> list[dict[str, Any]]:
     if runs > limits.RUNS:
         raise SettingError(("sweep",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
     return [dict(zip(outline.sweep, point, strict=True)) for point in product(*outline.sweep.values())]
+
+
+def _values_at(point: dict[str, Any], document: Document) -> dict[str, Any]:
+    values = deepcopy(document.values)
+    for key, value in point.items():
+        path = assign(values, key, value)
+        document.origins[path] = document.origins.get(("sweep", key), "sweep")
+    # If setting a key again changes anything, another key has overruled it and its column would lie.
+    for key, value in point.items() if len(point) > 1 else ():
+        again = deepcopy(values)
+        with suppress(SettingError):  # what null dropped cannot be dropped again
+            assign(again, key, value)
+        if again != values:
+            raise SettingError(("sweep", key), "another swept key sets the same thing; keep one of them")
+    return values
 
 
 def _shared_sections(outline: Outline) -> dict[str, Any]:

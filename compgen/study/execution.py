@@ -166,6 +166,7 @@ class _Execution:
         train = list(splits.problems(TRAIN))
         constant = Counter(problem.answer for problem in train).most_common(1)[0][0]
         self.record.update(constant_answer=constant, example_input=train[0].input)
+        self.record["columns"] = splits.manifest["data"].get("columns", {})
         scorer = predictor.run.recipe.scorer
         with atomic_file(self.folder.path / PREDICTIONS) as file:
             for name in splits.hashes:

@@ -7,10 +7,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from compgen.study.run import RunFolder
+from compgen.study.run import PREDICTIONS, RunFolder
 from generator.errors import InputError
+from generator.seeding import digest
 from generator.splits import MANIFEST
-from generator.storage import read_record, write_record
+from generator.storage import read_record, write_file, write_record
 
 INDEX = "index.json"
 STUDY = "study.yaml"
@@ -37,7 +38,9 @@ class IndexedRun:
     @property
     def arm(self) -> str:
         """The label shared by the seeds of one model at one point of the sweep."""
-        return ", ".join([self.model, *(f"{key}={value}" for key, value in self.swept.items())])
+        names = [key.rpartition(".")[2] for key in self.swept]
+        names = names if len(set(names)) == len(names) else list(self.swept)
+        return ", ".join([self.model, *map("{}={}".format, names, self.swept.values())])
 
 
 @dataclass(frozen=True)
@@ -89,13 +92,20 @@ class StudyFolder:
             return
         for name in (STUDY, DATA, *_REPORT_FILES):
             path = self.path / name
-            reusable = (path / MANIFEST).is_file() or self.is_study_file(study_file, path)
+            reusable = (path / MANIFEST).is_file() or (name == STUDY and self.is_study_file(study_file))
             if path.exists() and not reusable:
                 raise InputError(f"{path} exists, and a run would overwrite it; choose another --out")
 
-    @staticmethod
-    def is_study_file(study_file: Path | None, path: Path) -> bool:
-        return study_file is not None and path.is_file() and path.samefile(study_file)
+    def is_study_file(self, file: Path | None) -> bool:
+        return file is not None and (self.path / STUDY).is_file() and file.samefile(self.path / STUDY)
+
+    def write_study(self, text: str) -> None:
+        """A study.yaml that the user wrote or edited is left alone, and ours goes beside it."""
+        path = self.path / STUDY
+        if path.exists():
+            heading, _, body = path.read_text(encoding="utf-8", errors="replace").partition("\n")
+            path = path if heading == _heading(body) else self.path / "study.resolved.yaml"
+        write_file(path, f"{_heading(text)}\n{text}")
 
     def new_archive(self) -> Path:
         folders = (self.path / PREVIOUS / f"{number:03}" for number in count(1))
@@ -103,8 +113,16 @@ class StudyFolder:
         archive.mkdir(parents=True)
         return archive
 
-    def archive_reports(self, archive: Path) -> None:
+    def archive_results(self, archive: Path, old: Index, new: Index) -> None:
+        """The reports, and the predictions that scoring other splits is about to replace."""
         shutil.copyfile(self.path / INDEX, archive / INDEX)
+        for run in {run for run, _, _ in old.scored() - new.scored()} & {entry.run for entry in new.runs}:
+            if (predictions := self.run_folder(run).path / PREDICTIONS).exists():
+                shutil.copyfile(predictions, archive / f"{run}.{PREDICTIONS}")
         for name in _REPORT_FILES:
             if (self.path / name).exists():
                 os.replace(self.path / name, archive / name)
+
+
+def _heading(body: str) -> str:
+    return f"# Written by compgen ({digest(body)[:12]}). If you edit it, it is never overwritten."

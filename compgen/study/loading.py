@@ -1,12 +1,13 @@
 """From a path, a bundled name or a mapping to a checked Study."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from compgen.study.bundled import find_study
 from compgen.study.definition import Study
-from compgen.study.overrides import Overrides, assign, merge, read_overrides
+from compgen.study.overrides import Overrides, assign, merge, read_overrides, yield_to_shared
 from compgen.study.plugins import anchor_plugin, load_plugin
 from compgen.study.yaml_reader import Document, read_yaml
 from generator import limits
@@ -23,8 +24,13 @@ def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
     if document.values.get("name") is None:
         document.values["name"] = source.stem if source else "study"
     try:
-        for key, value in read_overrides(overrides):
+        changes = read_overrides(overrides)
+        for key, value in changes:
             _override(document, key, _plain(value))
+        sweep = document.values.get("sweep")
+        for key, _ in changes:
+            if isinstance(sweep, dict) and any(f"{key}.".startswith(f"{swept}.") for swept in sweep):
+                raise InputError(f"--set {key}: the sweep would overrule it; drop that key with --set sweep.KEY=null")
         for index, plugin in enumerate(_plugins(document.values)):
             try:
                 load_plugin(str(plugin))
@@ -61,6 +67,7 @@ def _extend(document: Document, source: Path | None, descendants: list[Path]) ->
             )
         base = _extend(_read(path), path, chain)
         inherited = {key: value for key, value in base.values.items() if key not in _NOT_INHERITED}
+        yield_to_shared(inherited, document.values)
         return Document(merge(inherited, document.values), {**base.origins, **document.origins})
     except SettingError as error:
         raise document.explain(error) from None
@@ -91,7 +98,7 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
         # Past a split's name come a bucket's number and settings, which are no paths.
         is_path = not key.removeprefix("data.splits.").rpartition(".")[0].rpartition(".")[2].isdecimal()
         if isinstance(value, str) and is_path:
-            return str((folder / Path(value).expanduser()).resolve())
+            return str((folder / os.path.expanduser(value)).resolve())
     return value
 
 

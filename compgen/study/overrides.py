@@ -30,6 +30,17 @@ def merge(base: Any, change: Any, path: KeyPath = ()) -> Any:
     return merged
 
 
+def yield_to_shared(base: dict[str, Any], change: dict[str, Any]) -> None:
+    """Make the shared settings of an extending file reach the models that it inherits, in place."""
+    for section in RECIPE_SECTIONS:
+        given = change.get(section)
+        if isinstance(given, dict) and (section == "train" or "name" not in given):
+            for key, value in given.items():
+                assign(base, f"{section}.{key}", value)
+        elif given is not None:
+            assign(base, section, given)
+
+
 def read_overrides(overrides: Overrides) -> list[tuple[str, Any]]:
     if isinstance(overrides, Mapping):
         return list(overrides.items())

@@ -1,5 +1,6 @@
 """Load the user's own modules, which register parts as they run."""
 
+import os
 import sys
 import traceback
 from collections.abc import Iterable
@@ -12,12 +13,12 @@ from generator.errors import InputError
 
 def anchor_plugin(plugin: str, folder: Path) -> str:
     """An absolute path for a file, or for a module that lies in `folder`; other module names stay."""
-    path = folder / (Path(plugin).expanduser() if plugin.endswith(".py") else f"{plugin.replace('.', '/')}.py")
+    path = folder / (os.path.expanduser(plugin) if plugin.endswith(".py") else f"{plugin.replace('.', '/')}.py")
     return str(path.resolve()) if plugin.endswith(".py") or path.is_file() else plugin
 
 
-def load_plugins(plugins: Iterable[str]) -> None:
-    for plugin in plugins:
+def load_plugins(plugins: str | Path | Iterable[str | Path]) -> None:
+    for plugin in [plugins] if isinstance(plugins, str | Path) else plugins:
         load_plugin(anchor_plugin(str(plugin), Path()))
 
 

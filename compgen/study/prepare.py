@@ -5,7 +5,7 @@ Everything that can be refused is refused before the folder changes.
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +38,21 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, say: Say) -> Pla
             raise SettingError(("models",), "there is no model to train; add one, as in `lstm: {arch: lstm}`")
         require_trackers(study.outline.track)
         plan = Plan(study, {}, [])
+        homes: dict[str, str] = {}
+        old = folder.read_index().study if folder.has_index() else {}
+        same_paths = all(old.get(section) == study.resolved[section] for section in ("data", "sweep"))
         for task in study.tasks:
             home = DATA if len(study.tasks) == 1 else f"{DATA}/{digest([task.identity(), task.sources()])[:10]}"
             if home not in plan.datasets:
-                plan.datasets[home] = _splits_for(task, folder.path / home, staging / home, say)
+                stored = _stored_splits(task, folder.path / home, same_paths, folder.is_study_file(study.source))
+                if stored is None:
+                    say("Making the data")
+                plan.datasets[home] = stored or SplitSet.write(task, staging / home)
             preflight = Preflight(plan.datasets[home])
             for arm in (arm for arm in study.arms if arm.task == task):
                 for run in preflight.runs(arm, study.outline.seeds):
+                    if homes.setdefault(run.name, home) != home:
+                        run = replace(run, suffix=f"-{Path(home).name}")
                     entry = IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home)
                     plan.runs.append((entry, run))
     except SettingError as error:
@@ -64,7 +72,7 @@ def install(plan: Plan, folder: StudyFolder, say: Say) -> Index:
         archive = folder.new_archive()
         if old:
             write_file(archive / STUDY, annotated(old.study))
-            folder.archive_reports(archive)
+            folder.archive_results(archive, old, index)
         for home in displaced:
             (archive / home).parent.mkdir(exist_ok=True)
             os.replace(folder.path / home, archive / home)
@@ -74,25 +82,27 @@ def install(plan: Plan, folder: StudyFolder, say: Say) -> Index:
     for home, splits in staged.items():
         (folder.path / home).parent.mkdir(exist_ok=True)
         os.replace(splits.folder, folder.path / home)
-    if not folder.is_study_file(plan.study.source, folder.path / STUDY):
-        write_file(folder.path / STUDY, annotated(index.study))
+    folder.write_study(annotated(index.study))
     return index
 
 
-def _splits_for(task: Task, home: Path, staging: Path, say: Say) -> SplitSet:
-    if (home / MANIFEST).exists():
-        stored = SplitSet.verified(home)
-        if digest(stored.manifest["data"]) == digest(task.identity()):
-            # A source that is gone is no fault: the folder has its own copy, and may have been moved.
-            for name, current in task.sources().items():
-                if current != stored.manifest["sources"].get(name):
-                    raise InputError(
-                        f"the data file {name} has changed (its checksum differs) since {home} was made from it; "
-                        f"restore it, choose another --out, or delete {home} to train on the new file"
-                    )
-            return stored
-    say("Making the data")
-    return SplitSet.write(task, staging)
+def _stored_splits(task: Task, home: Path, same_paths: bool, is_folders_own_study: bool) -> SplitSet | None:
+    """The data in `home`, if it is the task's. `same_paths`: the last run named the very same files."""
+    if not (home / MANIFEST).exists():
+        return None
+    stored = SplitSet.verified(home)
+    if digest(stored.manifest["data"]) != digest(task.identity()):
+        return None
+    sources, recorded = task.sources(), stored.manifest["sources"]
+    changed = [name for name in sources if sources[name] != recorded.get(name)]
+    if changed and same_paths:
+        raise InputError(
+            f"the data file {changed[0]} has changed (its checksum differs) since {home} was made from it; "
+            f"restore it, choose another --out, or move {home} elsewhere to go on with the new file"
+        )
+    # A moved folder has its own copy of the data, so its own study runs without the source files.
+    is_moved = same_paths and is_folders_own_study
+    return stored if sources == recorded or is_moved else None
 
 
 def _describe(splits: SplitSet, known: dict[str, Any] | None) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class Run:
     vocabulary: Vocabulary
     longest_target: int  # in the training split, END included
     data: dict[str, str]  # split name to SHA-256
+    suffix: str = ""  # tells apart runs that a sweep trains alike but scores on different splits
 
     @property
     def identity(self) -> str:
@@ -44,7 +45,7 @@ class Run:
 
     @property
     def name(self) -> str:
-        return f"{slug(self.model)}-seed{self.seed}-{self.identity[:10]}"
+        return f"{slug(self.model)}-seed{self.seed}-{self.identity[:10]}{self.suffix}"
 
     def record(self) -> dict[str, Any]:
         return {

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from generator.errors import SettingError
+from generator.seeding import digest
 
 TrackerName = Literal["tensorboard", "wandb"]
 Metrics = dict[str, float]
@@ -39,7 +40,7 @@ class _WeightsAndBiases:
 
         self._run = wandb.init(
             dir=folder,
-            id=record["identity"][:32],
+            id=digest(record["run"])[:32],
             name=record["run"],
             group=record["model"],
             config={"seed": record["seed"], **record["config"]},

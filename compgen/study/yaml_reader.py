@@ -18,6 +18,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]+)*")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INDENT = re.compile(r"^([ \t]+)[^\s#]", re.MULTILINE)
+_TAB_OR_QUOTED = re.compile(r"""\t|(?<!\w)(?:"[^"\n]*"|'[^'\n]*')""")
 _CURES = {
     "alias": 'YAML gives * a meaning; put it in quotes, as in operators: "+-*/"',
     "mapping values are not allowed": "check the indentation, and put text that holds ': ' in quotes",
@@ -48,7 +49,7 @@ def read_yaml(path: Path) -> Document:
 def parse_yaml(text: str, name: str) -> Document:
     text = _ordinary_spaces(text, name)
     try:
-        _check_nesting(text, name)
+        _check_events(text, name)
         root = yaml.compose(text, Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -57,6 +58,8 @@ def parse_yaml(text: str, name: str) -> Document:
         raise InputError(f"{name}, line {mark.line + 1 if mark else 1}: {problem}; {cure}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name}: {str(error).splitlines()[0]}; remove it") from None
+    except (ValueError, OverflowError):
+        raise InputError(f"{name}: a \\u escape names no character; {_CURES['escape']}") from None
     builder = _Builder(name)
     return Document(None if root is None else builder.build(root, ()), builder.origins)
 
@@ -96,8 +99,6 @@ class _Builder:
             )
         if len(path) > limits.YAML_NESTING:
             raise _too_deep(self._place(node))
-        if not node.tag.endswith((":str", ":seq", ":map")):
-            raise InputError(f"{self._place(node)}: tags such as {node.tag} are not allowed; remove it")
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else _scalar(node.value)
         if isinstance(node, yaml.MappingNode):
@@ -151,16 +152,20 @@ def _ordinary_spaces(text: str, name: str) -> str:
     if tabbed and any(indent[1].startswith(" ") for indent in indents):
         line = text.count("\n", 0, tabbed.start()) + 1
         raise InputError(f"{name}, line {line}: indentation mixes tabs and spaces, which is ambiguous; use spaces")
-    return text.replace("\t", "  ")
+    return _TAB_OR_QUOTED.sub(lambda found: "  " if found[0] == "\t" else found[0], text)
 
 
-def _check_nesting(text: str, name: str) -> None:
-    """Count on the event stream: building nodes recurses, and would overflow first."""
+def _check_events(text: str, name: str) -> None:
+    """Building nodes recurses, so nesting is counted here, before it can overflow."""
     depth = 0
     for event in yaml.parse(text, Loader=yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.YAML_NESTING:
             raise _too_deep(name)
+        if tag := getattr(event, "tag", None):
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise InputError(f"{name}, line {line}: tags such as {tag} are not allowed; use quotes")
+        getattr(event, "value", "").encode()  # an escape can spell half a character
 
 
 def _too_deep(place: str) -> InputError:

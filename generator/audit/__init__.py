@@ -1,6 +1,6 @@
 """What is in a set of splits, and what is wrong with them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +9,19 @@ from generator.audit.profile import Profile
 from generator.errors import InputError
 from generator.problem import Problem
 from generator.readers import read_problems
+from generator.readers.columns import Columns
 from generator.splits import SplitSet
 from generator.tasks.files import guess_tokens
 
 
-def audit(files: Sequence[str | Path]) -> dict[str, Any]:
+def audit(files: Sequence[str | Path], columns: Mapping[str, str | None] | None = None) -> dict[str, Any]:
     """{"files": [figures for each], "findings": [...]}. The first file is the training split."""
     paths = [files] if isinstance(files, str | Path) else files
     if not paths:
         raise InputError("give at least one file; the first is the training split")
     auditor = _Auditor()
     for path in paths:
-        file = read_problems(path)
+        file = read_problems(path, Columns.parse(columns or {}, ("columns",)))
         auditor.add(str(path), file.problems, guess_tokens(file.problems), file.notes)
     return auditor.result
 

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from generator.audit.profile import FACTORS, Profile
+from generator.errors import excerpt
 
 Finding = tuple[str, str, int, str]  # severity, kind, rows or operators concerned, message
 
 _NAMED_OOD = re.compile(r"(?<![a-z])ood(?![a-z])|out.?of.?dist", re.IGNORECASE)
 _SHIFTED = 0.5  # total variation distance
+_MIX_SHIFTED = 0.2
+_ENOUGH_OPERATORS = 100
 _FACTOR_NAMES = {"ops": "operator count", "depth": "depth", "shape": "shape"}
 
 
@@ -25,7 +28,7 @@ def findings_for(split: Profile, other_held_out: list[Profile], notes: list[str]
             *_novelty(split, split.train),
         ]
     constant = split.constant_answer
-    message = f"always answering {constant[:60]!r} scores {_share(split.answers[constant], split.rows)}"
+    message = f"always answering {excerpt(constant)} scores {_share(split.answers[constant], split.rows)}"
     found.append(("note", "constant_baseline", split.answers[constant], message))
     found += [("note", "reading", 0, note) for note in notes]
     return [
@@ -58,7 +61,7 @@ def _operators(split: Profile) -> Iterator[Finding]:
             f"{extent} 1 or -1 ({ones:,} and {minus_ones:,}); division is {divisions / total:.1%} of the operators"
         )
         yield "fault" if trivial > max(divisions / 2, 10) else "note", "trivial_divisors", trivial, message
-    if total >= 100 and min(split.operators.values()) < total / len(split.operators) / 2:
+    if total >= _ENOUGH_OPERATORS and min(split.operators.values()) < total / len(split.operators) / 2:
         mix = ", ".join(f"{sign} {count / total:.1%}" for sign, count in split.operators.most_common())
         yield ("warning", "uneven_operators", min(split.operators.values()), f"the operator mix is uneven: {mix}")
 
@@ -83,6 +86,10 @@ def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
         for name in FACTORS
         if _distance(train.factors[name], split.factors[name]) >= _SHIFTED
     ]
+    if min(train.operators.total(), split.operators.total()) >= _ENOUGH_OPERATORS and (
+        _distance(train.operators, split.operators) >= _MIX_SHIFTED
+    ):
+        moves.append(f"operator mix ({_spread(train.operators)} -> {_spread(split.operators)})")
     # Medians of few heavy-tailed values are noisy, so small splits must differ by more.
     threshold = 1.5 + 5 / math.sqrt(min(split.arithmetic_rows, train.arithmetic_rows))
     for size in split.sizes:
@@ -95,14 +102,16 @@ def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
     elif moves:
         yield "note", "shifted_factor", split.rows, f"one factor shifts from {train.name}: {moves[0]}"
     new = split.counts["out_of_distribution"]
-    if _NAMED_OOD.search(Path(split.name).name) and new < split.rows / 2:
-        deepest = max(split.factors["depth"])
+    if _NAMED_OOD.search(Path(split.name).name) and new < split.rows / 2 and not moves:
+        deepest = max(train.factors["depth"])
+        deeper = sum(count for depth, count in split.factors["depth"].items() if depth > deepest)
+        reach = f"{deeper:,} rows are deeper" if deeper else f"it goes no deeper, with no depth-{deepest + 1} row"
         yield (
             "fault",
             "not_out_of_distribution",
             split.rows - new,
             f"named as out of distribution, but only {_share(new, split.rows)} rows have an operator count, depth, "
-            f"shape, operand, operator pair or length that {train.name} lacks; it has no depth-{deepest + 1} row "
+            f"shape, operand, operator pair or length that {train.name} lacks; {reach} "
             f"(depth {_spread(split.factors['depth'])}; in training {_spread(train.factors['depth'])})",
         )
 

@@ -5,7 +5,17 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from generator.arithmetic import OPERATORS, Expression, Number, Step, magnitude, plain_signs, read_number, try_parse
+from generator.arithmetic import (
+    OPERATORS,
+    Expression,
+    Number,
+    Step,
+    magnitude,
+    plain_signs,
+    problem_key,
+    read_number,
+    try_parse,
+)
 from generator.problem import Problem
 from generator.readers.answers import agrees
 
@@ -36,7 +46,7 @@ class Profile:
     def add(self, problem: Problem) -> None:
         self.rows += 1
         expression = try_parse(problem.input)
-        key = "".join(problem.input.split()) if expression else problem.input
+        key = problem_key(problem.input, expression)
         if key in self.answer_of:
             self._count("duplicates", problem)
             if self.answer_of[key] != problem.answer:

@@ -33,7 +33,7 @@ def apply_step(left: int, operator: str, right: int, cap: int, min_divisor: int)
 
 class TreeFiller:
     def __init__(self, rules: Rules, stream: Random) -> None:
-        self.accepted_steps = 0
+        self.steps_tried = 0
         self.rejected_steps: Counter[str] = Counter()
         self._random, self._operands = stream.random, _Operands()
         self._low, high = rules.operands
@@ -57,7 +57,7 @@ class TreeFiller:
         value = apply_step(left[0], operator, right[0], self._cap, self._min_divisor)
         if isinstance(value, str):
             left, operator, right, value = self._mend(shape, left, operator, right, value)
-        self.accepted_steps += 1
+        self.steps_tried += 1
         peak = left[2] if left[2] > right[2] else right[2]  # max() would be a tenth of the time
         return value, f"({left[1]} {operator} {right[1]})", peak if -peak <= value <= peak else abs(value)
 
@@ -69,6 +69,7 @@ class TreeFiller:
         left_shape, right_shape, _ = shape
         left_size, right_size = (left_shape[2] if left_shape else 0), (right_shape[2] if right_shape else 0)
         while isinstance(outcome, str):
+            self.steps_tried += 1
             self.rejected_steps[outcome] += 1
             sides: tuple[Subtree, Subtree] | None
             if spent >= REDRAW_BUDGET:

@@ -18,7 +18,7 @@ from generator.seeding import below
 INSISTENCE = 50
 MIX_TOLERANCE = 0.02
 _SPACED = [(operator, f" {operator} ") for operator in OPERATORS]  # a minus sign has no space after it
-_PATIENCE = 300_000  # steps tried for one row before a bucket counts as dry
+_PATIENCE = 1_000_000  # steps tried for one row before a bucket counts as dry
 
 
 class BucketSampler:
@@ -45,7 +45,7 @@ class BucketSampler:
         if wanted > (bound if exact is None else exact):
             raise self._too_few(f"at most {bound:,}" if exact is None else f"only {exact:,}", taken)
         # The last rows of a nearly used-up bucket take many draws to find.
-        self._patience += 500 * (exact or 0)
+        self._patience += 1000 * (exact or 0)
 
     def problems(self) -> Iterator[Problem]:
         for index in range(self.bucket.count):
@@ -67,7 +67,9 @@ class BucketSampler:
             "count": self._rows,
             "operator_counts": self.operator_counts,
             **_rejection_notes(self._rows, self._rejected),
-            "subtrees": _rejection_notes(self._filler.accepted_steps, self._filler.rejected_steps),
+            "subtrees": _rejection_notes(
+                self._filler.steps_tried - self._filler.rejected_steps.total(), self._filler.rejected_steps
+            ),
         }
 
     def mix_shortfall(self) -> str | None:
@@ -88,14 +90,14 @@ class BucketSampler:
         owed = [max(share * aim - self.operator_counts[operator], 0.0) for operator, share in self._shares.items()]
         self._filler.set_weights(owed)
         rank = below(self.stream, self._shapes)
-        failures, steps_before = 0, self._filler.accepted_steps
+        failures, steps_before = 0, self._filler.steps_tried
         while isinstance(tree := self._attempt(rank), str):
             self._rejected[tree] += 1
             failures += 1
             if failures >= INSISTENCE:
                 self._filler.set_weights(list(self._shares.values()))
                 rank = below(self.stream, self._shapes)
-                if failures + self._filler.accepted_steps - steps_before > self._patience:
+                if failures + self._filler.steps_tried - steps_before > self._patience:
                     raise self._ran_dry(failures)
         self.seen.add(tree[1])
         return rank, tree

@@ -4,12 +4,13 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 
-from generator.arithmetic import Number, plain_signs, read_number
+from generator.arithmetic import Number, magnitude, plain_signs, read_number
 
 WHOLE_DECIMAL = re.compile(r"(-?[0-9]+)[.,]0+")
 _GROUPED = re.compile(r"(-?[1-9][0-9]{0,2}([,. '’_])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]0+)?")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _SCIENTIFIC = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?[eE][-+]?[0-9]{1,3}")
+_FLOAT_DIGITS = 12  # those of a double that survive a few operations
 _ACCOUNTING = re.compile(r"\(([0-9][0-9,. ]*)\)")
 
 
@@ -36,7 +37,7 @@ def plain_answer(answer: str, value: Number) -> str:
         text = f"-{negative[1]}"
     readings = []
     if whole := WHOLE_DECIMAL.fullmatch(text):
-        readings.append(whole[1])
+        readings.append("0" if whole[1] == "-0" else whole[1])
     elif read_number(text) is not None:
         readings.append(text)
     elif _DECIMAL_COMMA.fullmatch(text):
@@ -45,7 +46,7 @@ def plain_answer(answer: str, value: Number) -> str:
         readings.append(grouped[1].replace(grouped[2], ""))
     if _SCIENTIFIC.fullmatch(text):
         exact = Decimal(text.replace(",", "."))
-        if Fraction(exact) != value:
+        if Fraction(exact) != value and (isinstance(value, int) or not agrees(f"{exact:f}", value)):
             raise AmbiguousNumber(f"{answer!r} is in scientific notation and has lost digits; save the column as text")
         readings.append(str(value) if isinstance(value, int) else f"{exact:f}")
     right = [reading for reading in readings if agrees(reading, value)]
@@ -55,8 +56,12 @@ def plain_answer(answer: str, value: Number) -> str:
 
 
 def agrees(answer: str, value: Number) -> bool:
-    """Exact, or for a decimal, as near as its last place allows."""
+    """Exact or, for a decimal, the value rounded, cut off, or with a float's noise in its last digits."""
     number = read_number(answer)
-    if number is None or isinstance(value, int) or "." not in answer:
+    if number is None or "." not in answer:
         return number == value
-    return abs(number - value) < Fraction(1, 10 ** len(answer.partition(".")[2]))
+    digits = answer.partition(".")[2]
+    error, last_place = magnitude(number - value), Fraction(1, 10 ** len(digits))
+    is_cut_off = error < last_place and (number < value or (value < 0 and number <= 0))
+    is_noise = len(answer.lstrip("-0.")) > _FLOAT_DIGITS and error * 10**_FLOAT_DIGITS <= magnitude(value)
+    return 2 * error <= last_place or is_cut_off or is_noise

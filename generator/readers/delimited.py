@@ -1,15 +1,18 @@
 """CSV and TSV, with a header or, like COGS, without."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import islice
 
 from generator.arithmetic import try_parse
-from generator.readers.columns import column_name
-from generator.readers.source import Records, Source, opening_lines
+from generator.readers.columns import column_name, sounds_like_a_column
+from generator.readers.source import Records, Source, numbered_lines, opening_lines
 from generator.textfile import lines_of
 
 _DELIMITERS = ",;\t|"
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_RULE = re.compile(r"\s*:?-{3,}:?\s*")  # under a Markdown table's header
 _HEADERLESS = ("input", "output", "category")
 
 
@@ -34,22 +37,33 @@ def try_headerless(text: str, source: Source) -> Records | None:
     """Only where the first line cannot be a header: it is a sum, or it is tab-separated sentences."""
     opening = opening_lines(text)
     first = opening[0][1]
-    if source.columns.input or source.columns.output:
+    if source.columns.are_required:
         return None
     for delimiter in _DELIMITERS:
         cells = _cells(first.rstrip(delimiter), delimiter)
         # With three numbers, nothing says whether the answer is the second or the third.
-        if (
-            _is_sum(cells)
-            and "=" not in cells[0]
-            and (len(cells) == 2 or (len(cells) == 3 and not try_parse(cells[2])))
-        ):
+        if _is_sum(cells) and (len(cells) == 2 or (len(cells) == 3 and not try_parse(cells[2]))):
             return _headerless_records(_rows(text, 0, delimiter, source), len(cells), source)
     cells = first.rstrip().split("\t")
-    is_sentences = len(cells) in (2, 3) and " " in cells[0].strip() + cells[1].strip()
-    if is_sentences and not any(_is_sum(line.split("\t")) for _, line in opening):
-        return _headerless_records(_rows(text, 0, "\t", source), len(cells), source)
+    if _are_sentences(cells) and not any(_is_sum(line.split("\t")) for _, line in opening):
+        return _headerless_records(_sentence_rows(text), len(cells), source)
     return None
+
+
+def _are_sentences(cells: list[str]) -> bool:
+    """As opposed to a row that starts with an id, or a header such as 'input text'."""
+    if len(cells) not in (2, 3) or cells[0].strip().isdigit():
+        return False
+    sides = [cell.split() for cell in cells[:2]]
+    return max(map(len, sides)) > 1 and not all(len(words) <= 3 and sounds_like_a_column(words) for words in sides)
+
+
+def _sentence_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Quotation marks are part of a sentence, unless a spreadsheet has wrapped the whole cell in them."""
+    for number, line in numbered_lines(text):
+        cells = [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in line.split("\t")]
+        if any(cell.strip() for cell in cells):
+            yield number, cells
 
 
 def likely_header(text: str) -> str:
@@ -95,7 +109,7 @@ def _rows(text: str, after: int, delimiter: str, source: Source) -> Iterator[tup
                 raise source.error(number, "a quotation mark opens here and swallows the next rows; close or double it")
             if len(filled) == 1 and filled[0].startswith("#"):
                 source.note("comment lines passed over", number, filled[0])
-            elif filled:
+            elif not all(map(_RULE.fullmatch, filled)):
                 yield number, cells
             number = after + reader.line_num + 1
     except csv.Error as error:

@@ -58,7 +58,7 @@ def _pattern_records(text: str, pattern: re.Pattern[str], example: str, source: 
     for number, line in numbered_lines(text):
         if line.lstrip().startswith("#"):
             source.note("comment lines passed over", number, line)
-        elif match := pattern.fullmatch(line):
+        elif match := pattern.fullmatch(_only_cell(line)):
             started = True
             record = match.groupdict()
             yield (
@@ -69,6 +69,14 @@ def _pattern_records(text: str, pattern: re.Pattern[str], example: str, source: 
             raise source.error(number, f"{excerpt(line)} is not of the form {example!r}; mend or remove it")
         else:
             source.note("title lines passed over", number, line)
+
+
+def _only_cell(line: str) -> str:
+    """A spreadsheet saves a column of lines with quotes around each, and separators after."""
+    cell = line.rstrip(",;\t ")
+    if cell.count('"') == 2 and cell[0] == cell[-1] == '"':
+        return cell[1:-1]
+    return cell if cell[-1:].isdigit() else line
 
 
 def _is_broken_example(line: str) -> bool:

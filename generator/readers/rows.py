@@ -13,32 +13,33 @@ from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
 from generator.readers.columns import column_name
 from generator.readers.source import Records, Source
+from generator.readers.strays import without_strays
 
 # What a file may claim about an arithmetic input. The audit checks these; the slices use the true values.
-RECORDED = (
-    "ops",
-    "num_operations",
-    "depth",
-    "answer_digits",
-    "result",
-    "intermediate_max",
-    "operator_counts",
-    "expression",
-)
-_RECORDED_IF_OURS = {
-    "shape": re.compile(r"balanced|mixed|chain(-left|-right)?"),
-    "operator": re.compile(r"""[-+*/\[\]"', ]+"""),
+# A column of such a name whose values mean something else is the user's own.
+_NUMBER = r"-?[0-9][0-9.,/]*"
+_RECORDED = {
+    name: re.compile(pattern)
+    for name, pattern in {
+        **dict.fromkeys(("ops", "num_operations", "depth", "answer_digits", "result", "intermediate_max"), _NUMBER),
+        "shape": r"balanced|mixed|chain(-left|-right)?",
+        "operator": r"""[-+*/\[\]"', ]+""",
+        "operator_counts": r"\{.*\}",
+        "expression": r"[-+*/()0-9.= ]+",
+    }.items()
 }
+_TAKEN_NAMES = ("input", "output")
 _ROW_NUMBERS = ("seed_id", "unnamed:_0", "__index_level_0__")
 _GPT3 = re.compile(r"Q: What is (.+)\?\s+A:")
 _GPT3_WORDS = {"plus": "+", "minus": "-", "times": "*"}
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|average|mean|count):?", re.IGNORECASE)
+_CELLS_RUN_TOGETHER = re.compile(r"-?[0-9]+[,;\t] ?[^\W\d]")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]*[1-9][0-9]*")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!)|(?i:nan|n/?a|null|none)")
 
 
 def to_problems(records: Records, source: Source) -> list[Problem]:
     problems: list[Problem] = []
+    not_arithmetic: dict[int, int] = {}
     layouts: dict[tuple[str, ...], tuple[list[str], str, str]] = {}
     for number, record in records:
         if len(problems) >= limits.ROWS:
@@ -46,7 +47,7 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
         if all(value in (None, "") for value in record.values()):
             continue
         if (keys := tuple(record)) not in layouts:
-            names = [column_name(key) for key in keys]
+            names = [column_name(key).encode(errors="backslashreplace").decode() for key in keys]
             if len(set(names)) < len(names):
                 raise source.error(number, "two columns have the same name, up to case; rename one")
             layouts[keys] = names, *source.columns.pick(names, source.place(number))
@@ -59,9 +60,10 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
             raise source.error(number, str(error)) from None
         if problem.answer != answer:
             source.note("answers rewritten as plain numbers", number, answer)
+        if "ops" not in problem.facts:
+            not_arithmetic[len(problems)] = number
         problems.append(problem)
-    if len(problems) > 1 and _TOTAL.fullmatch(problems[-1].input) and "ops" in problems[-2].facts:
-        raise source.error(number, f"{problems[-1].input!r} is a spreadsheet's total, not a problem; remove the row")
+    problems = without_strays(problems, not_arithmetic, source)
     _drop_needless_decimals(problems, source)
     return problems
 
@@ -76,10 +78,12 @@ def _problem(text: str, answer: str, others: dict[str, Any]) -> Problem:
         spelled = " ".join(_GPT3_WORDS.get(word, word) for word in question[1].split())
         text = spelled if try_parse(spelled) else text
     expression = try_parse(unwrap(text))
-    if expression:
+    if expression and expression.steps:  # a bare number may belong to any task
         text = plain_signs(unwrap(text)).removesuffix("=").strip()
         if _SPREADSHEET_ERROR.fullmatch(answer):
             raise InputError(f"the answer is missing ({answer!r}); fill it in or remove the row")
+        if _CELLS_RUN_TOGETHER.match(answer):
+            raise InputError(f"the answer {excerpt(answer)} holds a further cell; give the file a header row")
         # Beside decimal operands, 4.0 is how the answer is meant to be written.
         if not ("." in text and re.fullmatch(r"-?[0-9]+\.0+", answer)):
             answer = plain_answer(answer, expression.value)
@@ -97,15 +101,11 @@ def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) ->
         value = [_label(item) for item in raw] if isinstance(raw, list) else _label(raw)
         if value == "":
             continue
-        if name in _ROW_NUMBERS or (expression and name in RECORDED):
+        recorded = _RECORDED.get(name) if expression else None
+        if name in _ROW_NUMBERS or (recorded and recorded.fullmatch(plain_signs(str(value)))):
             fields[name] = value
-        elif expression and name in _RECORDED_IF_OURS:
-            if _RECORDED_IF_OURS[name].fullmatch(plain_signs(str(value))):
-                fields[name] = value
-            else:
-                facts[f"{name}_column"] = value
         else:
-            facts[name] = value
+            facts[f"{name}_column" if recorded or name in _TAKEN_NAMES else name] = value
     return facts, fields
 
 
@@ -148,7 +148,11 @@ def _drop_needless_decimals(problems: list[Problem], source: Source) -> None:
     if any(_DECIMAL.fullmatch(problem.answer) for problem in problems):
         return
     for row, problem in enumerate(problems, 1):
-        if "." in problem.answer and "ops" not in problem.facts and (whole := WHOLE_DECIMAL.fullmatch(problem.answer)):
+        if (
+            "." in problem.answer
+            and not problem.facts.get("ops")
+            and (whole := WHOLE_DECIMAL.fullmatch(problem.answer))
+        ):
             source.unit = "row"
             source.note("answers rewritten as plain numbers", row, problem.answer)
             problem.answer = whole[1]

@@ -7,6 +7,7 @@ from typing import Any
 
 from generator import limits
 from generator.errors import InputError
+from generator.readers.columns import column_name
 from generator.readers.source import Records, Source
 
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\]])')
@@ -46,11 +47,8 @@ def read_parquet(content: bytes, source: Source) -> Records:
 def _json_records(text: str, source: Source) -> Records:
     rows = 0
     for line, value in _json_values(text, source):
-        if isinstance(value, dict):
-            listed = [
-                items for key, items in value.items() if key.strip().lower() == "data" and isinstance(items, list)
-            ]
-            value = listed[0] if listed else value
+        if isinstance(value, dict) and not source.columns.are_among([column_name(key) for key in value]):
+            value = _listed_rows(value, source)
         if isinstance(value, list):
             source.unit = "row"
         for item in value if isinstance(value, list) else [value]:
@@ -59,6 +57,19 @@ def _json_records(text: str, source: Source) -> Records:
             if not isinstance(item, dict):
                 raise source.error(number, 'expected an object such as {"input": "2+3", "output": "5"}')
             yield number, item
+
+
+def _listed_rows(document: dict[str, Any], source: Source) -> Any:
+    """The rows under "data", as the published files hold them; failing that, the document is itself a row."""
+    lists = {key: items for key, items in document.items() if isinstance(items, list)}
+    name = next((key for key in lists if column_name(key) == "data"), None)
+    for key, items in lists.items():
+        is_row = items and isinstance(items[0], dict) and source.columns.are_among(list(map(column_name, items[0])))
+        if is_row and key != name:
+            raise InputError(
+                f'{source.path} has rows under {key!r}; keep one split per file, as a list or under "data"'
+            )
+    return document if name is None else lists[name]
 
 
 def _json_values(text: str, source: Source) -> Iterator[tuple[int, Any]]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from generator.arithmetic import problem_key, try_parse
 from generator.checksums import find_fault, locate, read_checksums, sha256_of
 from generator.errors import InputError, SettingError
 from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
@@ -73,16 +74,17 @@ class Files(Task):
         """Only inputs that occur once are held out: a repeated one would leak, or lose its intended weight."""
         size = self.validation or _DEFAULT_VALIDATION
         wanted = int(size) if size >= 1 else max(round(size * len(problems)), 1)
-        single = [text for text, count in Counter(problem.input for problem in problems).items() if count == 1]
+        keys = [problem_key(problem.input, try_parse(problem.input)) for problem in problems]
+        single = [key for key, count in Counter(keys).items() if count == 1]
         if wanted > len(single) or wanted >= len(problems):
             raise SettingError(
                 ("data", "validation"),
                 f"cannot hold out {wanted:,} of {len(problems):,} training rows, of which {len(single):,} "
                 f"occur only once; lower it, or give a {VALIDATION} split",
             )
-        chosen = set(sorted(single, key=lambda text: digest([self.seed, text]))[:wanted])
-        kept = [problem for problem in problems if problem.input not in chosen]
-        return kept, [problem for problem in problems if problem.input in chosen]
+        chosen = set(sorted(single, key=lambda key: digest([self.seed, key]))[:wanted])
+        kept = [problem for problem, key in zip(problems, keys, strict=True) if key not in chosen]
+        return kept, [problem for problem, key in zip(problems, keys, strict=True) if key in chosen]
 
     def _verify(self, given: Path) -> None:
         if self.checksums is None:
@@ -97,6 +99,6 @@ class Files(Task):
 
 
 def guess_tokens(problems: list[Problem]) -> str:
-    """Words where some answer has several; characters for numbers and other single words."""
-    is_text = any(len(problem.answer.split()) > 1 and "ops" not in problem.facts for problem in problems)
-    return "words" if is_text else "characters"
+    """Words where answers commonly have several; characters for numbers and other single words."""
+    phrases = sum(len(problem.answer.split()) > 1 and "ops" not in problem.facts for problem in problems)
+    return "words" if 4 * phrases > len(problems) else "characters"

@@ -16,7 +16,7 @@ import compgen
         (["data.splits.ood.0.depth=9"], ["data.splits.ood.0", "impossible bucket"]),
         (["data.splits.train.0.count=999"], ["data.splits.train.0", "only 257 distinct rows"]),
         (["models.lstm.source_width=13"], ["split ood, row 1", "19 tokens", "source_width is 13"]),
-        (["decoder.max_tokens=2"], ["too long", "decoder.max_tokens is 2"]),
+        (["decoder.max_tokens=3"], ["too long", "decoder.max_tokens is 3"]),
         (["data.splits.val=null"], ["needs a split named 'val'"]),
     ],
 )

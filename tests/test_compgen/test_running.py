@@ -111,23 +111,30 @@ def test_a_later_format_is_left_alone(smoke_copy):
         rerun(smoke_copy)
 
 
-def test_a_users_own_files_are_never_overwritten():
+def test_a_users_own_files_are_never_overwritten(smoke_copy):
+    edited = write(smoke_copy / "study.yaml", (smoke_copy / "study.yaml").read_text() + "# my note\n")
+    rerun(smoke_copy)
+    assert "my note" in edited.read_text() and (smoke_copy / "study.resolved.yaml").exists()
     write("out/data/mine.txt", "mine")
     with pytest.raises(InputError, match="would overwrite"):
         rerun("out")
 
 
-def test_a_sweep_over_data_and_training():
-    sweep = {"data.splits.train.1.count": [20, 40], "train.lr": [0.01, 0.02]}
+def test_a_sweep_over_training_and_a_split_that_is_only_scored():
+    sweep = {"data.splits.ood.0.count": [20, 40], "train.lr": [0.01, 0.02]}
     report = rerun("out", sweep=sweep, **LSTM_ONLY, **{"train.epochs": 1})
-    train = compgen.load_results("out").query("split == 'train' and slice == 'all'")
-    assert sorted(train[[*sweep, "n"]].values.tolist()) == [
-        [20, 0.01, 60],
-        [20, 0.02, 60],
-        [40, 0.01, 80],
-        [40, 0.02, 80],
-    ]
-    assert report.summary["model"].nunique() == 4
+    ood = compgen.load_results("out").query("split == 'ood' and slice == 'all'")
+    assert sorted(ood[[*sweep, "n"]].values.tolist()) == [[n, rate, n] for n in (20, 40) for rate in (0.01, 0.02)]
+    assert not report.unfinished and "lstm, count=20, lr=0.01" in set(report.summary["model"])
+
+
+def test_figures_of_runs_that_are_left_out_do_not_linger(smoke_copy):
+    for path in smoke_copy.glob("runs/*/predictions.jsonl"):
+        path.unlink()
+    write(smoke_copy / "figures/accuracy_by_ops_mine.pdf", "mine")
+    assert len(compgen.build_report(smoke_copy).unfinished) == 2
+    assert [path.name for path in smoke_copy.glob("figures/*")] == ["accuracy_by_ops_mine.pdf"]
+    assert not (smoke_copy / "tables/accuracy_by_ops.md").exists()
 
 
 def test_a_dry_run_writes_nothing_and_knows_what_is_done(smoke):
@@ -154,6 +161,20 @@ def test_word_data_trains_and_a_changed_source_stops_the_next_run():
     ]
     assert "never trained on (&#39;HOP&#39;, &#39;hop&#39;)" in report.html.read_text()
     assert compgen.load_run("out").predict("look and jump") == ["LOOK JUMP"]
+    with pytest.raises(InputError, match="does not exist"):
+        compgen.plan_study(study, "out", overrides={"data.splits.test": "v2/test.tsv"}, device="cpu")
+    Path("train.txt").rename("gone.txt")
+    assert compgen.plan_study("out/study.yaml", "out", device="cpu").seconds == 0
+    Path("gone.txt").rename("train.txt")
     write("test.tsv", "walk and run\tWALK RUN\tseen\n")
     with pytest.raises(InputError, match=r"test\.tsv.*has changed"):
         compgen.run_study(study, "out", device="cpu", quiet=True)
+
+
+def test_eval_reads_the_columns_that_the_run_was_trained_on():
+    write("train.csv", "input,output,gold\n" + "".join(f"{n}+1,x,{n + 1}\n" for n in range(9)))
+    data = {"task": "files", "splits": {"train": "train.csv"}, "columns": {"output": "gold"}}
+    rerun("out", data=data, **LSTM_ONLY, **{"train.epochs": 1})
+    run = compgen.load_run("out")
+    assert list(run.evaluate("train.csv")["target"]) == list("123456789")
+    assert list(run.evaluate(write("other.txt", "1+1=2\n"))["target"]) == ["2"]

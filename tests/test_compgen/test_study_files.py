@@ -86,6 +86,9 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n
         ("name: mine", "sweep: {train.lr: [1e-3, 0.001]}", "line 1.*repeated"),
         ("name: mine", 'slurm: {partition: "a\\nrm x"}', "line 1: slurm.partition: must be one line"),
         ("name: mine", "slurm: {options: {array: 1-3}}", "line 1.*sets --array itself"),
+        ("name: mine", "sweep: {models.a.train.lr: [0.3], train.lr: [0.1]}", "line 1.*sets the same thing"),
+        ("name: mine", "extends: ~nobody/a.yaml", "line 1.*neither a file"),
+        ("mine", '"\\U99999999"', "names no character"),
         ("name: mine", LAUGHS, "limit of 100,000 values"),
         ("mine", "&x [*x]", "alias holds itself"),
         ("mine", "[" * 5000 + "]" * 5000, "limit of 32 levels"),
@@ -116,6 +119,14 @@ def test_set_reaches_every_model_lists_and_dotted_names():
 def test_a_mistaken_set_is_blamed_on_itself(override):
     with pytest.raises(InputError, match=f"^--set {override.partition('=')[0]}"):
         load(STUDY, override)
+
+
+def test_no_change_is_overruled_in_silence():
+    assert [arm.recipe.train.lr for arm in load("extends: quick\ntrain: {lr: 0.1}").arms] == [0.1, 0.1]
+    assert [arm.recipe.decoder.max_tokens for arm in load(STUDY, "decoder.max_tokens=9").arms] == [9, 9]
+    assert "unused" in annotated(load_study("quick").resolved)
+    with pytest.raises(InputError, match="the sweep would overrule it"):
+        load(STUDY + "sweep: {train.lr: [0.1, 0.2]}", "train.lr=0.3")
 
 
 def test_a_sweep_is_a_grid_that_repeats_no_unaffected_model():

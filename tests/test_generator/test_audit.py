@@ -55,3 +55,24 @@ def test_our_own_data_has_no_faults():
 def test_a_copying_task_is_not_held_to_arithmetic():
     (file,) = compgen.audit([write("reverse.txt", "123=321\n45=54\n")])["files"]
     assert file["wrong_answers"] == 0
+
+
+def test_brackets_hide_no_overlap_but_leading_zeros_make_another_problem():
+    train, test = write("a.txt", "2+3=5\n1+2+3=6\n"), write("b.txt", "(2 + 3)=5\n((1+2)+3)=6\n1+(2+3)=6\n02+03=5\n")
+    assert compgen.audit([train, test])["files"][1]["in_train"] == 2
+
+
+def test_decimals_may_be_rounded_cut_off_or_floats():
+    right = f"10/3={10 / 3}\n0.1+0.2={0.1 + 0.2}\n1/30000={1 / 30000}\n2/3=0.67\n2/3=0.66\n-2/3=-0.66\n"
+    wrong = "0.11+0.22=0.4\n0.15*0.1=0.1\n2/3=0.68\n1+1=2.1\n1+1=1.9\n"
+    assert [file["wrong_answers"] for file in compgen.audit([write("a", right), write("b", wrong)])["files"]] == [0, 5]
+
+
+def test_a_users_own_columns_and_a_shifted_mix_are_no_faults():
+    own = write("own.csv", "input,output,gold,ops,result\n1+1,7,2,+,correct\n")
+    (file,) = compgen.audit([own], {"output": "gold"})["files"]
+    assert (file["wrong_answers"], file["false_facts"]) == (0, {})
+    mix = {"+": 6, "-": 1, "*": 1, "/": 1}
+    folder = generate({"train": [{"ops": 3, "count": 1000}], "ood": [{"ops": 3, "count": 200, "mix": mix}]})
+    result = compgen.audit([folder / "train.jsonl", folder / "ood.jsonl"])
+    assert not found(result, "not_out_of_distribution") and "operator mix (" in str(result["findings"])

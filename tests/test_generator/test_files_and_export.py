@@ -78,3 +78,17 @@ def test_export_keeps_a_users_readme():
     with pytest.raises(InputError, match="exists with other content"):
         compgen.export("smoke", "out", kind="csv")
     assert readme.read_text() == "mine"
+
+
+def test_a_respaced_repeat_is_not_carved_and_one_phrase_does_not_make_words():
+    write("train.txt", SUMS + SUMS.replace("+", " + ")[:-11] + "2 apples=two of them\n")
+    folder = compgen.generate(files_study(validation=2), "out")
+    assert [row["input"] for row in read_jsonl(folder / "val.jsonl")] == ["09+9", "2 apples"]
+    assert '"tokens": "characters"' in (folder / "manifest.json").read_text()
+
+
+def test_export_loses_no_column_to_a_clash_of_names():
+    write("train.txt", "input,output,gold,depth\n2+3,7,5,4\n")
+    compgen.export(files_study(validation=0, columns={"output": "gold"}), "out", kind="jsonl")
+    (row,) = read_jsonl("out/train.jsonl")
+    assert [row[name] for name in ("output", "output_column", "depth", "recorded_depth")] == ["5", "7", 1, "4"]

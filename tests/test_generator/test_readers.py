@@ -55,6 +55,13 @@ SAME_DATA = {
     "published.json": json.dumps({"study": "x", "data": ROWS}, indent=2),
     "rows.parquet": pd.DataFrame(ROWS).to_parquet(),
     "rows.parquet.gz": gzip.compress(pd.DataFrame(ROWS).to_parquet()),
+    "equation-title.txt": "Addition set 2, range = 0 to 9\nseed=42\n" + LINES,
+    "one-column.csv": "".join(f'"{line}",\n' for line in LINES.splitlines()),
+    "prompts.csv": LINES.replace("=", "=,"),
+    "markdown.md": "".join(
+        f"| {row.replace(',', ' | ')} |\n" for row in CSV.replace("\n", "\n---,---\n", 1).splitlines()
+    ),
+    "data-column.jsonl": JSONL.replace("}", ', "data": []}'),
     "sums.txt": LINES,
     "typed.txt": "Homework 3\n# mine\n" + LINES.replace("=", " = ").rstrip(),
 }
@@ -74,6 +81,11 @@ BAD_DATA = {
     "twice.csv": ("input,output,Output\n1+1,2,3\n", "line 1.*repeated"),
     "no-answer.csv": (CSV.replace("-2", ""), "line 3: the answer is missing"),
     "total.csv": (CSV + "Total,1694\n", "line 7.*total"),
+    "subtotal.csv": (CSV.replace("007", "Subtotal,362\n007"), "line 3.*total"),
+    "run-together.txt": (LINES.replace("\n", ",easy\n"), "line 1.*further cell"),
+    "wordy-header.tsv": ("input text\ttarget text\nwalk twice\tW W\n", "no columns named"),
+    "ids.tsv": ("1\twalk twice\tW W\n", "no columns named"),
+    "splits.json": (json.dumps({"train": ROWS, "data": ROWS}), "rows under 'train'"),
     "nan.csv": (CSV.replace("-2", "NaN"), "line 3: the answer is missing"),
     "bare-comma.csv": (CSV.replace("1250", "1,250"), "line 6: there are more cells"),
     "ambiguous.csv": (CSV.replace("1250", "1.251"), "line 6.*could mean 1.251 or 1251"),
@@ -111,6 +123,12 @@ def test_a_wrong_answer_is_not_mended_and_what_is_skipped_is_noted():
     file = read_problems(write("a.csv", "Title\ninput,output\n1+1,3.0\n1.5+0.5,2.0\n"))
     assert [problem.answer for problem in file.problems] == ["3", "2.0"]
     assert "'Title'" in file.notes[0] and "'3.0'" in file.notes[1]
+
+
+def test_answers_are_tidied_only_where_they_are_numbers():
+    assert pairs_in("a.csv", "input,output\n0/-5,-0.0\n1/40000,2.5e-05\n") == [("0/-5", "0"), ("1/40000", "0.000025")]
+    assert pairs_in("b.csv", 'input,output\n10,"1,0"\n12,"1,2"\n') == [("10", "1,0"), ("12", "1,2")]
+    assert pairs_in("c.tsv", '" Hi " said Emma .\tsay ( x )\n') == [('" Hi " said Emma .', "say ( x )")]
 
 
 def test_extra_columns_become_facts_but_recorded_ones_do_not_replace_the_truth():
