@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-slow bench lint
+.PHONY: install run test test-slow test-gpu bench lint
 
 install: .venv/installed
 
@@ -24,6 +24,9 @@ test: install
 
 test-slow: .venv/extras
 	$(BIN)/python -m pytest -q -m slow
+
+test-gpu: install
+	$(BIN)/python -m pytest -q -m gpu
 
 bench: install
 	$(BIN)/python benchmarks/speed.py

@@ -11,6 +11,7 @@ class Format(Part):
 
     # None leaves the choice to the task.
     tokens: Literal["characters", "words"] | None = None
+    extra_characters: str = ""  # known to the model although no training row has them
 
     def prompt(self, problem: Problem) -> str:
         """What the model reads. It must not depend on the answer."""

@@ -81,6 +81,11 @@ class TrainedRun:
         survey = Survey(recipe, vocabulary.unit)
         survey.add(problems, place, with_targets=judged)
         survey.require_fit(recipe)
+        if unwritable := [token for token in survey.tokens if token not in vocabulary.tokens]:
+            message = (
+                f"{survey.tokens[unwritable[0]]}: this model cannot write {unwritable[0]!r}, so such rows are wrong"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
         with controlled_torch(self._device):
             return Predictor(self._run, self.model, batch_size).score(problems, judged)
 

@@ -30,7 +30,7 @@ class Survey:
 
     def __init__(self, recipe: Recipe, unit: str) -> None:
         self.format, self.scorer, self.unit = recipe.format, recipe.scorer, unit
-        self.tokens: set[str] = set()
+        self.tokens: dict[str, str] = {}  # each with where it first stands
         self.prompt, self.target = Extent(), Extent()
 
     def add(self, problems: Iterable[Problem], place: str, with_targets: bool = True) -> None:
@@ -48,7 +48,8 @@ class Survey:
                     f"{place}, row {row}: even the true target would be scored wrong: the format "
                     f"{self.format.part_name!r} reads {answer!r} from it, and the answer is {problem.answer!r}"
                 )
-            self.tokens.update(prompt, target)
+            for token in sorted({*prompt, *target}.difference(self.tokens)):
+                self.tokens[token] = f"{place}, row {row} ({excerpt(problem.input)})"
             self.target.see(len(target) + 1, place, row, problem.answer)
 
     def require_fit(self, recipe: Recipe) -> None:
@@ -70,7 +71,7 @@ class Preflight:
 
     def __init__(self, splits: SplitSet) -> None:
         self.splits = splits
-        self._surveys: dict[str, tuple[Survey, int]] = {}
+        self._surveys: dict[str, tuple[Survey, Vocabulary, int]] = {}
 
     def runs(self, arm: Arm, seeds: list[int]) -> list[Run]:
         recipe, hashes = arm.recipe, self.splits.hashes
@@ -83,20 +84,34 @@ class Preflight:
                 "add one, or set train.select to last with no patience",
             )
         try:
-            survey, longest_target = self._survey(recipe)
+            survey, vocabulary, longest_target = self._survey(recipe)
             survey.require_fit(recipe)
         except InputError as error:
             raise SettingError(("models", arm.model), str(error)) from None
-        vocabulary = Vocabulary.covering(survey.tokens, survey.unit)
         return [Run(arm.model, seed, recipe, vocabulary, longest_target, hashes) for seed in seeds]
 
-    def _survey(self, recipe: Recipe) -> tuple[Survey, int]:
+    def _survey(self, recipe: Recipe) -> tuple[Survey, Vocabulary, int]:
         key = digest([recipe.format.identity(), recipe.scorer.identity()])
         if key not in self._surveys:
             survey = Survey(recipe, recipe.format.tokens or self.splits.tokens)
             survey.add(self.splits.problems(TRAIN), f"split {TRAIN}")
-            self._surveys[key] = survey, survey.target.tokens
+            trained_on, longest_target = set(survey.tokens), survey.target.tokens
             for name in self.splits.hashes:
                 if name != TRAIN:
                     survey.add(self.splits.problems(name), f"split {name}")
+            self._surveys[key] = survey, _vocabulary(survey, trained_on), longest_target
         return self._surveys[key]
+
+
+def _vocabulary(survey: Survey, trained_on: set[str]) -> Vocabulary:
+    """New words are what benchmarks such as COGS test. A new character is usually a fault in the file."""
+    if survey.unit == "words":
+        return Vocabulary.covering(set(survey.tokens), survey.unit)
+    vocabulary = Vocabulary.covering(trained_on | set(survey.format.extra_characters), survey.unit)
+    for character, place in survey.tokens.items():
+        if character not in vocabulary.tokens:
+            raise InputError(
+                f"{place} has the unknown character {character!r}, which no training row has; "
+                "mend the row or, if it is meant, list it in format.extra_characters"
+            )
+    return vocabulary

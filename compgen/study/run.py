@@ -132,7 +132,8 @@ def is_locked(folder: Path) -> bool:
     if not (folder / LOCK).exists() or (folder / LOCK).is_symlink():
         return False
     try:
-        with FileLock(folder / LOCK, timeout=0):
+        # Not at once: another process may only be asking the same question.
+        with FileLock(folder / LOCK).acquire(timeout=0.05, poll_interval=0.01):
             return False
     except Timeout:
         return True

@@ -178,3 +178,17 @@ def test_eval_reads_the_columns_that_the_run_was_trained_on():
     run = compgen.load_run("out")
     assert list(run.evaluate("train.csv")["target"]) == list("123456789")
     assert list(run.evaluate(write("other.txt", "1+1=2\n"))["target"]) == ["2"]
+
+
+def test_an_unknown_character_stops_the_study_unless_it_is_declared():
+    write("train.txt", "".join(f"{n}+1={n + 1}\n" for n in range(9)))
+    write("test.txt", "4*2=8\n2^3=8\n")
+    changes = {"data": {"task": "files", "splits": {"train": "train.txt", "test": "test.txt"}}, **LSTM_ONLY}
+    with pytest.raises(InputError, match=r"split test, row 2 \('2\^3'\) has the unknown character '\^'"):
+        rerun("out", **changes)
+    assert compgen.plan_study("smoke", overrides={**changes, "format.extra_characters": "^*4"}, device="cpu").runs
+
+
+def test_identities_are_pinned(smoke):
+    """A change here makes every stored run train again."""
+    assert set(smoke.results["run"]) == {"lstm-seed0-8291e3446d", "transformer-seed0-4ed4685275"}
