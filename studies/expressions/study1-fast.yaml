@@ -1,0 +1,9 @@
+# Settings were chosen on the validation split alone.
+name: study1-fast
+description: The published LSTM's test accuracy from the same rows, with a far smaller LSTM; not a replication.
+cost: 3 runs, about a core-minute each
+extends: study1-small
+models:
+  lstm: {hidden: 64}
+  transformer: null
+train: {epochs: 30, lr: 1e-2, warmup_steps: 300}
