@@ -201,8 +201,8 @@ def _evaluate(postfix: list[Number | str]) -> Expression:
         else:
             right, right_ops, right_depth, right_shape = stack.pop()
             left, left_ops, left_depth, left_shape = stack.pop()
-            fits = _BALANCED * (abs(left_ops - right_ops) < 2) + _LEFT * (not right_ops) + _RIGHT * (not left_ops)
-            depth = max(left_depth, right_depth) + 1
+            fits = _BALANCED * (-2 < left_ops - right_ops < 2) + _LEFT * (not right_ops) + _RIGHT * (not left_ops)
+            depth = (left_depth if left_depth > right_depth else right_depth) + 1
             node = (_apply(left, item, right), left_ops + right_ops + 1, depth, fits & left_shape & right_shape)
             steps.append((left, item, right))
         stack.append(node)

@@ -141,7 +141,7 @@ class Profile:
         if not agrees(problem.answer, expression.value):
             self._count("wrong_answers", problem, f" is {expression.value}, not {problem.answer}")
         for name, claim in problem.fields.items():
-            if not _claim_holds(name, claim, expression):
+            if claim != problem.input and not _claim_holds(name, claim, expression):
                 self._count(f"false {name}", problem, f" is recorded as {claim}")
         traits = {outline, *operands, *expression.operator_pairs(), *(step[1] for step in expression.steps)}
         if self.train is None:

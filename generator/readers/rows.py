@@ -125,6 +125,8 @@ def _cell(value: Any, role: str) -> str:
 
 
 def _text(value: Any) -> str:
+    if type(value) is str and value.isascii():  # nearly every cell
+        return value.strip()
     if isinstance(value, bytes):
         value = value.decode(errors="surrogateescape")
     elif value is None or (isinstance(value, float) and math.isnan(value)):
