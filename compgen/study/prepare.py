@@ -106,7 +106,7 @@ def _stored_splits(task: Task, home: Path, same_paths: bool, is_folders_own_stud
 
 
 def _describe(splits: SplitSet, known: dict[str, Any] | None) -> dict[str, Any]:
-    unchanged = known is not None and known["splits"] == splits.hashes
+    unchanged = known and (known["splits"], known["audit"]["files"][0]["tokens"]) == (splits.hashes, splits.tokens)
     return {
         "splits": splits.hashes,
         "published": splits.manifest.get("published"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from compgen.report.build import Report, write_report
 from compgen.study import slurm
 from compgen.study.definition import Study
-from compgen.study.folder import Index, StudyFolder
+from compgen.study.folder import FIGURES, TABLES, Index, StudyFolder
 from compgen.study.job import Job
 from compgen.study.loading import StudySource, load_study
 from compgen.study.local import default_jobs, run_in_this_process, run_in_workers
@@ -92,9 +92,8 @@ def _executor(
     usable = "cuda" if outline.slurm.gpus else "cpu"
     if device not in ("auto", "cpu", usable):
         raise InputError(f"device {device!r} cannot be used on Slurm; for cuda, set slurm.gpus to 1")
-    return usable if device == "auto" else device, lambda todo: slurm.submit(
-        todo, outline.slurm, outline.plugins, folder
-    )
+    device = usable if device == "auto" else device
+    return device, lambda todo: slurm.submit(todo, outline.slurm, outline.plugins, folder)
 
 
 def output_folder(study: Study, out: str | Path | None) -> StudyFolder:
@@ -120,7 +119,8 @@ def _claimed(folder: StudyFolder) -> Iterator[None]:
     with locked(folder.path, _LOCK_WAIT_SECONDS):
         for leftover in folder.path.glob(f"{STAGING_PREFIX}*"):
             shutil.rmtree(leftover)
-        remove_partial_files(folder.path)
+        for place in (folder.path, folder.path / TABLES, folder.path / FIGURES):
+            remove_partial_files(place)
         try:
             yield
         finally:
