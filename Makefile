@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-slow test-gpu bench lint
+.PHONY: install run test test-slow gpu bench lint
 
 install: .venv/installed
 
@@ -25,11 +25,13 @@ test: install
 test-slow: .venv/extras
 	$(BIN)/python -m pytest -q -m slow
 
-test-gpu: install
+gpu: install
 	$(BIN)/python -m pytest -q -m gpu
+	$(BIN)/python benchmarks/gpu.py
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/stacking.py
 
 lint: .venv/extras
 	$(BIN)/ruff check .

@@ -19,14 +19,17 @@ import baseline
 import torch
 
 import compgen
-from compgen.evaluation.predictor import BATCH_SIZE
+from compgen.evaluation.predictor import BATCH_SIZE, Predictor
+from compgen.evaluation.validation import Validation
 from compgen.evaluation.writer import Writer
 from compgen.models import MODELS
 from compgen.study.job import worker_environment
 from compgen.study.local import default_jobs
+from compgen.study.run import Run
 from compgen.text_table import text_table
 from compgen.training.batches import Examples, epoch_batches
-from compgen.training.loop import Trainer, mean_loss
+from compgen.training.loop import Lesson, Trainer, take_steps
+from compgen.training.loss import batch_loss
 from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
@@ -40,8 +43,13 @@ VOCABULARY = Vocabulary.covering(set(), "characters")
 Splits = dict[str, list[compgen.Problem]]
 
 
-def examples(problems: list[compgen.Problem]) -> Examples:
-    return Examples(problems, Plain(), VOCABULARY, torch.device("cpu"))
+def study1_splits() -> Splits:
+    task = TASKS.parse({"task": "published", "study": "study1"})
+    return {split.name: list(split.problems) for split in task.make_splits()}
+
+
+def examples(problems: list[compgen.Problem], device: str = "cpu") -> Examples:
+    return Examples(problems, Plain(), VOCABULARY, torch.device(device))
 
 
 def peak_megabytes() -> float:
@@ -69,30 +77,27 @@ def time_baseline(arch: str, splits: Splits, checkpoint: Path, threads: int) -> 
 def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[str, Any]:
     """Starts from the baseline's weights, so that both decode the same tokens."""
     torch.set_num_threads(1)
-    model = compgen.load_run(checkpoint, device="cpu").model
-    writer, train, validation = (
-        Writer(model, VOCABULARY, 11, BATCH_SIZE),
-        examples(splits["train"]),
-        examples(splits["val"]),
-    )
+    imported = compgen.load_run(checkpoint, device="cpu")
+    model, train = imported.model, examples(splits["train"])
+    validate = Validation(Predictor(Run.from_record(imported.record), model), splits["val"])
     trainer = Trainer(model, train, Training(lr=RATES[arch]), seed)
     first, *timed = epoch_batches(train.sources.lengths, trainer.settings, seed, 0)[: BATCHES + 1]
-    mean_loss(model, validation, BATCH_SIZE)  # warms the allocator, as earlier epochs would
+    with torch.no_grad():  # warms the allocator, as earlier epochs would
+        batch_loss(model, train.batch(torch.arange(BATCH_SIZE)))
 
     start = time.perf_counter()
-    outputs = [output.text for output in writer.write([problem.input for problem in splits["test"]])]
-    decoding = time.perf_counter() - start
+    written = Writer(model, VOCABULARY, 11, BATCH_SIZE).write([problem.input for problem in splits["test"]])
+    decoding, outputs = time.perf_counter() - start, [output.text for output in written]
 
     model.train()
-    trainer.step(first)
+    take_steps([Lesson(trainer, first)])
     start = time.perf_counter()
     for rows in timed:
-        trainer.step(rows)
+        take_steps([Lesson(trainer, rows)])
     learning = (time.perf_counter() - start) * trainer.steps_per_epoch / BATCHES
 
     start = time.perf_counter()
-    mean_loss(model, validation, BATCH_SIZE)
-    writer.write([problem.input for problem in splits["val"]])
+    validate()
     trainer.save(checkpoint.with_suffix(f".{seed}"))
     epoch = learning + time.perf_counter() - start
     share = needed_operations(arch, model, train) / learning / matrix_product_rate()
@@ -156,10 +161,7 @@ def in_fresh_processes(function: Any, calls: list[tuple[Any, ...]]) -> list[dict
 
 def main() -> None:
     cores = default_jobs("cpu")
-    splits = {
-        split.name: list(split.problems)
-        for split in TASKS.parse({"task": "published", "study": "study1"}).make_splits()
-    }
+    splits = study1_splits()
     rows = []
     with TemporaryDirectory() as folder:
         files = {arch: Path(folder, f"{arch}.pt") for arch in RATES}

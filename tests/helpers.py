@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import compgen
+from compgen.training.loop import take_steps
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "compgen"]
@@ -48,6 +49,12 @@ def run_folder(out, model):
 def outputs(out):
     names = ("best.safetensors", "last.safetensors", "predictions.jsonl")
     return {path.relative_to(out): path.read_bytes() for name in names for path in Path(out).glob(f"runs/*/{name}")}
+
+
+def fit(trainer, path, validate=dict, should_stop=bool):
+    for lesson in trainer.course(path, validate, should_stop, bool):
+        take_steps([lesson])
+    return trainer
 
 
 def generate(splits, out="data", **rules):

@@ -45,7 +45,7 @@ def run(
     study: options.Study,
     out: Annotated[Path | None, typer.Option(help="The folder to write to.  [default: results/NAME]")] = None,
     changes: options.Set = None,
-    jobs: Annotated[int | None, typer.Option(help="Runs at once.  [default: one per core; 1 on a GPU]")] = None,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes.  [default: one per core, or per GPU]")] = None,
     device: options.Device = "auto",
     executor: Annotated[Executor, typer.Option(help="Where the runs go.")] = Executor.LOCAL,
     wait: Annotated[bool, typer.Option(help="Whether to wait for runs that Slurm holds.")] = True,

@@ -24,12 +24,12 @@ def build_model(run: Run, device: torch.device) -> SequenceModel:
 class Predictor:
     def __init__(self, run: Run, model: SequenceModel, batch_size: int = BATCH_SIZE) -> None:
         self.run, self.model = run, model
-        self.writer = Writer(model, run.vocabulary, self._token_budget([]), batch_size)
+        self.writer = Writer(model, run.vocabulary, self.token_budget([]), batch_size)
 
-    def score(self, problems: Sequence[Problem], judged: bool = True) -> list[dict[str, Any]]:
+    def score(self, problems: Sequence[Problem], judged: bool = True, budget: int = 0) -> list[dict[str, Any]]:
         """One row per problem, as predictions.jsonl holds them. Unless `judged`, true answers are not used."""
         recipe = self.run.recipe
-        self.writer.max_tokens = self._token_budget(problems if judged else [])
+        self.writer.max_tokens = budget or self.token_budget(problems if judged else [])
         outputs = recipe.decoder.decode(self.writer, [recipe.format.prompt(problem) for problem in problems])
         rows = []
         for problem, output in zip(problems, outputs, strict=True):
@@ -39,7 +39,7 @@ class Predictor:
             rows.append({**row, "output": output.text, "facts": problem.facts})
         return rows
 
-    def _token_budget(self, problems: Sequence[Problem]) -> int:
+    def token_budget(self, problems: Sequence[Problem]) -> int:
         """Generous, so that only a model that never stops is cut off, and never a right answer."""
         recipe, unit = self.run.recipe, self.run.vocabulary.unit
         needed = max((len(split_tokens(recipe.format.target(problem), unit)) for problem in problems), default=0)

@@ -1,7 +1,7 @@
 """Batched generation with cached state: the means by which decoders drive a model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -24,7 +24,6 @@ class Writer:
     vocabulary: Vocabulary
     max_tokens: int
     batch_size: int
-    _tokenised: tuple[list[str], TokenTable] | None = field(default=None, init=False)
 
     @torch.no_grad()
     def write(self, prompts: list[str], rescore: Rescore | None = None) -> list[Output]:
@@ -32,7 +31,7 @@ class Writer:
         if not prompts:
             return []
         self.model.eval()
-        sources = self._sources(prompts)
+        sources = TokenTable(map(self.vocabulary.encode, prompts), next(self.model.parameters()).device)
         outputs: dict[int, Output] = {}
         for rows in sources.lengths.argsort(stable=True).split(self.batch_size):
             written, close_calls = self._generate(sources, rows, rescore)
@@ -41,13 +40,6 @@ class Writer:
                     ids = self._generate(sources, torch.tensor([row]), rescore)[0][0]
                 outputs[row] = self._read(ids)
         return [outputs[row] for row in range(len(prompts))]
-
-    def _sources(self, prompts: list[str]) -> TokenTable:
-        # Validation asks for the same prompts every epoch.
-        if self._tokenised is None or self._tokenised[0] != prompts:
-            device = next(self.model.parameters()).device
-            self._tokenised = list(prompts), TokenTable(map(self.vocabulary.encode, prompts), device)
-        return self._tokenised[1]
 
     def _generate(
         self, sources: TokenTable, rows: Tensor, rescore: Rescore | None

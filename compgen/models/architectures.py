@@ -5,10 +5,11 @@ The defaults are the published models'.
 
 import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from compgen.training.settings import Training
 from generator.parts import Part, Registry
 from generator.settings import Count
 
@@ -21,6 +22,8 @@ PositionName = Literal["sinusoidal", "learned", "rope", "alibi", "none"]
 
 
 class Architecture(Part):
+    stackable: ClassVar[bool] = False  # every layer that holds weights or draws noise has a twin in stacked.py
+
     @abstractmethod
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """A freshly initialised model. torch's generator has been seeded for the run."""
@@ -33,12 +36,20 @@ class Architecture(Part):
         """The most tokens the model can write, END included, and the setting that decides it."""
         return None
 
+    def refusal(self, train: Training) -> str | None:
+        """Why the model cannot be trained with these settings, and the cure."""
+        if train.stack and not self.stackable:
+            return "this architecture cannot be stacked; give the model `train: {stack: false}`"
+        return None
+
 
 MODELS: Registry[Architecture] = Registry("architecture", name_key="arch")
 
 
 @MODELS.register("lstm")
 class LSTM(Architecture):
+    stackable = True
+
     embedding: Count = 128
     hidden: Count = 256  # per encoder direction; the decoder has twice as many
     layers: Layers = 1
@@ -54,9 +65,18 @@ class LSTM(Architecture):
     def source_limit(self) -> tuple[int, str] | None:
         return (self.source_width, "source_width") if self.source_width else None
 
+    def refusal(self, train: Training) -> str | None:
+        if train.precision == "bf16":  # many processors have no such kernel
+            return "an LSTM does not train in bf16; give the model `train: {precision: fp32}`, or tf32"
+        if train.cuda_graph and not self.source_width:
+            return "a CUDA graph needs a fixed source_width; give the model `train: {cuda_graph: false}`"
+        return super().refusal(train)
+
 
 @MODELS.register("transformer")
 class Transformer(Architecture):
+    stackable = True
+
     width: Count = 256
     heads: Count = 8
     layers: Layers = 3

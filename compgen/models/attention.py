@@ -28,10 +28,28 @@ def additive_mask(allowed: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.where(allowed, 0.0 if bias is None else bias, -math.inf)
 
 
+class Mixing(nn.Module):
+    def __init__(self, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        """queries [B, H, T, D / H], keys and values [B, H, S, D / H] -> as the queries."""
+        if self.dropout.active and queries.device.type == "cpu":  # no fused CPU kernel has dropout
+            return self.dropout(attention_weights(queries, keys, mask)) @ values
+        rate = self.dropout.rate if self.dropout.active else 0.0
+        return functional.scaled_dot_product_attention(queries, keys, values, mask.to(queries.dtype), rate)
+
+
+def attention_weights(queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
+    """-> [B, H, T, S]."""
+    return torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5).softmax(dim=-1)
+
+
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
-        self.heads, self.dropout = heads, Dropout(dropout)
+        self.heads, self.mixing = heads, Mixing(dropout)
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, width)
@@ -65,13 +83,7 @@ class Attention(nn.Module):
         return self._split_heads(packing.unpack(self.query(tokens)))
 
     def _mix(self, queries: Tensor, memory: KeysValues, mask: Tensor, packing: Packing) -> Tensor:
-        keys, values = memory
-        if self.dropout.active and queries.device.type == "cpu":  # no fused CPU kernel has dropout
-            scores = torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5)
-            heads = self.dropout(scores.softmax(dim=-1)) @ values
-        else:
-            rate = self.dropout.rate if self.dropout.active else 0.0
-            heads = functional.scaled_dot_product_attention(queries, keys, values, mask.to(queries.dtype), rate)
+        heads = self.mixing(queries, *memory, mask)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2)))
 
     def _split_heads(self, padded: Tensor) -> Tensor:

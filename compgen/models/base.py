@@ -14,6 +14,8 @@ class SequenceModel(nn.Module):
     logits must depend neither on that width nor on the other rows.
     """
 
+    fixed_shapes = False  # while set, no tensor's shape may depend on where the padding is
+
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
         raise NotImplementedError
@@ -30,7 +32,10 @@ class SequenceModel(nn.Module):
 
 
 class CachingModel(SequenceModel):
-    """A model given by `encode` and `decode`, so that training and decoding share one path."""
+    """A model given by `encode` and `decode`, so that training and decoding share one path.
+
+    `decode` must leave the state that it is given unchanged.
+    """
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         return self.decode(self.encode(source), prefix)[0]

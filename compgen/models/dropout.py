@@ -1,5 +1,7 @@
 """Dropout whose masks are cheap to draw on a CPU, where PyTorch's cost an eighth of a training step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,7 +16,6 @@ class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
-        self._dropped_levels = min(round(rate * _LEVELS), _LEVELS - 1)
 
     @property
     def active(self) -> bool:
@@ -26,7 +27,14 @@ class Dropout(nn.Module):
         if values.device.type != "cpu":
             return functional.dropout(values, self.rate)
         # Seeded from torch's generator, which is then the only random state a checkpoint needs.
-        bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw(values.numel() // 4 + 1)
-        kept = bits.view(np.uint16)[: values.numel()] >= self._dropped_levels
-        mask = np.multiply(kept, _LEVELS / (_LEVELS - self._dropped_levels), dtype=np.float32)
-        return values * torch.from_numpy(mask).view(values.shape).to(values.dtype)
+        return values * draw_mask([np.random.SFC64(int(torch.randint(1 << 62, ())))], self.rate, values)
+
+
+def draw_mask(streams: Sequence[np.random.BitGenerator], rate: float, like: Tensor) -> Tensor:
+    """Zeros and 1 / (1 - rate). Each stream fills an equal share, in order."""
+    share, dropped = like.numel() // len(streams), min(round(rate * _LEVELS), _LEVELS - 1)
+    kept = np.empty((len(streams), share), dtype=bool)
+    for stream, row in zip(streams, kept, strict=True):
+        np.greater_equal(stream.random_raw(share // 4 + 1).view(np.uint16)[:share], dropped, out=row)
+    mask = np.multiply(kept, _LEVELS / (_LEVELS - dropped), dtype=np.float32)
+    return torch.from_numpy(mask).view(like.shape).to(like)

@@ -19,6 +19,16 @@ class LSTMState(NamedTuple):
     is_token: Tensor  # [B, S]
 
 
+class Recurrent(nn.LSTM):
+    def to_length(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """As a call on inputs [B, S, D], but each row stops at its length."""
+        lengths = is_token.sum(dim=1).cpu()
+        if lengths.min() == inputs.shape[1]:  # packing is much slower than a dense batch
+            return self(inputs)
+        outputs, final = self(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))
+        return pad_packed_sequence(outputs, batch_first=True)[0], final
+
+
 class LSTMModel(CachingModel):
     def __init__(self, settings: LSTM, vocabulary_size: int) -> None:
         super().__init__()
@@ -27,15 +37,17 @@ class LSTMModel(CachingModel):
         self.source_width = settings.source_width
         self.source_embedding = nn.Embedding(vocabulary_size, embedding)
         self.target_embedding = nn.Embedding(vocabulary_size, embedding)
-        self.encoder = nn.LSTM(embedding, hidden, layers, batch_first=True, dropout=between_layers, bidirectional=True)
-        self.decoder = nn.LSTM(embedding, 2 * hidden, layers, batch_first=True, dropout=between_layers)
+        self.encoder = Recurrent(
+            embedding, hidden, layers, batch_first=True, dropout=between_layers, bidirectional=True
+        )
+        self.decoder = Recurrent(embedding, 2 * hidden, layers, batch_first=True, dropout=between_layers)
         self.output = nn.Linear(2 * hidden, vocabulary_size)
         self.dropout = Dropout(settings.dropout)
         self.attention = MemoryAttention(2 * hidden) if settings.attention else None
 
     def encode(self, source: Tensor) -> LSTMState:
         if self.source_width is None:
-            memory, (hidden, cell) = self._read_to_length(source)
+            memory, (hidden, cell) = self.encoder.to_length(self.dropout(self.source_embedding(source)), source != PAD)
         else:
             if source.shape[1] > self.source_width:
                 raise ValueError(f"{source.shape[1]} source tokens exceed source_width {self.source_width}")
@@ -50,14 +62,6 @@ class LSTMModel(CachingModel):
         if self.attention is not None:
             features = self.attention(features, state.memory, state.is_token)
         return self.output(self.dropout(features)), state._replace(recurrent=recurrent)
-
-    def _read_to_length(self, source: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        embedded = self.dropout(self.source_embedding(source))
-        lengths = (source != PAD).sum(dim=1).cpu()
-        if lengths.min() == source.shape[1]:  # packing is much slower than a dense batch
-            return self.encoder(embedded)
-        memory, final = self.encoder(pack_padded_sequence(embedded, lengths, batch_first=True, enforce_sorted=False))
-        return pad_packed_sequence(memory, batch_first=True)[0], final
 
 
 class MemoryAttention(nn.Module):

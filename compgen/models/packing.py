@@ -6,17 +6,17 @@ from torch import Tensor
 class Packing:
     """Moves between padded [B, T, ...] and packed [N, ...], N being the count of real tokens."""
 
-    def __init__(self, is_token: Tensor) -> None:
+    def __init__(self, is_token: Tensor, keep_padding: bool = False) -> None:
         self.rows, self.width = is_token.shape
-        places = is_token.flatten().nonzero().squeeze(1)
-        self._places = None if len(places) == is_token.numel() else places
+        places = None if keep_padding else is_token.flatten().nonzero().squeeze(1)
+        self._places = None if places is None or len(places) == is_token.numel() else places
 
     def pack(self, padded: Tensor) -> Tensor:
         flat = padded.flatten(0, 1)
         return flat if self._places is None else flat.index_select(0, self._places)
 
     def unpack(self, packed: Tensor) -> Tensor:
-        """Padding comes back as zeros."""
+        """Padding that was left out comes back as zeros."""
         if self._places is not None:
             blank = packed.new_zeros(self.rows * self.width, *packed.shape[1:])
             packed = blank.index_copy_(0, self._places, packed)

@@ -63,7 +63,7 @@ class Layer(nn.Module):
         if memory is not None:
             update = self.cross_attention.attend_to(self.around_cross.enter(stream), span.packing, *memory)
             stream = self.around_cross.leave(stream, update)
-        update = self.contract(self.dropout(self.expand(self.around_feedforward.enter(stream)).relu_()))
+        update = self.contract(self.dropout(self.expand(self.around_feedforward.enter(stream)).relu()))
         return self.around_feedforward.leave(stream, update), present
 
 
@@ -81,14 +81,14 @@ class Stack(nn.Module):
             torch.default_generator.manual_seed(seed)
             self.positions = SCHEMES[positions](settings)
 
-    def embed(self, tokens: Tensor, start: int = 0) -> tuple[Tensor, Span]:
+    def embed(self, tokens: Tensor, start: int, keep_padding: bool) -> tuple[Tensor, Span]:
         """tokens [B, T], the first at place `start` -> the packed stream [N, D] and its span."""
         key_places = torch.arange(start + tokens.shape[1], device=tokens.device)
         places, is_token = key_places[start:], tokens != PAD
         # Padding comes last, so a causal mask already hides it from every real token.
         allowed = key_places <= places[:, None] if self.causal else is_token[:, None, None]
         mask = additive_mask(allowed, self.positions.bias(places, key_places))
-        span = Span(Packing(is_token), places, self.positions, mask)
+        span = Span(Packing(is_token, keep_padding), places, self.positions, mask)
         return span.packing.pack(self.positions.embed(self.embedding(tokens) * self.scale, places)), span
 
 
@@ -100,7 +100,7 @@ class TransformerModel(CachingModel):
         self.output = nn.Linear(settings.width, vocabulary_size)
 
     def encode(self, source: Tensor) -> TransformerState:
-        stream, span = self.encoder.embed(source)
+        stream, span = self.encoder.embed(source, 0, self.fixed_shapes)
         for layer in self.encoder.layers:
             stream, _ = layer(stream, span)
         stream = self.encoder.norm(stream)
@@ -109,7 +109,7 @@ class TransformerModel(CachingModel):
         return TransformerState(memories, [None] * len(memories), 0)
 
     def decode(self, state: TransformerState, tokens: Tensor) -> tuple[Tensor, TransformerState]:
-        stream, span = self.decoder.embed(tokens, state.length)
+        stream, span = self.decoder.embed(tokens, state.length, self.fixed_shapes)
         presents = []
         for layer, past, memory in zip(self.decoder.layers, state.pasts, state.memories, strict=True):
             stream, present = layer(stream, span, past, memory)

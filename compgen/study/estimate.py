@@ -1,6 +1,7 @@
 """`plan_study`: list a study's runs and time a few steps of each, leaving its folder untouched."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +15,11 @@ from compgen.study.overrides import Overrides
 from compgen.study.prepare import make_plan
 from compgen.study.run import Run
 from compgen.study.runner import output_folder, resolve_resources
+from compgen.study.stacks import largest_stack
 from compgen.study.status import epochs_done
 from compgen.training.batches import Examples, epoch_batches
 from compgen.training.devices import controlled_torch
-from compgen.training.loop import Trainer
+from compgen.training.loop import Lesson, Trainer, take_steps
 from generator.errors import InputError
 from generator.problem import TRAIN, VALIDATION
 from generator.seeding import digest
@@ -26,6 +28,7 @@ from generator.splits import SplitSet
 _TIMING_SECONDS = 1.5
 _TIMED_STEPS = 30
 _FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
+_VALIDATION_SHARE = 0.5  # that, and its loss
 _START_SECONDS = 4  # importing torch in a worker
 
 
@@ -66,28 +69,18 @@ def plan_study(
     """Check the study as `run_study` would, and estimate its time on this machine."""
     loaded = load_study(study, overrides)
     folder = output_folder(loaded, out)
-    device, jobs = resolve_resources(device, jobs)
+    device, jobs = resolve_resources(loaded, device, jobs)
     timings: dict[str, tuple[int, float]] = {}
     runs = []
     with TemporaryDirectory() as staging, controlled_torch(torch.device(device)):
         plan = make_plan(loaded, folder, Path(staging), lambda _: None)
+        alike = Counter(_cost_key(run, entry.dataset) for entry, run in plan.runs)
         for entry, run in plan.runs:
-            splits, settings, run_folder = (
-                plan.datasets[entry.dataset],
-                run.recipe.train,
-                folder.run_folder(entry.run),
-            )
-            cost = digest(
-                [
-                    run.recipe.model.identity(),
-                    run.recipe.format.identity(),
-                    settings.batch_size,
-                    settings.batches,
-                    entry.dataset,
-                ]
-            )
+            splits, run_folder = plan.datasets[entry.dataset], folder.run_folder(entry.run)
+            settings, cost = run.recipe.train, _cost_key(run, entry.dataset)
             if cost not in timings:
-                timings[cost] = _time_per_row(run, splits, torch.device(device))
+                together = min(alike[cost], largest_stack(len(plan.runs), jobs)) if settings.stack else 1
+                timings[cost] = _time_per_row(run, splits, torch.device(device), together)
             parameters, per_row = timings[cost]
             state = run_folder.state(run.data)[0]
             epochs_left = 0 if "files" in run_folder.read_if_sound() else settings.epochs - epochs_done(run_folder)
@@ -99,26 +92,30 @@ def plan_study(
 def _row_passes(splits: SplitSet, epochs: int) -> float:
     rows = {name: split["rows"] for name, split in splits.manifest["splits"].items()}
     scored = sum(rows.values()) - max(rows[TRAIN] - TRAIN_ROWS_SCORED, 0)
-    return epochs * (rows[TRAIN] + 2 * _FORWARD_SHARE * rows.get(VALIDATION, 0)) + _FORWARD_SHARE * scored
+    return epochs * (rows[TRAIN] + _VALIDATION_SHARE * rows.get(VALIDATION, 0)) + _FORWARD_SHARE * scored
 
 
-def _time_per_row(run: Run, splits: SplitSet, device: torch.device) -> tuple[int, float]:
+def _cost_key(run: Run, dataset: str) -> str:
+    paths = run.recipe.train.model_dump(include={"batch_size", "batches", "precision", "stack", "cuda_graph"})
+    return digest([run.recipe.model.identity(), run.recipe.format.identity(), paths, dataset])
+
+
+def _time_per_row(run: Run, splits: SplitSet, device: torch.device, together: int) -> tuple[int, float]:
     try:
-        model = build_model(run, device)
         examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, device)
-        trainer = Trainer(model, examples, run.recipe.train, run.seed)
+        trainers = [Trainer(build_model(run, device), examples, run.recipe.train, run.seed) for _ in range(together)]
         batches = epoch_batches(examples.sources.lengths, run.recipe.train, run.seed, 0)
         for _ in range(2):  # the first steps pay for set-up
-            trainer.step(batches[0])
+            take_steps([Lesson(trainer, batches[0]) for trainer in trainers])
         start, rows = _clock(device), 0
         for batch in batches[:_TIMED_STEPS]:
-            trainer.step(batch)
-            rows += len(batch)
+            take_steps([Lesson(trainer, batch) for trainer in trainers])
+            rows += len(batch) * together
             if _clock(device) - start > _TIMING_SECONDS:
                 break
     except (RuntimeError, MemoryError) as error:
         raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
-    return sum(parameter.numel() for parameter in model.parameters()), (_clock(device) - start) / rows
+    return sum(parameter.numel() for parameter in trainers[0].model.parameters()), (_clock(device) - start) / rows
 
 
 def _clock(device: torch.device) -> float:

@@ -9,17 +9,18 @@ import platform
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 import torch
 
 import compgen
 from compgen.evaluation.predictor import Predictor, build_model
+from compgen.evaluation.validation import Validation
 from compgen.study.job import Emit, Job, describe_os_error
 from compgen.study.run import (
     ERROR_LOG,
@@ -36,8 +37,8 @@ from compgen.study.run import (
 from compgen.study.tracking import Tracking
 from compgen.training.batches import Examples
 from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
-from compgen.training.devices import choose_device, controlled_torch, describe_hardware
-from compgen.training.loop import Diverged, Interrupted, Trainer, mean_loss
+from compgen.training.devices import describe_hardware
+from compgen.training.loop import Diverged, Interrupted, Lesson, Trainer
 from generator.errors import InputError
 from generator.problem import TRAIN, VALIDATION, Problem
 from generator.seeding import derive_seed
@@ -51,31 +52,40 @@ _LOCK_WAIT_SECONDS = 60  # the worker of a killed command may still be saving
 _STEP_EVENT_SECONDS = 0.2
 
 
-def execute(job: Job, emit: Emit, should_stop: Callable[[], bool]) -> str:
-    """Ends with one `end` event, whatever goes wrong, and returns its status."""
+class Shared(NamedTuple):
+    """What the runs in one process have in common."""
+
+    emit: Emit
+    should_stop: Callable[[], bool]
+    clock: Callable[[], float]  # a run's own share of the time
+    sharers: Callable[[], int]
+
+
+def attempt(job: Job, shared: Shared) -> Generator[Lesson, None, str]:
+    """Yields each step to be taken; a step's fault is thrown back in. Emits `end`, and returns its status."""
     try:
-        with locked(Path(job.folder), _LOCK_WAIT_SECONDS), controlled_torch(choose_device(job.device)):
-            status, error = _Execution(job, emit, should_stop).attempt()
+        with locked(Path(job.folder), _LOCK_WAIT_SECONDS):
+            status, error = yield from _Execution(job, shared).attempt()
     except InputError as fault:
         status, error = "failed", str(fault)
     except OSError as fault:
         status, error = "failed", describe_os_error(fault)
-    emit({"run": job.name, "kind": "end", "status": status, "error": error})
+    shared.emit({"run": job.name, "kind": "end", "status": status, "error": error})
     return status
 
 
 class _Execution:
-    def __init__(self, job: Job, emit: Emit, should_stop: Callable[[], bool]) -> None:
-        self.job, self.emit, self.should_stop = job, emit, should_stop
+    def __init__(self, job: Job, shared: Shared) -> None:
+        self.job, self.shared = job, shared
         self.folder, self.device = RunFolder(Path(job.folder)), torch.device(job.device)
         self.record = {**self.folder.read_if_sound(), **job.record}
         self.record.pop("error", None)
         self._step_event_at = 0.0
         self._tracking = Tracking(job.track, job.record, self.folder.path, lambda text: self._emit("note", text=text))
 
-    def attempt(self) -> tuple[str, str]:
+    def attempt(self) -> Generator[Lesson, None, tuple[str, str]]:
         try:
-            self._train_and_score()
+            yield from self._train_and_score()
             return "finished", ""
         except Interrupted:
             self._save_record(status="interrupted")
@@ -89,7 +99,7 @@ class _Execution:
         finally:
             self._tracking.close()
 
-    def _train_and_score(self) -> None:
+    def _train_and_score(self) -> Iterator[Lesson]:
         path = self.folder.path
         remove_partial_files(path)
         if (path / RECORD).exists() and "status" not in self.record:
@@ -103,14 +113,14 @@ class _Execution:
             self._set_aside(f"{path / damaged[0]} is missing or damaged", *TRAINING_FILES)
         predictor = Predictor(run, build_model(run, self.device))
         if "files" not in self.record:
-            self._train(predictor, splits)
+            yield from self._train(predictor, splits)
         (path / RESUME).unlink(missing_ok=True)
         predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
         self._score(predictor, splits)
         (path / ERROR_LOG).unlink(missing_ok=True)
         self._save_record(status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)})
 
-    def _train(self, predictor: Predictor, splits: SplitSet) -> None:
+    def _train(self, predictor: Predictor, splits: SplitSet) -> Iterator[Lesson]:
         run, model, path = predictor.run, predictor.model, self.folder.path
         examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, self.device)
         trainer = Trainer(model, examples, run.recipe.train, run.seed)
@@ -121,12 +131,18 @@ class _Execution:
 
         def on_epoch() -> None:
             _write_history(path / HISTORY, history)
-            self._emit("epoch", row=history[-1], epochs=run.recipe.train.epochs)
+            epochs_left = run.recipe.train.epochs - len(history)
+            left = history[-1]["seconds"] / len(history) * epochs_left * self.shared.sharers()
+            self._emit("epoch", row=history[-1], epochs=run.recipe.train.epochs, seconds_left=left)
             metrics = {name: value for name, value in history[-1].items() if name != "epoch"}
             self._tracking.log(metrics, len(history))
 
-        validate = self._validator(predictor, splits)
-        trainer.fit(path / RESUME, validate, self.should_stop, lambda: self._on_step(trainer), on_epoch)
+        validate: Callable[[], dict[str, float]] = dict
+        if VALIDATION in splits.hashes:
+            validate = Validation(predictor, list(splits.problems(VALIDATION)))
+        for lesson in trainer.course(path / RESUME, validate, self.shared.should_stop, on_epoch, self.shared.clock):
+            yield lesson
+            self._on_step(trainer)
         if (loss := history[-1]["train_loss"]) > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
             raise Diverged(f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr")
         _write_history(path / HISTORY, history)
@@ -149,19 +165,6 @@ class _Execution:
         else:
             self._emit("note", text=f"resuming from step {trainer.position.step}")
 
-    def _validator(self, predictor: Predictor, splits: SplitSet) -> Callable[[], dict[str, float]]:
-        if VALIDATION not in splits.hashes:
-            return dict
-        run, problems = predictor.run, list(splits.problems(VALIDATION))
-        examples = Examples(problems, run.recipe.format, run.vocabulary, self.device)
-
-        def validate() -> dict[str, float]:
-            loss = mean_loss(predictor.model, examples, predictor.writer.batch_size)
-            correct = sum(row["correct"] for row in predictor.score(problems))
-            return {"val_loss": loss, "val_accuracy": correct / len(problems)}
-
-        return validate
-
     def _score(self, predictor: Predictor, splits: SplitSet) -> None:
         train = list(splits.problems(TRAIN))
         constant = Counter(problem.answer for problem in train).most_common(1)[0][0]
@@ -170,7 +173,7 @@ class _Execution:
         scorer = predictor.run.recipe.scorer
         with atomic_file(self.folder.path / PREDICTIONS) as file:
             for name in splits.hashes:
-                if self.should_stop():
+                if self.shared.should_stop():
                     raise Interrupted
                 problems = _sample(train) if name == TRAIN else list(splits.problems(name))
                 rows = predictor.score(problems)
@@ -208,7 +211,7 @@ class _Execution:
         self.folder.write(self.record)
 
     def _emit(self, kind: str, **details: Any) -> None:
-        self.emit({"run": self.job.name, "kind": kind, **details})
+        self.shared.emit({"run": self.job.name, "kind": kind, **details})
 
 
 def versions() -> dict[str, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # Every event has "run" and "kind". The kinds, and their further keys:
-#   step: step, steps    epoch: row, epochs    note: text    end: status, error
+#   step: step, steps    epoch: row, epochs, seconds_left    note: text    end: status, error
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
 

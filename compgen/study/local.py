@@ -17,15 +17,16 @@ from queue import Empty, SimpleQueue
 
 from compgen.study.job import Emit, Event, Job, worker_environment
 from compgen.study.run import RunFolder
+from compgen.study.stacks import in_stacks
 from compgen.study.stopping import STOP_SIGNALS, Stopped, StopRequest, deferred_signals
 
 _SAVE_SECONDS = 60
 
 
 def default_jobs(device: str) -> int:
-    """A process per core that this one may use; a single process on an accelerator."""
+    """A process per core that this one may use, or per card."""
     if device != "cpu":
-        return 1
+        return len(visible_cards(device))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # a container's quota; "max" when there is none
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
@@ -33,41 +34,55 @@ def default_jobs(device: str) -> int:
     return cores
 
 
+def visible_cards(device: str) -> Sequence[str | None]:
+    """Each CUDA card, as CUDA_VISIBLE_DEVICES names it; [None] on other devices."""
+    if device != "cuda":
+        return [None]
+    import torch
+
+    count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [name.strip() for name in (listed.split(",") if listed else map(str, range(count)))][:count]
+
+
 def run_in_this_process(jobs: Sequence[Job], emit: Emit) -> None:
     """For parts defined in a script or notebook, which a worker could not import."""
-    from compgen.study.execution import execute
+    from compgen.study.driver import execute
 
     with deferred_signals() as stop:
-        for job in jobs:
-            execute(job, emit, stop.asked)
+        for stack in in_stacks(jobs, 1):
+            execute(stack, emit, stop.asked)
             if stop.asked():
                 raise Stopped(stop.signals[0])
 
 
-def run_in_workers(jobs: Sequence[Job], count: int, plugins: Sequence[str], emit: Emit) -> None:
-    waiting, inbox = deque(jobs), SimpleQueue[tuple[_Worker, Event | None]]()
+def run_in_workers(
+    jobs: Sequence[Job], count: int, cards: Sequence[str | None], plugins: Sequence[str], emit: Emit
+) -> None:
+    waiting, inbox = deque(in_stacks(jobs, count)), SimpleQueue[tuple[_Worker, Event | None]]()
     workers: list[_Worker] = []
     with deferred_signals() as stop:
         try:
-            while not stop.asked() and (waiting or any(worker.job for worker in workers)):
-                while waiting and sum(bool(worker.job) for worker in workers) < count:
-                    workers.append(_Worker(plugins, inbox))
+            while not stop.asked() and (waiting or any(worker.jobs for worker in workers)):
+                while waiting and len(busy := [worker.card for worker in workers if worker.jobs]) < count:
+                    workers.append(_Worker(min(cards, key=busy.count), plugins, inbox))
                     workers[-1].start(waiting.popleft())
                 try:
                     worker, event = inbox.get(timeout=0.1)
                 except Empty:
                     continue
-                if not worker.job:
+                if not worker.jobs:
                     continue
-                event = event or worker.report_death()
-                emit(event)
-                if event["kind"] != "end":
+                for report in [event] if event else worker.report_death():
+                    emit(report)
+                    if report["kind"] == "end":
+                        worker.end(report)
+                        if report["status"] == "interrupted" and not stop.asked():
+                            stop.ask()
+                if worker.jobs:
                     continue
-                if event["status"] == "interrupted" and not stop.asked():
-                    stop.ask()
-                if event["status"] == "finished" and waiting and not stop.asked():
+                if worker.sound and waiting and not stop.asked():
                     worker.start(waiting.popleft())
-                else:  # after a failure, a fresh process is the only sure way to a clean state
+                else:
                     worker.dismiss()
         finally:
             _shut_down(workers, stop)
@@ -76,42 +91,50 @@ def run_in_workers(jobs: Sequence[Job], count: int, plugins: Sequence[str], emit
 
 
 class _Worker:
-    def __init__(self, plugins: Sequence[str], inbox: "SimpleQueue[tuple[_Worker, Event | None]]") -> None:
-        self.job: Job | None = None
+    def __init__(
+        self, card: str | None, plugins: Sequence[str], inbox: "SimpleQueue[tuple[_Worker, Event | None]]"
+    ) -> None:
+        self.jobs: dict[str, Job] = {}  # those that have not ended
+        self.card, self.sound = card, True
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "compgen.study.worker", *plugins],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **worker_environment()},
+            env={**os.environ, **worker_environment(), **({} if card is None else {"CUDA_VISIBLE_DEVICES": card})},
         )
         assert self.process.stdin and self.process.stdout
         self._requests, self._events = self.process.stdin, self.process.stdout
         threading.Thread(target=self._relay, args=(inbox,), daemon=True).start()
 
-    def start(self, job: Job) -> None:
-        self.job = job
+    def start(self, jobs: list[Job]) -> None:
+        self.jobs = {job.name: job for job in jobs}
         with suppress(BrokenPipeError):  # the relay reports the death
-            self._requests.write(json.dumps(asdict(job)).encode() + b"\n")
+            self._requests.write(json.dumps(list(map(asdict, jobs))).encode() + b"\n")
             self._requests.flush()
 
+    def end(self, event: Event) -> None:
+        del self.jobs[event["run"]]
+        # After a failure, a fresh process is the only sure way to a clean state.
+        self.sound &= event["status"] == "finished"
+
     def dismiss(self) -> None:
-        self.job = None
+        self.jobs = {}
         with suppress(BrokenPipeError):
             self._requests.close()
 
-    def report_death(self) -> Event:
-        """The end that a dead worker could not record for its run."""
-        assert self.job
-        code, folder = self.process.wait(), RunFolder(Path(self.job.folder))
-        end = {"run": self.job.name, "kind": "end"}
+    def report_death(self) -> list[Event]:
+        """The ends that a dead worker could not record for its runs."""
+        code = self.process.wait()
         if -code in STOP_SIGNALS:
-            return {**end, "status": "interrupted", "error": ""}
+            return [{"run": name, "kind": "end", "status": "interrupted", "error": ""} for name in self.jobs]
         cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
         hint = "; it probably ran out of memory, so lower --jobs or train.batch_size" if code == -9 else ""
         failure = {"status": "failed", "error": f"its process died ({cause}){hint}"}
-        with suppress(OSError):
-            folder.write({**folder.read_if_sound(), **self.job.record, **failure})
-        return {**end, **failure}
+        for job in self.jobs.values():
+            folder = RunFolder(Path(job.folder))
+            with suppress(OSError):
+                folder.write({**folder.read_if_sound(), **job.record, **failure})
+        return [{"run": name, "kind": "end", **failure} for name in self.jobs]
 
     def _relay(self, inbox: "SimpleQueue[tuple[_Worker, Event | None]]") -> None:
         with self._events:

@@ -72,17 +72,17 @@ class Reporter:
             self._bars.update(self._tasks[run], completed=event["step"], total=event["steps"])
             self._done[run] = event["step"] / event["steps"]
         elif event["kind"] == "epoch":
-            self._on_epoch(run, event["row"], event["epochs"])
+            self._on_epoch(run, event["row"], event["epochs"], event["seconds_left"])
         else:
             self._on_end(run, event["status"], event["error"])
         self._bars.update(
             self._overall, completed=sum(self._done.values()), detail=f"{self._ended} of {self._runs} done"
         )
 
-    def _on_epoch(self, run: str, row: dict[str, float], epochs: int) -> None:
+    def _on_epoch(self, run: str, row: dict[str, float], epochs: int, seconds_left: float) -> None:
         validation = f", val {row['val_accuracy']:.1%}" if "val_accuracy" in row else ""
         if self._bars.disable:
-            left = duration(row["seconds"] / row["epoch"] * (epochs - row["epoch"]))
+            left = duration(seconds_left)
             self.say(f"{run}: epoch {row['epoch']}/{epochs}, loss {row['train_loss']:.3f}{validation}, {left} left")
         elif run in self._tasks:
             self._bars.update(self._tasks[run], detail=f"epoch {row['epoch']}/{epochs}{validation}")

@@ -7,7 +7,7 @@ from compgen.evaluation.decoders import DECODERS, Decoder
 from compgen.evaluation.scorers import SCORERS, Scorer
 from compgen.models import MODELS, Architecture
 from compgen.training.settings import Training
-from generator.errors import KeyPath
+from generator.errors import KeyPath, SettingError
 from generator.formats import FORMATS, Format
 from generator.parts import Part
 
@@ -23,13 +23,16 @@ class Recipe:
     @classmethod
     def parse(cls, config: dict[str, Any], path: KeyPath = ()) -> "Recipe":
         """From the mapping that `resolved` gives; `path` is where a study holds the model."""
-        return cls(
+        recipe = cls(
             MODELS.parse(config["model"], path),
             FORMATS.parse(config["format"], (*path, "format")),
             DECODERS.parse(config["decoder"], (*path, "decoder")),
             SCORERS.parse(config["scorer"], (*path, "scorer")),
             Training.parse(config["train"], (*path, "train")),
         )
+        if refusal := recipe.model.refusal(recipe.train):
+            raise SettingError(path, refusal)
+        return recipe
 
     @property
     def parts(self) -> dict[str, Part]:

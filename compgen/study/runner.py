@@ -12,11 +12,12 @@ from compgen.study.definition import Study
 from compgen.study.folder import FIGURES, TABLES, Index, StudyFolder
 from compgen.study.job import Job
 from compgen.study.loading import StudySource, load_study
-from compgen.study.local import default_jobs, run_in_this_process, run_in_workers
+from compgen.study.local import default_jobs, run_in_this_process, run_in_workers, visible_cards
 from compgen.study.overrides import Overrides
 from compgen.study.prepare import Plan, install, make_plan
 from compgen.study.progress import Reporter
 from compgen.study.run import LOCK, locked, slug
+from compgen.study.stacks import would_gain_from_stacking
 from generator.errors import InputError, suggest
 from generator.parts import is_built_in
 from generator.splits import STAGING_PREFIX, staging_folder
@@ -58,6 +59,8 @@ def run_study(
         in_queue = f", {len(pending) - len(fresh)} already queued" if len(fresh) < len(pending) else ""
         place = "Slurm" if executor == "slurm" else device
         reporter.say(f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}")
+        if executor == "local" and not finished and would_gain_from_stacking(fresh):
+            reporter.say("Many runs of a model this small are several times faster with --set train.stack=true")
         on_slurm = [job for job in pending if executor == "slurm" or job.name in queued]
         with reporter.expect(len(pending)):
             start(fresh)
@@ -77,9 +80,9 @@ def _executor(
     """The device to ask for, and the function that sets jobs going."""
     outline = study.outline
     if name == "local":
-        device, count = resolve_resources(device, jobs)
+        device, count = resolve_resources(study, device, jobs)
         if _workers_can_import(study):
-            return device, lambda todo: run_in_workers(todo, count, outline.plugins, reporter)
+            return device, lambda todo: run_in_workers(todo, count, visible_cards(device), outline.plugins, reporter)
         return device, lambda todo: run_in_this_process(todo, reporter)
     if name != "slurm":
         raise InputError(f"unknown executor {name!r}. {suggest(name, ['local', 'slurm'])}")
@@ -93,6 +96,7 @@ def _executor(
     if device not in ("auto", "cpu", usable):
         raise InputError(f"device {device!r} cannot be used on Slurm; for cuda, set slurm.gpus to 1")
     device = usable if device == "auto" else device
+    _require_device(study, device)
     return device, lambda todo: slurm.submit(todo, outline.slurm, outline.plugins, folder)
 
 
@@ -102,14 +106,21 @@ def output_folder(study: Study, out: str | Path | None) -> StudyFolder:
     return folder
 
 
-def resolve_resources(device: str, jobs: int | None) -> tuple[str, int]:
+def resolve_resources(study: Study, device: str, jobs: int | None) -> tuple[str, int]:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     if device != "cpu":
         from compgen.training.devices import choose_device
 
         device = choose_device(device).type
+    _require_device(study, device)
     return device, jobs or default_jobs(device)
+
+
+def _require_device(study: Study, device: str) -> None:
+    for arm in study.arms:
+        if device != "cuda" and (setting := arm.recipe.train.needs_cuda):
+            raise InputError(f"{setting} needs a CUDA card, but {arm.model!r} would run on {device}; remove it")
 
 
 @contextmanager

@@ -19,10 +19,10 @@ def run_on_node(job_fields: dict[str, Any], plugins: list[str], requeues: int) -
     """
     # Replaces submitit's handlers, which would leave in the middle of a step without saving.
     with deferred_signals((*STOP_SIGNALS, signal.SIGUSR2)) as stop:
-        from compgen.study.execution import execute
+        from compgen.study.driver import execute
 
         load_plugins(plugins)
-        status = execute(Job(**job_fields), Reporter().expect(1), stop.asked)
+        (status,) = execute([Job(**job_fields)], Reporter().expect(1), stop.asked)
         may_requeue = int(os.environ.get("SLURM_RESTART_COUNT", "0")) < requeues
         if status == "interrupted" and signal.SIGUSR2 in stop.signals and may_requeue:
             subprocess.run(["scontrol", "requeue", _job_id()], check=False)

@@ -45,6 +45,7 @@ class _WeightsAndBiases:
             group=record["model"],
             config={"seed": record["seed"], **record["config"]},
             resume="allow",
+            reinit="create_new",  # the runs of a stack share a process
             settings=wandb.Settings(silent=True, console="off"),
         )
         self._run.define_metric("*", step_metric="epoch")

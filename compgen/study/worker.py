@@ -1,4 +1,4 @@
-"""A worker process: jobs come in on stdin and events go out on stdout, as JSON lines.
+"""A worker process: stacks of jobs come in on stdin and events go out on stdout, as JSON lines.
 
 When stdin closes, which it does even if the parent is killed, the worker saves and leaves.
 """
@@ -19,7 +19,7 @@ def serve(plugins: list[str]) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plugin's prints must not reach the parent's parser
     # A descriptor of our own: a thread blocked in sys.stdin can abort the interpreter's shutdown.
     requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0)
-    jobs: SimpleQueue[Job | None] = SimpleQueue()
+    stacks: SimpleQueue[list[Job] | None] = SimpleQueue()
 
     def emit(event: Event) -> None:
         with suppress(BrokenPipeError):
@@ -30,20 +30,21 @@ def serve(plugins: list[str]) -> None:
         def listen() -> None:
             for line in requests:
                 if line.endswith(b"\n"):
-                    jobs.put(Job(**json.loads(line)))
+                    stacks.put([Job(**fields) for fields in json.loads(line)])
             stop.ask()
-            jobs.put(None)
+            stacks.put(None)
 
         threading.Thread(target=listen, daemon=True).start()
-        from compgen.study.execution import execute
+        from compgen.study.driver import execute
         from compgen.study.plugins import load_plugins
 
         load_plugins(plugins)
-        while job := jobs.get():
+        while jobs := stacks.get():
             if stop.asked():
-                emit({"run": job.name, "kind": "end", "status": "interrupted", "error": ""})
+                for job in jobs:
+                    emit({"run": job.name, "kind": "end", "status": "interrupted", "error": ""})
             else:
-                execute(job, emit, stop.asked)
+                execute(jobs, emit, stop.asked)
 
 
 if __name__ == "__main__":

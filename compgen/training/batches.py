@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from compgen.training.settings import Training
 from compgen.vocabulary import END, PAD, START, Vocabulary
@@ -29,9 +30,10 @@ class TokenTable:
         ids[is_token] = flat
         self.ids = torch.from_numpy(ids).to(device)
 
-    def take(self, rows: Tensor) -> Tensor:
-        """rows [B] -> ids [B, the longest of them]."""
-        return self.ids[rows.to(self.ids.device), : int(self.lengths[rows].max())].long()
+    def take(self, rows: Tensor, trim: bool = True) -> Tensor:
+        """rows [B] -> ids [B, the longest of them], or the longest of all unless `trim`."""
+        ids = self.ids.index_select(0, rows.to(self.ids.device, non_blocking=self.ids.is_cuda))
+        return (ids[:, : int(self.lengths[rows].max())] if trim else ids).long()
 
 
 class Batch(NamedTuple):
@@ -48,10 +50,18 @@ class Examples:
     def __len__(self) -> int:
         return len(self.sources.lengths)
 
-    def batch(self, rows: Tensor) -> Batch:
-        target = self.targets.take(rows)
-        shifted = torch.cat([torch.full_like(target[:, :1], START), target[:, :-1]], dim=1)
-        return Batch(self.sources.take(rows), shifted.masked_fill(shifted == END, PAD), target)
+    def batch(self, rows: Tensor, trim: bool = True) -> Batch:
+        target = self.targets.take(rows, trim)
+        prefix = functional.pad(target[:, :-1], (1, 0), value=START)
+        return Batch(self.sources.take(rows, trim), prefix.masked_fill_(prefix == END, PAD), target)
+
+    def fixed_batch(self, rows: Tensor, size: int) -> Batch:
+        """Of the same shape whatever the rows. Those added to reach `size` have no target, and so no loss."""
+        if len(rows) == size:
+            return self.batch(rows, trim=False)
+        batch = self.batch(functional.pad(rows, (0, size - len(rows))), trim=False)
+        batch.target[len(rows) :] = PAD
+        return batch
 
 
 def epoch_batches(lengths: Tensor, settings: Training, seed: int, epoch: int) -> list[Tensor]:

@@ -30,15 +30,25 @@ def controlled_torch(device: torch.device) -> Iterator[None]:
 
     The caller's threads and random state come back afterwards.
     """
-    threads, tf32, random = torch.get_num_threads(), torch.backends.cudnn.allow_tf32, random_state(device)
+    threads, random = torch.get_num_threads(), random_state(device)
     torch.set_num_threads(1)
-    torch.backends.cudnn.allow_tf32 = False  # cuDNN's LSTM would round to TF32 unasked
+    try:
+        with allowing_tf32(False):  # cuDNN's LSTM would round to TF32 unasked
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        set_random_state(random, device)
+
+
+@contextmanager
+def allowing_tf32(allowed: bool) -> Iterator[None]:
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    before = matmul.allow_tf32, cudnn.allow_tf32
+    matmul.allow_tf32 = cudnn.allow_tf32 = allowed
     try:
         yield
     finally:
-        torch.set_num_threads(threads)
-        torch.backends.cudnn.allow_tf32 = tf32
-        set_random_state(random, device)
+        matmul.allow_tf32, cudnn.allow_tf32 = before
 
 
 def random_state(device: torch.device) -> dict[str, Tensor]:

@@ -2,24 +2,25 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from compgen.models.base import SequenceModel
-from compgen.training.batches import Batch, Examples, epoch_batches
+from compgen.training.backward import choose_backward
+from compgen.training.batches import Examples, epoch_batches
 from compgen.training.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
 from compgen.training.devices import random_state, set_random_state
 from compgen.training.settings import Training
-from compgen.vocabulary import PAD
 from generator.seeding import derive_seed
 
 SAVE_INTERVAL_SECONDS = 60
+# An epoch ends in a checkpoint unless that would take more than this share of the run's time.
+SAVING_SHARE = 0.05
 
 
 class Diverged(Exception):
@@ -40,22 +41,22 @@ class Position:
     history: list[dict[str, Any]] = field(default_factory=list)  # a row per finished epoch
 
 
-def batch_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor]:
-    """The token-mean loss, and the sums [3] of loss, tokens and wholly right rows."""
-    logits = model(batch.source, batch.prefix)
-    is_token = batch.target != PAD
-    tokens = is_token.sum()
-    loss = functional.cross_entropy(logits.flatten(0, 1), batch.target.flatten(), ignore_index=PAD)
-    right = ((logits.argmax(dim=-1) == batch.target) | ~is_token).all(dim=1).sum()
-    return loss, torch.stack([loss.detach() * tokens, tokens, right])
+class Lesson(NamedTuple):
+    """A step that a trainer is waiting to have taken."""
+
+    trainer: "Trainer"
+    rows: Tensor
+
+    @property
+    def stack_shape(self) -> Hashable:
+        return self.trainer.backward.shape
 
 
-@torch.no_grad()
-def mean_loss(model: SequenceModel, examples: Examples, batch_size: int) -> float:
-    model.eval()
-    batches = examples.sources.lengths.argsort(stable=True).split(batch_size)
-    loss, tokens, _ = torch.stack([batch_loss(model, examples.batch(rows))[1] for rows in batches]).sum(0).tolist()
-    return loss / tokens
+def take_steps(lessons: Sequence[Lesson]) -> None:
+    """One pass for lessons of one architecture and `stack_shape`, then each trainer's own update."""
+    members = [(trainer.backward, rows, trainer.position.step) for trainer, rows in lessons]
+    for (trainer, _), sums in zip(lessons, members[0][0].together(members), strict=True):
+        trainer.update(sums)
 
 
 class Trainer:
@@ -63,61 +64,64 @@ class Trainer:
         self.model, self.examples, self.settings, self.seed = model, examples, settings, seed
         self.device = examples.sources.ids.device
         self.steps_per_epoch = settings.steps_per_epoch(len(examples))
+        self.backward = choose_backward(settings)(model, examples, settings, seed)
         self.optimizer = torch.optim.AdamW(
-            model.parameters(), settings.lr, settings.betas, weight_decay=settings.weight_decay, fused=True
+            self.backward.weights, settings.lr, settings.betas, weight_decay=settings.weight_decay, fused=True
         )
         self.position = Position()
         self.best_weights: dict[str, Tensor] = {}
         # Kept on the device, so that no step waits to report its loss.
         self._epoch_sums = torch.zeros(3, device=self.device)
+        self._saved_at = self._saved_seconds = self._saving_seconds = 0.0
         torch.manual_seed(derive_seed(seed, "dropout"))
 
-    def fit(
+    def course(
         self,
         checkpoint: Path,
         validate: Callable[[], dict[str, float]],
         should_stop: Callable[[], bool],
-        on_step: Callable[[], None],
         on_epoch: Callable[[], None],
-    ) -> None:
-        """Train to the end. `validate` gives the epoch's val_ columns, or nothing without a val split."""
+        clock: Callable[[], float] = time.monotonic,
+    ) -> Iterator[Lesson]:
+        """Train to the end. The caller takes each step, so that it can take several trainers' at once.
+
+        `validate` gives the epoch's val_ columns, or nothing without a val split.
+        """
         position = self.position
-        clock_zero, saved_at = time.monotonic() - position.seconds, position.seconds
+        clock_zero, self._saved_at = clock() - position.seconds, time.monotonic()
         while not self._done():
             epoch = len(position.history)
             batches = epoch_batches(self.examples.sources.lengths, self.settings, self.seed, epoch)
             self.model.train()
             for rows in batches[position.step - epoch * self.steps_per_epoch :]:
-                position.seconds = time.monotonic() - clock_zero
+                position.seconds = clock() - clock_zero
                 stopping = should_stop()
-                if stopping or position.seconds - saved_at > SAVE_INTERVAL_SECONDS:
+                if stopping or time.monotonic() - self._saved_at > SAVE_INTERVAL_SECONDS:
                     self.save(checkpoint)
-                    saved_at = position.seconds
                 if stopping:
                     raise Interrupted
-                self.step(rows)
-                on_step()
+                yield Lesson(self, rows)
             self._require_finite()
             validation = validate()
-            saved_at = position.seconds = time.monotonic() - clock_zero
+            position.seconds = clock() - clock_zero
             self._close_epoch(validation)
-            self.save(checkpoint)
+            if self._saving_seconds <= SAVING_SHARE * (position.seconds - self._saved_seconds):
+                self.save(checkpoint)
             on_epoch()
 
-    def step(self, rows: Tensor) -> None:
+    def update(self, sums: Tensor) -> None:
+        """Apply the gradients of a pass whose `token_loss` sums [3] these are."""
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.rate(self.position.step, self.steps_per_epoch)
-        loss, sums = batch_loss(self.model, self.examples.batch(rows))
-        self.optimizer.zero_grad()
-        loss.backward()
         if self.settings.clip:
-            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.backward.weights, self.settings.clip, foreach=True)
         self.optimizer.step()
         self._epoch_sums += sums
         self.position.step += 1
 
     def save(self, path: Path) -> None:
         self._require_finite()
+        began = time.monotonic()
         tensors = {
             "epoch_sums": self._epoch_sums,
             **with_prefix("model", self.model.state_dict()),
@@ -127,6 +131,8 @@ class Trainer:
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= with_prefix(f"optimizer/{index}", moments)
         save_tensors(path, tensors, asdict(self.position))
+        self._saved_at, self._saved_seconds = time.monotonic(), self.position.seconds
+        self._saving_seconds = self._saved_at - began
 
     def restore(self, path: Path) -> None:
         tensors, position = load_tensors(path)
@@ -168,7 +174,7 @@ class Trainer:
             self.best_weights = {name: weight.clone() for name, weight in self.model.state_dict().items()}
 
     def _require_finite(self) -> None:
-        if not all(tensor.isfinite().all() for tensor in (self._epoch_sums, *self.model.parameters())):
+        if not torch.stack([tensor.isfinite().all() for tensor in (self._epoch_sums, *self.backward.weights)]).all():
             raise Diverged(
                 f"the loss or weights are not finite by step {self.position.step}; lower train.lr or set train.clip"
             )

@@ -23,12 +23,26 @@ class Training(Settings):
     clip: Annotated[float, Field(gt=0)] | None = None
     patience: Count | None = None
     select: Literal["best", "last"] = "best"
+    precision: Literal["fp32", "tf32", "bf16"] = "fp32"
+    stack: bool = False
+    cuda_graph: bool = False
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
         if self.min_lr > self.lr:
             raise ValueError(f"min_lr ({self.min_lr:g}) is above lr ({self.lr:g}); lower it")
         return self
+
+    @model_validator(mode="after")
+    def _check_paths(self) -> Self:
+        if self.stack and self.cuda_graph:
+            raise ValueError("stack and cuda_graph cannot be combined; keep one of them")
+        return self
+
+    @property
+    def needs_cuda(self) -> str | None:
+        """The setting that asks for it, if any."""
+        return "train.cuda_graph" if self.cuda_graph else "train.precision: tf32" if self.precision == "tf32" else None
 
     def steps_per_epoch(self, rows: int) -> int:
         return math.ceil(rows / self.batch_size)

@@ -2,16 +2,18 @@
 
 import copy
 from itertools import count
+from pathlib import Path
 
 import pytest
 import torch
-from helpers import read_jsonl, run_folder
+from helpers import fit, read_jsonl, run_folder
 
 import compgen
 from compgen.models import MODELS
 from compgen.training.batches import Examples
 from compgen.training.devices import choose_device, controlled_torch
-from compgen.training.loop import Interrupted, Trainer, batch_loss
+from compgen.training.loop import Interrupted, Trainer
+from compgen.training.loss import batch_loss
 from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
@@ -26,6 +28,7 @@ VARIANTS = [
     {"arch": "lstm", "hidden": 32, "source_width": None, "attention": True},
     *({**TRANSFORMER, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi")),
 ]
+PATHS = [{}, {"cuda_graph": True}, {"stack": True}]
 
 
 @pytest.fixture(autouse=True)
@@ -50,22 +53,35 @@ def test_loss_and_gradients_are_the_cpus(settings):
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
 
+def trainer_for(settings, device, path):
+    training, architecture = Training(epochs=4, batch_size=6, warmup_steps=0, clip=1, **path), MODELS.parse(settings)
+    if (training.needs_cuda and DEVICE.type != "cuda") or architecture.refusal(training):
+        pytest.skip("not possible with this model or device")
+    torch.manual_seed(0)
+    return Trainer(architecture.build(20).to(device), examples_on(device), training, 0)
+
+
+def losses(trainer, should_stop=bool):
+    return [row["train_loss"] for row in fit(trainer, Path("state"), dict, should_stop).position.history]
+
+
+@pytest.mark.parametrize("path", [*PATHS, {"precision": "tf32"}, {"precision": "bf16", "cuda_graph": True}], ids=str)
+@pytest.mark.parametrize("settings", VARIANTS, ids=str)
+def test_training_follows_the_cpus(settings, path):
+    settings = {**settings, "dropout": 0}
+    expected = losses(trainer_for(settings, CPU, {}))
+    tolerance = 0.05 if "precision" in path else 1e-3
+    assert losses(trainer_for(settings, DEVICE, path)) == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("path", PATHS, ids=str)
 @pytest.mark.parametrize("settings", VARIANTS[:3], ids=str)
-def test_a_resumed_run_follows_the_unbroken_one(settings, tmp_path):
-    def trainer():
-        torch.manual_seed(0)
-        model = MODELS.parse(settings).build(20).to(DEVICE)
-        return Trainer(model, examples_on(DEVICE), Training(epochs=4, batch_size=6, warmup_steps=0, clip=1), 0)
-
-    def losses(trainer, should_stop=bool):
-        trainer.fit(tmp_path / "state", dict, should_stop, bool, bool)
-        return [row["train_loss"] for row in trainer.position.history]
-
-    unbroken, steps = losses(trainer()), count()
+def test_a_resumed_run_follows_the_unbroken_one(settings, path):
+    unbroken, steps = losses(trainer_for(settings, DEVICE, path)), count()
     with pytest.raises(Interrupted):
-        losses(trainer(), lambda: next(steps) == 5)
-    resumed = trainer()
-    resumed.restore(tmp_path / "state")
+        losses(trainer_for(settings, DEVICE, path), lambda: next(steps) == 5)
+    resumed = trainer_for(settings, DEVICE, path)
+    resumed.restore(Path("state"))
     assert losses(resumed) == pytest.approx(unbroken, abs=1e-4)
 
 

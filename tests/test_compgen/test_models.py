@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import cli, write
+from small_models import BATCH, EXAMPLES, SMALL_LSTM, SMALL_TRANSFORMER, TEXTS, VARIANTS, VOCABULARY, build
 from stock_models import StockLSTM, StockTransformer
 from torch.nn import functional
 
@@ -13,32 +14,9 @@ from compgen.models import MODELS
 from compgen.models.base import SequenceModel
 from compgen.models.dropout import Dropout
 from compgen.models.positions import ALiBi, Rotary
-from compgen.training.batches import Examples
-from compgen.vocabulary import Vocabulary
 from generator.errors import InputError
-from generator.formats import Plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nested.tensor")
-
-VOCABULARY = Vocabulary.covering(set(), "characters")
-TEXTS = ["((4 * 1) - 8)", "(((15 - 3) + 10) + (17 * 20))", "(7 + 2)", "(18 * (8 * (7 + 20)))"]
-EXAMPLES = Examples([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("cpu"))
-BATCH = EXAMPLES.batch(torch.arange(len(TEXTS)))
-SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12}
-SMALL_TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 2}
-VARIANTS = [
-    SMALL_LSTM,
-    {**SMALL_LSTM, "source_width": None},
-    {**SMALL_LSTM, "source_width": None, "attention": True, "layers": 2},
-    {**SMALL_LSTM, "attention": True},
-    {**SMALL_TRANSFORMER, "norm": "pre", "decoder_layers": 1, "embedding_scale": 1},
-    *({**SMALL_TRANSFORMER, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi", "none")),
-]
-
-
-def build(settings):
-    torch.manual_seed(0)
-    return MODELS.parse(settings).build(20).eval()
 
 
 def padded(tokens, width):

@@ -3,6 +3,8 @@ from itertools import count
 
 import pytest
 import torch
+from helpers import fit
+from small_models import VOCABULARY
 from torch.nn import functional
 
 import compgen
@@ -12,10 +14,8 @@ from compgen.training.batches import Examples, epoch_batches
 from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
 from compgen.training.loop import Interrupted, Trainer
 from compgen.training.settings import Training
-from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
 
-VOCABULARY = Vocabulary.covering(set(), "characters")
 PROBLEMS = [compgen.solve(f"{a}*{b}") for a in (2, 3, 11, 12) for b in (1, 4, 5, 10)]
 EXAMPLES = Examples(PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
 SMALL = {
@@ -29,11 +29,6 @@ def trainer_for(settings, **training):
     return Trainer(
         MODELS.parse(settings).build(20), EXAMPLES, Training(**{"warmup_steps": 3, "lr": 0.01, **training}), 0
     )
-
-
-def fit(trainer, path, validate=dict, should_stop=lambda: False):
-    trainer.fit(path, validate, should_stop, lambda: None, lambda: None)
-    return trainer
 
 
 def assert_equal_weights(first, second):
@@ -52,9 +47,9 @@ def test_a_model_learns_a_toy_set(arch, tmp_path):
 
 
 @pytest.mark.parametrize("arch", SMALL)
-@pytest.mark.parametrize("batches", ["shuffled", "by-length"])
-def test_stopping_after_every_step_changes_nothing(arch, batches, tmp_path):
-    training = {"epochs": 3, "batch_size": 6, "batches": batches, "weight_decay": 0.1, "clip": 0.5}
+@pytest.mark.parametrize("way", [{}, {"batches": "by-length"}, {"stack": True}], ids=str)
+def test_stopping_after_every_step_changes_nothing(arch, way, tmp_path):
+    training = {"epochs": 3, "batch_size": 6, **way, "weight_decay": 0.1, "clip": 0.5}
     unbroken, path = fit(trainer_for(SMALL[arch], **training), tmp_path / "unbroken"), tmp_path / "broken"
     for stops in count():
         trainer, checks = trainer_for(SMALL[arch], **training), count()
@@ -72,9 +67,10 @@ def test_stopping_after_every_step_changes_nothing(arch, batches, tmp_path):
     ]
 
 
-def test_steps_are_those_of_stock_adam_and_a_stock_schedule(tmp_path):
+@pytest.mark.parametrize("stack", [False, True])
+def test_steps_are_those_of_stock_adam_and_a_stock_schedule(stack, tmp_path):
     trainer = trainer_for(
-        {**SMALL["lstm"], "dropout": 0}, epochs=4, horizon=10, batch_size=8, min_lr=1e-3, warmup_steps=0
+        {**SMALL["lstm"], "dropout": 0}, epochs=4, horizon=10, batch_size=8, min_lr=1e-3, warmup_steps=0, stack=stack
     )
     model = copy.deepcopy(trainer.model)
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
@@ -89,6 +85,17 @@ def test_steps_are_those_of_stock_adam_and_a_stock_schedule(tmp_path):
     torch.testing.assert_close(
         fit(trainer, tmp_path / "state").model.state_dict(), model.state_dict(), atol=1e-5, rtol=0
     )
+
+
+@pytest.mark.parametrize("stack", [False, True])
+def test_bf16_rounds_the_pass_but_keeps_the_weights_whole(stack, tmp_path):
+    exact, rounded = (
+        fit(trainer_for(SMALL["transformer"], epochs=2, precision=precision, stack=stack), tmp_path / "state")
+        for precision in ("fp32", "bf16")
+    )
+    losses = [trainer.position.history[-1]["train_loss"] for trainer in (exact, rounded)]
+    assert 0 < abs(losses[0] - losses[1]) < 0.05
+    assert {weight.dtype for weight in rounded.model.parameters()} == {torch.float32}
 
 
 def test_the_published_schedule():

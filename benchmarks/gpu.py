@@ -1,0 +1,76 @@
+"""Seconds per epoch of Study 1's published models on a CUDA card, by each path, beside the published loop.
+
+python benchmarks/gpu.py [--all-runs]
+
+With --all-runs, the twelve published runs follow, on the CUDA graph path, into results/.
+"""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import baseline
+import pandas as pd
+import torch
+from speed import BATCHES, RATES, examples, study1_splits
+
+import compgen
+from compgen.text_table import text_table
+
+GRAPH = {"train.cuda_graph": True}
+RUNS_PER_CARD = 3
+# A label, settings, and how many runs share the card.
+PATHS: list[tuple[str, dict[str, Any], int]] = [
+    ("plain", {}, 1),
+    (f"plain, {RUNS_PER_CARD} at once", {}, RUNS_PER_CARD),
+    ("graph", GRAPH, 1),
+    (f"graph, {RUNS_PER_CARD} at once", GRAPH, RUNS_PER_CARD),
+    ("graph, tf32", {**GRAPH, "train.precision": "tf32"}, 1),
+    ("graph, bf16", {**GRAPH, "train.precision": "bf16"}, 1),
+]
+EPOCHS = 6
+
+
+def seconds_per_epoch(arch: str, changes: dict[str, Any], runs: int) -> float:
+    """Of a real study, validation and checkpoints included. The first epoch, which pays for set-up, is left out."""
+    (other,) = set(RATES) - {arch}
+    changes = {**changes, f"models.{other}": None, "train.epochs": EPOCHS, "seeds": list(range(runs))}
+    with TemporaryDirectory() as out:
+        report = compgen.run_study("study1", out, overrides=changes, jobs=runs, device="cuda", quiet=True)
+        if report.unfinished:
+            raise SystemExit(str(report.unfinished))
+        epochs = [pd.read_csv(path)["seconds"].diff().mean() for path in Path(out).glob("runs/*/history.csv")]
+    return sum(epochs) / runs / runs
+
+
+def compare(arch: str) -> list[list[str]]:
+    splits, model = study1_splits(), baseline.MODELS[arch]().cuda()
+    theirs = baseline.seconds_per_epoch(
+        model, examples(splits["train"], "cuda"), len(splits["val"]), RATES[arch], BATCHES
+    )
+    rows = [[arch, "the published loop", f"{theirs:.2f}", "1.0"]]
+    for label, changes, runs in PATHS:
+        if arch == "transformer" or "bf16" not in label:
+            ours = seconds_per_epoch(arch, changes, runs)
+            rows.append([arch, label, f"{ours:.2f}", f"{theirs / ours:.1f}"])
+    return rows
+
+
+def main() -> None:
+    if not torch.cuda.is_available():
+        print("Skipped: the GPU benchmark needs a CUDA card.")
+        return
+    if torch.cuda.device_count() > 1:
+        raise SystemExit("The benchmark times one card; choose it with CUDA_VISIBLE_DEVICES.")
+    for arch in RATES:
+        print(text_table([torch.cuda.get_device_name(), "path", "s per epoch", "ratio"], compare(arch), range(2, 4)))
+    for study in ("study1", "study2") if "--all-runs" in sys.argv else ():
+        start = time.perf_counter()
+        report = compgen.run_study(study, overrides=GRAPH, jobs=RUNS_PER_CARD, device="cuda", quiet=True)
+        print(f"{study}: {time.perf_counter() - start:.0f} s, {len(report.unfinished)} unfinished; {report.html}")
+
+
+if __name__ == "__main__":
+    main()

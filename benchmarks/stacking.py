@@ -1,0 +1,51 @@
+"""Ten seeds of a tiny model as one stack, beside the same ten one after another. Run it on an idle machine.
+
+Both are whole studies on one worker. The times are those that the runs record: training, validation and checkpoints.
+"""
+
+import random
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+import compgen
+from compgen.text_table import text_table
+
+TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 1}
+LSTM = {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None}
+
+
+def two_digit_addition(folder: Path) -> dict[str, Any]:
+    lines = [f"{a}+{b}={a + b}\n" for a in range(100) for b in range(100)]
+    random.Random(0).shuffle(lines)
+    (folder / "addition.txt").write_text("".join(lines))
+    return {"task": "files", "splits": {"train": str(folder / "addition.txt")}, "validation": 500}
+
+
+def seconds(data: dict[str, Any], model: dict[str, Any], stack: bool) -> float:
+    train = {"epochs": 1, "batch_size": 32, "stack": stack}
+    study = {"data": data, "models": {"tiny": model}, "train": train, "seeds": list(range(10))}
+    with TemporaryDirectory() as out:
+        if unfinished := compgen.run_study(study, out, jobs=1, device="cpu", quiet=True).unfinished:
+            raise SystemExit(str(unfinished))
+        return sum(pd.read_csv(history)["seconds"].iloc[-1] for history in Path(out).glob("runs/*/history.csv"))
+
+
+def main() -> None:
+    rows = []
+    with TemporaryDirectory() as folder:
+        addition = two_digit_addition(Path(folder))
+        for label, data, model in (
+            ("transformer, two-digit addition", addition, TRANSFORMER),
+            ("lstm, two-digit addition", addition, LSTM),
+            ("transformer, Study 1", {"task": "published", "study": "study1"}, TRANSFORMER),
+        ):
+            separate, stacked = (seconds(data, model, stack) for stack in (False, True))
+            rows.append([label, f"{separate:.1f}", f"{stacked:.1f}", f"{stacked / separate:.2f}"])
+    print(text_table(["ten seeds, one epoch (s)", "separate", "stacked", "share"], rows, range(1, 4)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""One small model for each path through the built-in architectures, and a few rows for them."""
+
+import torch
+
+import compgen
+from compgen.models import MODELS
+from compgen.training.batches import Examples
+from compgen.vocabulary import Vocabulary
+from generator.formats import Plain
+
+VOCABULARY = Vocabulary.covering(set(), "characters")
+TEXTS = ["((4 * 1) - 8)", "(((15 - 3) + 10) + (17 * 20))", "(7 + 2)", "(18 * (8 * (7 + 20)))"]
+EXAMPLES = Examples([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("cpu"))
+BATCH = EXAMPLES.batch(torch.arange(len(TEXTS)))
+SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12}
+SMALL_TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 2}
+VARIANTS = [
+    SMALL_LSTM,
+    {**SMALL_LSTM, "source_width": None},
+    {**SMALL_LSTM, "source_width": None, "attention": True, "layers": 2},
+    {**SMALL_LSTM, "attention": True},
+    {**SMALL_TRANSFORMER, "norm": "pre", "decoder_layers": 1, "embedding_scale": 1},
+    *({**SMALL_TRANSFORMER, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi", "none")),
+]
+
+
+def build(settings):
+    torch.manual_seed(0)
+    return MODELS.parse(settings).build(20).eval()
