@@ -15,17 +15,21 @@ from compgen.text_table import text_table
 
 TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 1}
 LSTM = {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None}
+EXPRESSIONS = {
+    "task": "expressions",
+    "splits": {"train": [{"ops": 3, "count": 2000}], "val": [{"ops": 3, "count": 100}]},
+}
 
 
 def two_digit_addition(folder: Path) -> dict[str, Any]:
     lines = [f"{a}+{b}={a + b}\n" for a in range(100) for b in range(100)]
     random.Random(0).shuffle(lines)
-    (folder / "addition.txt").write_text("".join(lines))
-    return {"task": "files", "splits": {"train": str(folder / "addition.txt")}, "validation": 500}
+    (folder / "addition.txt").write_text("".join(lines[:2100]))
+    return {"task": "files", "splits": {"train": str(folder / "addition.txt")}, "validation": 100}
 
 
 def seconds(data: dict[str, Any], model: dict[str, Any], stack: bool) -> float:
-    train = {"epochs": 1, "batch_size": 32, "stack": stack}
+    train = {"epochs": 2, "batch_size": 32, "stack": stack}
     study = {"data": data, "models": {"tiny": model}, "train": train, "seeds": list(range(10))}
     with TemporaryDirectory() as out:
         if unfinished := compgen.run_study(study, out, jobs=1, device="cpu", quiet=True).unfinished:
@@ -40,11 +44,11 @@ def main() -> None:
         for label, data, model in (
             ("transformer, two-digit addition", addition, TRANSFORMER),
             ("lstm, two-digit addition", addition, LSTM),
-            ("transformer, Study 1", {"task": "published", "study": "study1"}, TRANSFORMER),
+            ("transformer, 3 operators", EXPRESSIONS, TRANSFORMER),
         ):
             separate, stacked = (seconds(data, model, stack) for stack in (False, True))
             rows.append([label, f"{separate:.1f}", f"{stacked:.1f}", f"{stacked / separate:.2f}"])
-    print(text_table(["ten seeds, one epoch (s)", "separate", "stacked", "share"], rows, range(1, 4)))
+    print(text_table(["ten seeds, two epochs (s)", "separate", "stacked", "share"], rows, range(1, 4)))
 
 
 if __name__ == "__main__":

@@ -2,28 +2,36 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
-from compgen.study.execution import Shared, attempt
+from compgen.study.execution import Context, attempt
 from compgen.study.job import Emit, Job
 from compgen.training.devices import choose_device, controlled_torch
 from compgen.training.loop import Lesson, take_steps
 from generator.errors import InputError
 
-Course = Generator[Lesson, None, str]
 
+class _Member:
+    """A job under way. Its clock counts its own work, and its share of the steps taken together."""
 
-class _SharedClock:
-    """Each moment is split among the runs under way, so their recorded times add up to the time spent."""
+    def __init__(self, job: Job, emit: Emit, should_stop: Callable[[], bool]) -> None:
+        self.status = ""  # until it ends
+        self.fault: Exception | None = None
+        self.seconds, self.sharers, self._resumed_at = 0.0, 1, 0.0
+        self._course = attempt(job, Context(emit, should_stop, self._clock, lambda: self.sharers))
 
-    def __init__(self) -> None:
-        self.sharers, self._seconds, self._read_at = 1, 0.0, time.monotonic()
+    def next_lesson(self) -> Lesson | None:
+        self._resumed_at = time.monotonic()
+        try:
+            return self._course.throw(self.fault) if self.fault else next(self._course)
+        except StopIteration as end:
+            self.status = end.value
+            return None
+        finally:
+            self.seconds = self._clock()
 
-    def __call__(self) -> float:
-        now = time.monotonic()
-        self._seconds += (now - self._read_at) / self.sharers
-        self._read_at = now
-        return self._seconds
+    def _clock(self) -> float:
+        return self.seconds + time.monotonic() - self._resumed_at
 
 
 def execute(jobs: Sequence[Job], emit: Emit, should_stop: Callable[[], bool]) -> list[str]:
@@ -34,30 +42,26 @@ def execute(jobs: Sequence[Job], emit: Emit, should_stop: Callable[[], bool]) ->
         for job in jobs:
             emit({"run": job.name, "kind": "end", "status": "failed", "error": str(error)})
         return ["failed"] * len(jobs)
-    clock = _SharedClock()
-    shared = Shared(emit, should_stop, clock, lambda: clock.sharers)
-    courses = [attempt(job, shared) for job in jobs]
-    statuses: dict[Course, str] = {}
-    faults: dict[Course, Exception | None] = dict.fromkeys(courses)
+    members = [_Member(job, emit, should_stop) for job in jobs]
     with controlled_torch(device):
-        while faults:
-            clock.sharers = len(faults)
-            stacks: dict[Hashable, dict[Course, Lesson]] = defaultdict(dict)
-            for course, fault in faults.items():
-                try:
-                    lesson = course.throw(fault) if fault else next(course)
-                    stacks[lesson.stack_shape][course] = lesson
-                except StopIteration as end:
-                    statuses[course] = end.value
-            faults = {}
+        while under_way := [member for member in members if not member.status]:
+            stacks: dict[Hashable, dict[_Member, Lesson]] = defaultdict(dict)
+            for member in under_way:
+                member.sharers = len(under_way)
+                if lesson := member.next_lesson():
+                    stacks[lesson.stack_shape][member] = lesson
             for stack in stacks.values():
-                faults |= dict.fromkeys(stack, _fault_in(list(stack.values())))
-    return [statuses[course] for course in courses]
+                _step(stack)
+    return [member.status for member in members]
 
 
-def _fault_in(lessons: list[Lesson]) -> Exception | None:
+def _step(stack: dict[_Member, Lesson]) -> None:
+    began, fault = time.monotonic(), None
     try:
-        take_steps(lessons)
-    except Exception as fault:
-        return fault
-    return None
+        take_steps(list(stack.values()))
+    except Exception as error:
+        fault = error
+    share = (time.monotonic() - began) / len(stack)
+    for member in stack:
+        member.seconds += share
+        member.fault = fault

@@ -52,31 +52,31 @@ _LOCK_WAIT_SECONDS = 60  # the worker of a killed command may still be saving
 _STEP_EVENT_SECONDS = 0.2
 
 
-class Shared(NamedTuple):
-    """What the runs in one process have in common."""
+class Context(NamedTuple):
+    """What a run is told by the process that it is in."""
 
     emit: Emit
     should_stop: Callable[[], bool]
     clock: Callable[[], float]  # a run's own share of the time
-    sharers: Callable[[], int]
+    sharers: Callable[[], int]  # the runs under way in the process
 
 
-def attempt(job: Job, shared: Shared) -> Generator[Lesson, None, str]:
+def attempt(job: Job, context: Context) -> Generator[Lesson, None, str]:
     """Yields each step to be taken; a step's fault is thrown back in. Emits `end`, and returns its status."""
     try:
         with locked(Path(job.folder), _LOCK_WAIT_SECONDS):
-            status, error = yield from _Execution(job, shared).attempt()
+            status, error = yield from _Execution(job, context).attempt()
     except InputError as fault:
         status, error = "failed", str(fault)
     except OSError as fault:
         status, error = "failed", describe_os_error(fault)
-    shared.emit({"run": job.name, "kind": "end", "status": status, "error": error})
+    context.emit({"run": job.name, "kind": "end", "status": status, "error": error})
     return status
 
 
 class _Execution:
-    def __init__(self, job: Job, shared: Shared) -> None:
-        self.job, self.shared = job, shared
+    def __init__(self, job: Job, context: Context) -> None:
+        self.job, self.context = job, context
         self.folder, self.device = RunFolder(Path(job.folder)), torch.device(job.device)
         self.record = {**self.folder.read_if_sound(), **job.record}
         self.record.pop("error", None)
@@ -132,7 +132,7 @@ class _Execution:
         def on_epoch() -> None:
             _write_history(path / HISTORY, history)
             epochs_left = run.recipe.train.epochs - len(history)
-            left = history[-1]["seconds"] / len(history) * epochs_left * self.shared.sharers()
+            left = history[-1]["seconds"] / len(history) * epochs_left * self.context.sharers()
             self._emit("epoch", row=history[-1], epochs=run.recipe.train.epochs, seconds_left=left)
             metrics = {name: value for name, value in history[-1].items() if name != "epoch"}
             self._tracking.log(metrics, len(history))
@@ -140,7 +140,7 @@ class _Execution:
         validate: Callable[[], dict[str, float]] = dict
         if VALIDATION in splits.hashes:
             validate = Validation(predictor, list(splits.problems(VALIDATION)))
-        for lesson in trainer.course(path / RESUME, validate, self.shared.should_stop, on_epoch, self.shared.clock):
+        for lesson in trainer.course(path / RESUME, validate, self.context.should_stop, on_epoch, self.context.clock):
             yield lesson
             self._on_step(trainer)
         if (loss := history[-1]["train_loss"]) > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
@@ -173,7 +173,7 @@ class _Execution:
         scorer = predictor.run.recipe.scorer
         with atomic_file(self.folder.path / PREDICTIONS) as file:
             for name in splits.hashes:
-                if self.shared.should_stop():
+                if self.context.should_stop():
                     raise Interrupted
                 problems = _sample(train) if name == TRAIN else list(splits.problems(name))
                 rows = predictor.score(problems)
@@ -211,7 +211,7 @@ class _Execution:
         self.folder.write(self.record)
 
     def _emit(self, kind: str, **details: Any) -> None:
-        self.shared.emit({"run": self.job.name, "kind": kind, **details})
+        self.context.emit({"run": self.job.name, "kind": kind, **details})
 
 
 def versions() -> dict[str, str]:
