@@ -30,19 +30,26 @@ PATHS: list[tuple[str, dict[str, Any], int]] = [
     ("graph, tf32", {**GRAPH, "train.precision": "tf32"}, 1),
     ("graph, bf16", {**GRAPH, "train.precision": "bf16"}, 1),
 ]
-EPOCHS = 6
+EPOCHS, EPOCHS_SHARING = 6, 40
 
 
 def seconds_per_epoch(arch: str, changes: dict[str, Any], runs: int) -> float:
-    """Of a real study, validation and checkpoints included. The first epoch, which pays for set-up, is left out."""
+    """Of a real study, validation and checkpoints included, from the first epoch's end to the last's.
+
+    Workers start at different moments, so the span is that of them all, which errs on the slow side.
+    """
     (other,) = set(RATES) - {arch}
-    changes = {**changes, f"models.{other}": None, "train.epochs": EPOCHS, "seeds": list(range(runs))}
+    epochs = EPOCHS if runs == 1 else EPOCHS_SHARING
+    changes = {**changes, f"models.{other}": None, "train.epochs": epochs, "seeds": list(range(runs))}
     with TemporaryDirectory() as out:
         report = compgen.run_study("study1", out, overrides=changes, jobs=runs, device="cuda", quiet=True)
         if report.unfinished:
             raise SystemExit(str(report.unfinished))
-        epochs = [pd.read_csv(path)["seconds"].diff().mean() for path in Path(out).glob("runs/*/history.csv")]
-    return sum(epochs) / runs / runs
+        moments = []
+        for history in Path(out).glob("runs/*/history.csv"):
+            seconds, ended = pd.read_csv(history)["seconds"], history.stat().st_mtime
+            moments += [ended, ended - (seconds.max() - seconds.min())]
+    return (max(moments) - min(moments)) / (runs * (epochs - 1))
 
 
 def compare(arch: str) -> list[list[str]]:
@@ -67,8 +74,9 @@ def main() -> None:
     for arch in RATES:
         print(text_table([torch.cuda.get_device_name(), "path", "s per epoch", "ratio"], compare(arch), range(2, 4)))
     for study in ("study1", "study2") if "--all-runs" in sys.argv else ():
-        start = time.perf_counter()
-        report = compgen.run_study(study, overrides=GRAPH, jobs=RUNS_PER_CARD, device="cuda", quiet=True)
+        # A new folder, so that nothing is resumed.
+        out, start = Path("results", time.strftime(f"gpu-{study}-%Y%m%d-%H%M%S")), time.perf_counter()
+        report = compgen.run_study(study, out, overrides=GRAPH, jobs=RUNS_PER_CARD, device="cuda", quiet=True)
         print(f"{study}: {time.perf_counter() - start:.0f} s, {len(report.unfinished)} unfinished; {report.html}")
 
 

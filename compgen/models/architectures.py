@@ -5,12 +5,12 @@ The defaults are the published models'.
 
 import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from compgen.training.settings import Training
-from generator.parts import Part, Registry
+from generator.parts import Part, Registry, is_built_in
 from generator.settings import Count
 
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ PositionName = Literal["sinusoidal", "learned", "rope", "alibi", "none"]
 
 
 class Architecture(Part):
-    stackable: ClassVar[bool] = False  # every layer that holds weights or draws noise has a twin in stacked.py
-
     @abstractmethod
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """A freshly initialised model. torch's generator has been seeded for the run."""
@@ -38,8 +36,10 @@ class Architecture(Part):
 
     def refusal(self, train: Training) -> str | None:
         """Why the model cannot be trained with these settings, and the cure."""
-        if train.stack and not self.stackable:
-            return "this architecture cannot be stacked; give the model `train: {stack: false}`"
+        # Another's model may draw noise or branch in ways that a stack or a graph would change in silence.
+        for setting in ("stack", "cuda_graph"):
+            if getattr(train, setting) and not is_built_in(type(self)):
+                return f"train.{setting} is for built-in architectures; give the model `train: {{{setting}: false}}`"
         return None
 
 
@@ -48,8 +48,6 @@ MODELS: Registry[Architecture] = Registry("architecture", name_key="arch")
 
 @MODELS.register("lstm")
 class LSTM(Architecture):
-    stackable = True
-
     embedding: Count = 128
     hidden: Count = 256  # per encoder direction; the decoder has twice as many
     layers: Layers = 1
@@ -75,8 +73,6 @@ class LSTM(Architecture):
 
 @MODELS.register("transformer")
 class Transformer(Architecture):
-    stackable = True
-
     width: Count = 256
     heads: Count = 8
     layers: Layers = 3

@@ -4,6 +4,7 @@ The members' batches are laid end to end, as [K * B, ...]. Only layers that hold
 need to know that, so each is swapped for a twin and the model's own code runs unchanged.
 """
 
+import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ BLOCK = 32
 
 def flatten_weights(model: nn.Module) -> nn.Parameter:
     """Move the weights into one vector [P], of which the model's parameters become views."""
+    # cuDNN would have an LSTM's weights moved again, which would part them from the vector that is trained.
+    warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
     vector = nn.utils.parameters_to_vector(model.parameters()).detach()
     vector = functional.pad(vector, (0, -len(vector) % BLOCK))
     nn.utils.vector_to_parameters(vector, model.parameters())

@@ -202,7 +202,7 @@ class _Execution:
         if isinstance(fault, OSError):
             return describe_os_error(fault)
         if isinstance(fault, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(fault):
-            return "out of memory; lower train.batch_size, the model's size or --jobs"
+            return f"out of memory; {self.job.memory_advice}"
         summary = traceback.format_exception_only(fault)[0].strip().splitlines()[0]
         return f"crashed: {summary} (the traceback is in the run's {ERROR_LOG})"
 

@@ -25,6 +25,12 @@ class Job:
     def name(self) -> str:
         return self.record["run"]
 
+    @property
+    def memory_advice(self) -> str:
+        if self.record["config"]["train"]["stack"]:
+            return "a stack holds many runs at once, so set train.stack to false"
+        return "lower train.batch_size, the model's size or --jobs"
+
 
 def worker_environment() -> dict[str, str]:
     """The variables that a process needs to carry out jobs as this one would."""

@@ -128,7 +128,8 @@ class _Worker:
         if -code in STOP_SIGNALS:
             return [{"run": name, "kind": "end", "status": "interrupted", "error": ""} for name in self.jobs]
         cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
-        hint = "; it probably ran out of memory, so lower --jobs or train.batch_size" if code == -9 else ""
+        advice = next(iter(self.jobs.values())).memory_advice
+        hint = f"; it probably ran out of memory: {advice}" if code == -9 else ""
         failure = {"status": "failed", "error": f"its process died ({cause}){hint}"}
         for job in self.jobs.values():
             folder = RunFolder(Path(job.folder))

@@ -1,4 +1,4 @@
-"""Which jobs go to a worker together. The choice changes speed, never a result."""
+"""Which jobs go to a worker together. On a CPU the choice changes speed, never a result."""
 
 import math
 from collections import Counter, defaultdict

@@ -1,7 +1,7 @@
 """Three ways from a batch to gradients: plainly, by replaying a CUDA graph, or in a stack of runs."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -37,11 +37,14 @@ class Backward:
     def _pass(self, batch: Batch) -> Tensor:
         for weight in self.weights:
             weight.grad = None
-        with allowing_tf32(self.settings.precision == "tf32"):
+        with self._tf32():
             with self._autocast():
                 loss, sums = batch_loss(self.model, batch)
             loss.backward()
         return sums
+
+    def _tf32(self) -> AbstractContextManager[None]:
+        return allowing_tf32(True) if self.settings.precision == "tf32" else nullcontext()
 
     def _autocast(self) -> torch.autocast:
         # A cached cast would be frozen into a graph.
@@ -78,7 +81,7 @@ class Captured(Backward):
 
 
 class Stacked(Backward):
-    """A run's arithmetic is the same in any stack, or alone: its shapes and noise are its own."""
+    """On a CPU, a run's arithmetic is the same in any stack, or alone: its shapes and noise are its own."""
 
     def __init__(self, model: SequenceModel, examples: Examples, settings: Training, seed: int) -> None:
         super().__init__(model, examples, settings, seed)
@@ -94,7 +97,7 @@ class Stacked(Backward):
         noise = [np.random.SFC64(derive_seed(member.seed, "dropout", step)) for member, _, step in members]
         vectors: list[Tensor] = [member.weights[0] for member, _, _ in members]
         weights = torch.stack(vectors).detach().requires_grad_()
-        with allowing_tf32(self.settings.precision == "tf32"):
+        with self._tf32():
             with self._autocast():
                 logits = self._stacked(weights, noise, source, prefix)
                 losses, sums = token_loss(*(part.unflatten(0, (len(members), -1)) for part in (logits, target)))

@@ -4,6 +4,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +43,26 @@ def controlled_torch(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def allowing_tf32(allowed: bool) -> Iterator[None]:
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    before = matmul.allow_tf32, cudnn.allow_tf32
-    matmul.allow_tf32 = cudnn.allow_tf32 = allowed
+    """PyTorch 2.9 added a second set of switches, and refuses to read the first when the two disagree."""
+    paths = ("cuda.matmul", "cudnn.conv", "cudnn.rnn", "mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")
+    switches = attrgetter(*paths)(torch.backends) if hasattr(torch.backends, "fp32_precision") else ()
+    before, matmul, cudnn = [switch.fp32_precision for switch in switches], "highest", True
+    with suppress(RuntimeError):
+        matmul = torch.get_float32_matmul_precision()
+    with suppress(RuntimeError):
+        cudnn = torch.backends.cudnn.allow_tf32
+
+    def set_all(matmul: str, cudnn: bool, precisions: list[str]) -> None:
+        torch.set_float32_matmul_precision(matmul)
+        torch.backends.cudnn.allow_tf32 = cudnn
+        for switch, precision in zip(switches, precisions, strict=True):
+            switch.fp32_precision = precision
+
+    set_all("high" if allowed else "highest", allowed, ["tf32" if allowed else "ieee"] * len(switches))
     try:
         yield
     finally:
-        matmul.allow_tf32, cudnn.allow_tf32 = before
+        set_all(matmul, cudnn, before)
 
 
 def random_state(device: torch.device) -> dict[str, Tensor]:

@@ -7,8 +7,10 @@ from torch.nn import functional
 
 import compgen
 from compgen.models import MODELS
+from compgen.models.architectures import Transformer
 from compgen.study import local
 from compgen.training.batches import Examples
+from compgen.training.devices import allowing_tf32, controlled_torch
 from compgen.training.loss import batch_loss
 from compgen.training.settings import Training
 from generator.errors import InputError
@@ -52,6 +54,34 @@ def test_the_recorded_pass_never_waits_for_a_value(settings):
 def test_a_path_that_cannot_be_taken_is_refused_not_ignored(changes, message):
     with pytest.raises(InputError, match=message):
         compgen.run_study("smoke", "out", overrides=changes, device="cpu")
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
+@pytest.mark.parametrize("way", ["old", "new"])
+def test_a_callers_precision_is_set_aside_and_restored(way):
+    def precisions():
+        backends = torch.backends
+        return [switch.fp32_precision for switch in (backends.cuda.matmul, backends.cudnn.rnn, backends.mkldnn.matmul)]
+
+    with allowing_tf32(False):
+        if way == "old":
+            torch.set_float32_matmul_precision("medium")
+        else:
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+        chosen = precisions()
+        with controlled_torch(torch.device("cpu")):
+            with allowing_tf32(True):
+                assert torch.backends.cuda.matmul.allow_tf32 and torch.backends.cudnn.allow_tf32
+            assert precisions() == ["ieee"] * 3 and not torch.backends.cuda.matmul.allow_tf32
+        assert precisions() == chosen != ["ieee"] * 3
+
+
+@pytest.mark.parametrize("setting", ["stack", "cuda_graph"])
+def test_a_users_own_model_takes_the_plain_path_only(setting):
+    class Own(Transformer):
+        pass
+
+    assert f"{setting}: false" in Own().refusal(Training(**{setting: True})) and not Own().refusal(Training())
 
 
 @pytest.mark.parametrize(("listed", "cards"), [(None, ["0", "1"]), ("3, GPU-a,-1,5", ["3", "GPU-a"])])

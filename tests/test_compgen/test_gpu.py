@@ -12,7 +12,7 @@ import compgen
 from compgen.models import MODELS
 from compgen.training.batches import Examples
 from compgen.training.devices import choose_device, controlled_torch
-from compgen.training.loop import Interrupted, Trainer
+from compgen.training.loop import Interrupted, Lesson, Trainer, take_steps
 from compgen.training.loss import batch_loss
 from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
@@ -27,6 +27,7 @@ VARIANTS = [
     {"arch": "lstm", "hidden": 32},
     {"arch": "lstm", "hidden": 32, "source_width": None, "attention": True},
     *({**TRANSFORMER, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi")),
+    {"arch": "lstm", "hidden": 32, "layers": 2},
 ]
 PATHS = [{}, {"cuda_graph": True}, {"stack": True}]
 
@@ -83,6 +84,16 @@ def test_a_resumed_run_follows_the_unbroken_one(settings, path):
     resumed = trainer_for(settings, DEVICE, path)
     resumed.restore(Path("state"))
     assert losses(resumed) == pytest.approx(unbroken, abs=1e-4)
+
+
+@pytest.mark.parametrize("settings", VARIANTS[:3], ids=str)
+def test_company_in_a_stack_changes_only_the_rounding(settings):
+    def gradient_beside(others):
+        trainers = [trainer_for(settings, DEVICE, {"stack": True}) for _ in range(1 + others)]
+        take_steps([Lesson(trainer, torch.arange(first, first + 6)) for first, trainer in enumerate(trainers)])
+        return trainers[0].backward.weights[0].grad
+
+    torch.testing.assert_close(gradient_beside(0), gradient_beside(4), atol=1e-5, rtol=1e-3)
 
 
 def test_a_study_trained_there_predicts_the_same_on_a_cpu():
