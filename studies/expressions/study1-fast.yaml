@@ -1,7 +1,7 @@
 # Settings were chosen on the validation split alone.
 name: study1-fast
 description: The published LSTM's test accuracy from the same rows, with a far smaller LSTM; not a replication.
-cost: 3 runs, about a core-minute each
+cost: 3 runs, about 80 seconds of one core each
 extends: study1-small
 models:
   lstm: {hidden: 64}
