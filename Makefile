@@ -16,7 +16,7 @@ run: install
 	@$(BIN)/python -m compgen run quick
 
 test: install
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 .venv/extras: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[slurm,track]'

@@ -29,7 +29,7 @@ _TIMING_SECONDS = 1.5
 _TIMED_STEPS = 30
 _FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
 _VALIDATION_SHARE = 0.5  # that, and its loss
-_START_SECONDS = 4  # importing torch in a worker
+_START_SECONDS = 3  # importing torch in a worker
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from compgen.training.backward import choose_backward
 from compgen.training.batches import Examples, epoch_batches
 from compgen.training.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
 from compgen.training.devices import random_state, set_random_state
+from compgen.training.optimizer import AdamW
 from compgen.training.settings import Training
 from generator.seeding import derive_seed
 
@@ -65,9 +66,7 @@ class Trainer:
         self.device = examples.sources.ids.device
         self.steps_per_epoch = settings.steps_per_epoch(len(examples))
         self.backward = choose_backward(settings)(model, examples, settings, seed)
-        self.optimizer = torch.optim.AdamW(
-            self.backward.weights, settings.lr, settings.betas, weight_decay=settings.weight_decay, fused=True
-        )
+        self.optimizer = AdamW(self.backward.weights, settings)
         self.position = Position()
         self.best_weights: dict[str, Tensor] = {}
         # Kept on the device, so that no step waits to report its loss.
@@ -111,11 +110,9 @@ class Trainer:
 
     def update(self, sums: Tensor) -> None:
         """Apply the gradients of a pass whose `token_loss` sums [3] these are."""
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.settings.rate(self.position.step, self.steps_per_epoch)
         if self.settings.clip:
             torch.nn.utils.clip_grad_norm_(self.backward.weights, self.settings.clip, foreach=True)
-        self.optimizer.step()
+        self.optimizer.step(self.settings.rate(self.position.step, self.steps_per_epoch))
         self._epoch_sums += sums
         self.position.step += 1
 
@@ -127,9 +124,8 @@ class Trainer:
             **with_prefix("model", self.model.state_dict()),
             **with_prefix("best", self.best_weights),
             **with_prefix("random", random_state(self.device)),
+            **with_prefix("optimizer", self.optimizer.state),
         }
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= with_prefix(f"optimizer/{index}", moments)
         save_tensors(path, tensors, asdict(self.position))
         self._saved_at, self._saved_seconds = time.monotonic(), self.position.seconds
         self._saving_seconds = self._saved_at - began
@@ -140,9 +136,7 @@ class Trainer:
         self.model.load_state_dict(under_prefix("model", tensors))
         self.best_weights = under_prefix("best", tensors)
         self._epoch_sums = tensors["epoch_sums"].to(self.device)
-        state = self.optimizer.state_dict()
-        moments = {index: under_prefix(f"optimizer/{index}", tensors) for index in state["param_groups"][0]["params"]}
-        self.optimizer.load_state_dict({**state, "state": {index: kept for index, kept in moments.items() if kept}})
+        self.optimizer.load(under_prefix("optimizer", tensors))
         set_random_state(under_prefix("random", tensors), self.device)
 
     def _done(self) -> bool:
@@ -160,7 +154,7 @@ class Trainer:
                 "epoch": len(position.history) + 1,
                 "step": position.step,
                 "seconds": round(position.seconds, 3),
-                "lr": self.optimizer.param_groups[0]["lr"],
+                "lr": self.settings.rate(position.step - 1, self.steps_per_epoch),
                 "train_loss": loss / tokens,
                 "train_accuracy": right / len(self.examples),
                 **validation,

@@ -37,7 +37,7 @@ def test_trackers_get_the_history_and_change_nothing(smoke):
     report = compgen.run_study("smoke", "out", overrides={"track": ["tensorboard", "wandb"]}, device="cpu", quiet=True)
     assert outputs("out") == outputs(smoke.folder)
     folder = run_folder("out", "lstm")
-    losses = list(pd.read_csv(folder / "history.csv", float_precision="round_trip")["train_loss"])
+    losses = list(map(float, pd.read_csv(folder / "history.csv", dtype=str)["train_loss"]))
     events = EventAccumulator(str(folder / "tensorboard")).Reload()
     assert [event.value for event in events.Scalars("train_loss")] == pytest.approx(losses)
     test = report.results.query("model == 'lstm' and split == 'test' and slice == 'all'")["accuracy"].item()

@@ -68,12 +68,11 @@ def test_stopping_after_every_step_changes_nothing(arch, way, tmp_path):
 
 
 @pytest.mark.parametrize("stack", [False, True])
-def test_steps_are_those_of_stock_adam_and_a_stock_schedule(stack, tmp_path):
-    trainer = trainer_for(
-        {**SMALL["lstm"], "dropout": 0}, epochs=4, horizon=10, batch_size=8, min_lr=1e-3, warmup_steps=0, stack=stack
-    )
+def test_steps_are_those_of_stock_adamw_and_a_stock_schedule(stack, tmp_path):
+    training = {"epochs": 4, "horizon": 10, "batch_size": 8, "min_lr": 1e-3, "warmup_steps": 0, "stack": stack}
+    trainer = trainer_for({**SMALL["lstm"], "dropout": 0}, betas=(0.8, 0.95), weight_decay=0.1, **training)
     model = copy.deepcopy(trainer.model)
-    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    optimizer = torch.optim.AdamW(model.parameters(), 0.01, (0.8, 0.95), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 20, 1e-3)
     for epoch in range(4):
         for rows in epoch_batches(EXAMPLES.sources.lengths, trainer.settings, 0, epoch):
