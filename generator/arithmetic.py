@@ -26,8 +26,8 @@ _CHARACTERS = re.compile(r"[0-9.+\-*/()\s]+")
 _TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)?|\S")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)|-?[0-9]+/[1-9][0-9]*")
 _PADDED = re.compile(r"(?<![0-9.])0[0-9]+")
-_NEGATE = "~"
-_PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, _NEGATE: 3}
+NEGATE = "~"
+_PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, NEGATE: 3}
 
 # A shape is the set of these that a tree satisfies.
 _BALANCED, _LEFT, _RIGHT = 1, 2, 4
@@ -59,7 +59,7 @@ class Expression:
         for item in self.postfix:
             if not isinstance(item, str):
                 stack.append(str(item))
-            elif item == _NEGATE:
+            elif item == NEGATE:
                 stack[-1] = "-" + stack[-1]
             else:
                 right, left = stack.pop(), stack.pop()
@@ -68,6 +68,19 @@ class Expression:
                 stack.append(f"({left} {item} {right})")
         return stack[0]
 
+    def reduced(self, steps: int) -> "Expression":
+        """What is left when its first `steps` operations have been done."""
+        items: list[Number | str] = []
+        to_do = self.steps[:steps][::-1]
+        for item in self.postfix:
+            if item == NEGATE and not isinstance(last := items[-1], str):
+                items[-1] = -last
+            elif to_do and isinstance(item, str):
+                items[-2:] = [_apply(*to_do.pop())]
+            else:
+                items.append(item)
+        return _evaluate(items)
+
     def operator_pairs(self) -> set[tuple[str, str]]:
         """Each (parent, child) pair of operators."""
         tops: list[str] = []
@@ -75,7 +88,7 @@ class Expression:
         for item in self.postfix:
             if not isinstance(item, str):
                 tops.append("")
-            elif item != _NEGATE:
+            elif item != NEGATE:
                 pairs |= {(item, child) for child in (tops.pop(), tops.pop()) if child}
                 tops.append(item)
         return pairs
@@ -156,7 +169,7 @@ def _postfix(text: str) -> Iterator[Number | str]:
         if wants_operand:
             if token[0].isdigit():
                 number = _simplest(Fraction(token)) if "." in token else int(token)
-                while waiting and waiting[-1] == _NEGATE:
+                while waiting and waiting[-1] == NEGATE:
                     number = -number
                     waiting.pop()
                 yield number
@@ -167,7 +180,7 @@ def _postfix(text: str) -> Iterator[Number | str]:
                 if nesting > limits.BRACKET_NESTING:
                     raise InputError(f"{excerpt(text)} nests past the limit of {limits.BRACKET_NESTING:,} brackets")
             elif token == "-":
-                waiting.append(_NEGATE)
+                waiting.append(NEGATE)
             elif token != "+":
                 raise NotArithmetic(f"{token!r} stands where a number should")
         elif token == ")":
@@ -195,7 +208,7 @@ def _evaluate(postfix: list[Number | str]) -> Expression:
     for item in postfix:
         if not isinstance(item, str):
             node = (item, 0, 0, _BALANCED | _LEFT | _RIGHT)
-        elif item == _NEGATE:
+        elif item == NEGATE:
             value, ops, depth, shape = stack.pop()
             node = (-value, ops, depth, shape)
         else:

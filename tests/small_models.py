@@ -14,14 +14,22 @@ EXAMPLES = Examples([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY
 BATCH = EXAMPLES.batch(torch.arange(len(TEXTS)))
 SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12}
 SMALL_TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 2}
+SMALL_GPT = {**SMALL_TRANSFORMER, "arch": "gpt"}
 VARIANTS = [
     SMALL_LSTM,
     {**SMALL_LSTM, "source_width": None},
     {**SMALL_LSTM, "source_width": None, "attention": True, "layers": 2},
-    {**SMALL_LSTM, "attention": True},
+    {**SMALL_LSTM, "attention": True, "thinking_steps": 2},
     {**SMALL_TRANSFORMER, "norm": "pre", "decoder_layers": 1, "embedding_scale": 1},
     *({**SMALL_TRANSFORMER, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi", "none")),
+    {**SMALL_TRANSFORMER, "positions": "t5", "decoder_positions": "fire", "layers": 1, "window": 2, "loops": 2},
+    {**SMALL_TRANSFORMER, "positions": "randomized"},
+    *({**SMALL_GPT, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi", "fire", "randomized")),
+    {**SMALL_GPT, "positions": "t5", "layers": 1, "window": 3, "loops": 2, "input_injection": True},
+    {"arch": "ndr", "width": 16, "heads": 2, "steps": 3},
+    {"arch": "stack-rnn", "embedding": 8, "hidden": 12, "cell": 3},
 ]
+WITH_FAST_PATHS = [settings for settings in VARIANTS if MODELS.parse(settings).has_fast_paths()]
 
 
 def build(settings):

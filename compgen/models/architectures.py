@@ -1,6 +1,6 @@
 """Each architecture's settings, kept free of torch so that studies are read quickly.
 
-The defaults are the published models'.
+The defaults of the LSTM and the Transformer are the published models'.
 """
 
 import math
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Layers = Annotated[int, Field(ge=1, le=1000)]
-PositionName = Literal["sinusoidal", "learned", "rope", "alibi", "none"]
+PositionName = Literal["sinusoidal", "learned", "rope", "alibi", "t5", "fire", "randomized", "none"]
+Limit = tuple[int, str] | None  # a number of tokens, and the setting that decides it
 
 
 class Architecture(Part):
@@ -26,20 +27,30 @@ class Architecture(Part):
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """A freshly initialised model. torch's generator has been seeded for the run."""
 
-    def source_limit(self) -> tuple[int, str] | None:
+    def source_limit(self) -> Limit:
         """The most tokens a prompt may have, and the setting that decides it."""
         return None
 
-    def target_limit(self) -> tuple[int, str] | None:
+    def target_limit(self) -> Limit:
         """The most tokens the model can write, END included, and the setting that decides it."""
         return None
 
+    def sequence_limit(self) -> Limit:
+        """The most tokens that a prompt and its target, END included, may have between them."""
+        return None
+
+    def has_fast_paths(self) -> bool:
+        """Whether it is known to draw no noise and take no branch that a stack or a graph would change in silence."""
+        return False
+
     def refusal(self, train: Training) -> str | None:
         """Why the model cannot be trained with these settings, and the cure."""
-        # Another's model may draw noise or branch in ways that a stack or a graph would change in silence.
         for setting in ("stack", "cuda_graph"):
-            if getattr(train, setting) and not is_built_in(type(self)):
-                return f"train.{setting} is for built-in architectures; give the model `train: {{{setting}: false}}`"
+            if getattr(train, setting) and not self.has_fast_paths():
+                return f"this model cannot use train.{setting}; give it `train: {{{setting}: false}}`"
+        # The others hold recurrent layers, for which many processors have no such kernel.
+        if train.precision == "bf16" and is_built_in(type(self)) and not isinstance(self, AttentionModel):
+            return "this model does not train in bf16; give it `train: {precision: fp32}`, or tf32"
         return None
 
 
@@ -54,60 +65,142 @@ class LSTM(Architecture):
     dropout: Dropout = 0.2
     source_width: Count | None = 64  # None stops at each row's length
     attention: bool = False
+    thinking_steps: Annotated[int, Field(ge=0, le=10_000)] = 0
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         from compgen.models.lstm import LSTMModel
 
         return LSTMModel(self, vocabulary_size)
 
-    def source_limit(self) -> tuple[int, str] | None:
+    def source_limit(self) -> Limit:
         return (self.source_width, "source_width") if self.source_width else None
 
+    def has_fast_paths(self) -> bool:
+        return is_built_in(type(self))
+
     def refusal(self, train: Training) -> str | None:
-        if train.precision == "bf16":  # many processors have no such kernel
-            return "an LSTM does not train in bf16; give the model `train: {precision: fp32}`, or tf32"
         if train.cuda_graph and not self.source_width:
             return "a CUDA graph needs a fixed source_width; give the model `train: {cuda_graph: false}`"
         return super().refusal(train)
 
 
-@MODELS.register("transformer")
-class Transformer(Architecture):
+class AttentionModel(Architecture):
+    """The settings that the Transformer and the GPT share."""
+
     width: Count = 256
     heads: Count = 8
     layers: Layers = 3
-    decoder_layers: Layers | None = None  # None: as `layers`
     feedforward: Count | None = None  # None: four times `width`
     dropout: Dropout = 0.1
     norm: Literal["post", "pre"] = "post"
     embedding_scale: Annotated[float, Field(gt=0)] | None = None  # None: the square root of `width`
     positions: PositionName = "sinusoidal"
-    decoder_positions: PositionName | None = None  # None: as `positions`
-    max_positions: Count = 64  # rows of a learned position table
+    max_positions: Count = 64  # rows of a learned table; places drawn for a randomized decoder
+    position_range: Annotated[int, Field(ge=1, le=1_000_000)] = 2048  # that randomized places are drawn from
+    window: Count | None = None
+    loops: Layers = 1
+    input_injection: bool = False
 
     @property
     def scale(self) -> float:
         return self.embedding_scale or math.sqrt(self.width)
 
     @property
+    def schemes(self) -> set[PositionName]:
+        return {self.positions}
+
+    def table_limit(self, causal_positions: PositionName) -> Limit:
+        return (self.max_positions, "max_positions") if causal_positions in ("learned", "randomized") else None
+
+    def has_fast_paths(self) -> bool:
+        return is_built_in(type(self)) and "randomized" not in self.schemes
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        _require_whole_heads(self.width, self.heads)
+        if "rope" in self.schemes and self.width // self.heads % 2:
+            raise ValueError("rope turns pairs of channels, so width / heads must be even")
+        if "randomized" in self.schemes and self.max_positions > self.position_range:
+            raise ValueError(f"{self.max_positions} places (max_positions) cannot be drawn from {self.position_range}")
+        if self.input_injection and self.loops == 1:
+            raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
+        return self
+
+
+@MODELS.register("transformer")
+class Transformer(AttentionModel):
+    decoder_layers: Layers | None = None  # None: as `layers`
+    decoder_positions: PositionName | None = None  # None: as `positions`
+
+    @property
     def target_positions(self) -> PositionName:
         return self.decoder_positions or self.positions
+
+    @property
+    def schemes(self) -> set[PositionName]:
+        return {self.positions, self.target_positions}
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         from compgen.models.transformer import TransformerModel
 
         return TransformerModel(self, vocabulary_size)
 
-    def source_limit(self) -> tuple[int, str] | None:
-        return (self.max_positions, "max_positions") if self.positions == "learned" else None
+    def source_limit(self) -> Limit:
+        if self.positions == "randomized":
+            return self.position_range, "position_range"
+        return self.table_limit(self.positions)
 
-    def target_limit(self) -> tuple[int, str] | None:
-        return (self.max_positions, "max_positions") if self.target_positions == "learned" else None
+    def target_limit(self) -> Limit:
+        return self.table_limit(self.target_positions)
+
+
+@MODELS.register("gpt")
+class GPT(AttentionModel):
+    norm: Literal["post", "pre"] = "pre"
+    embedding_scale: Annotated[float, Field(gt=0)] | None = 1.0
+    max_positions: Count = 256
+
+    def build(self, vocabulary_size: int) -> "SequenceModel":
+        from compgen.models.gpt import GPTModel
+
+        return GPTModel(self, vocabulary_size)
+
+    def sequence_limit(self) -> Limit:
+        return self.table_limit(self.positions)
+
+
+@MODELS.register("ndr")
+class DataRouter(Architecture):
+    width: Count = 256
+    heads: Count = 4
+    steps: Layers = 15
+    feedforward: Count | None = None  # None: four times `width`
+    dropout: Dropout = 0.5
+    gate_dropout: Dropout = 0.1
+
+    def build(self, vocabulary_size: int) -> "SequenceModel":
+        from compgen.models.router import RouterModel
+
+        return RouterModel(self, vocabulary_size)
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError(f"width {self.width} must be a multiple of heads ({self.heads})")
-        if "rope" in (self.positions, self.target_positions) and self.width // self.heads % 2:
-            raise ValueError("rope turns pairs of channels, so width / heads must be even")
+        _require_whole_heads(self.width, self.heads)
         return self
+
+
+@MODELS.register("stack-rnn")
+class StackRNN(Architecture):
+    embedding: Count = 32
+    hidden: Count = 256
+    cell: Count = 8
+
+    def build(self, vocabulary_size: int) -> "SequenceModel":
+        from compgen.models.stack_rnn import StackRNNModel
+
+        return StackRNNModel(self, vocabulary_size)
+
+
+def _require_whole_heads(width: int, heads: int) -> None:
+    if width % heads:
+        raise ValueError(f"width {width} must be a multiple of heads ({heads})")

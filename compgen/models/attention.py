@@ -19,7 +19,7 @@ class Span:
     """The tokens passing through a stack, and how they attend to one another."""
 
     packing: Packing
-    places: Tensor  # [T]
+    places: Tensor  # [T] or [B, T]
     positions: Positions
     mask: Tensor  # added to the scores; broadcasts to [B, H, T, S]
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from compgen.models.architectures import LSTM, Architecture, Transformer
-from compgen.models.positions import Sinusoidal
+from compgen.models.positions import sinusoids
 from compgen.study.recipe import Recipe
 from compgen.study.run import WEIGHTS, Run, RunFolder
 from compgen.training.checkpoint import save_tensors
@@ -143,7 +143,7 @@ def _check_sinusoids(theirs: Weights, architecture: Transformer) -> None:
         if (table is not None) != (scheme == "sinusoidal"):
             raise ValueError(f"pos_{stack}.pe does not go with {scheme} positions")
         if table is not None:
-            ours = Sinusoidal(architecture).embed(torch.zeros_like(table), torch.arange(table.shape[1]))
+            ours = sinusoids(torch.arange(table.shape[1]), table.shape[2])
             if not torch.allclose(table, ours, atol=1e-4):
                 raise ValueError(f"pos_{stack}.pe is not the usual table of sinusoids")
 

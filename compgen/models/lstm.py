@@ -34,7 +34,7 @@ class LSTMModel(CachingModel):
         super().__init__()
         embedding, hidden, layers = settings.embedding, settings.hidden, settings.layers
         between_layers = settings.dropout if layers > 1 else 0.0
-        self.source_width = settings.source_width
+        self.source_width, self.thinking_steps = settings.source_width, settings.thinking_steps
         self.source_embedding = nn.Embedding(vocabulary_size, embedding)
         self.target_embedding = nn.Embedding(vocabulary_size, embedding)
         self.encoder = Recurrent(
@@ -55,6 +55,9 @@ class LSTMModel(CachingModel):
             source = functional.pad(source, (0, self.source_width - source.shape[1]), value=PAD)
             memory, (hidden, cell) = self.encoder(self.dropout(self.source_embedding(source)))
         recurrent = _join_directions(hidden), _join_directions(cell)
+        if self.thinking_steps:  # over the target's padding vector, which nothing else trains
+            blanks = source.new_full((len(source), self.thinking_steps), PAD)
+            _, recurrent = self.decoder(self.target_embedding(blanks), recurrent)
         return LSTMState(recurrent, memory, source[:, : memory.shape[1]] != PAD)
 
     def decode(self, state: LSTMState, tokens: Tensor) -> tuple[Tensor, LSTMState]:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from compgen.models.attention import Mixing, attention_weights
 from compgen.models.base import SequenceModel
 from compgen.models.dropout import Dropout, draw_mask
 from compgen.models.lstm import Recurrent
-from compgen.models.positions import Learned, Positions
+from compgen.models.positions import FIRE, T5, Learned, Positions
 
 # Vector units round the tail of an array differently. With whole blocks, no member ever holds a tail.
 BLOCK = 32
@@ -40,6 +41,7 @@ class _Members:
 
     weights: dict[str, Tensor] = field(default_factory=dict)  # each [K, ...]
     noise: Sequence[np.random.BitGenerator] = ()
+    rows: int = 0  # of each
 
 
 class StackedModel:
@@ -67,7 +69,7 @@ class StackedModel:
         """weights [K, P], source [K * B, S], prefix [K * B, T] -> logits [K * B, T, V], as in training."""
         sizes = [shape.numel() for shape in self._shapes.values()]
         pieces = weights.split([*sizes, weights.shape[1] - sum(sizes)], dim=1)
-        self._members.noise = noise
+        self._members.noise, self._members.rows = noise, len(source) // len(noise)
         self._members.weights = {
             name: piece.view(-1, *shape) for (name, shape), piece in zip(self._shapes.items(), pieces[:-1], strict=True)
         }
@@ -87,6 +89,12 @@ class _Twin(nn.Module):
     def by_member(self, values: Tensor) -> Tensor:
         """[K * B, ..., D] -> [K, everything else, D]."""
         return values.reshape(len(self._members.noise), -1, values.shape[-1])
+
+    def look_up(self, ids: Tensor) -> Tensor:
+        """ids [K * B, T] -> their rows [K * B, T, D] of each member's own table."""
+        table = self.stacked("weight")
+        starts = torch.arange(len(table), device=ids.device)[:, None] * table.shape[1]
+        return functional.embedding((ids.reshape(len(table), -1) + starts).view(ids.shape), table.flatten(0, 1))
 
     def drop(self, values: Tensor, rate: float) -> Tensor:
         return values * draw_mask(self._members.noise, rate, values) if rate else values
@@ -110,9 +118,7 @@ class _LayerNorm(_Twin):
 
 class _Embedding(_Twin):
     def forward(self, tokens: Tensor) -> Tensor:
-        table = self.stacked("weight")
-        starts = torch.arange(len(table), device=tokens.device)[:, None] * table.shape[1]
-        return functional.embedding((tokens.reshape(len(table), -1) + starts).view_as(tokens), table.flatten(0, 1))
+        return self.look_up(tokens)
 
 
 class _Dropout(_Twin, Dropout):
@@ -131,9 +137,25 @@ class _Mixing(_Twin):
 
 
 class _LearnedPositions(_Twin, Positions):
-    def embed(self, embedded: Tensor, places: Tensor) -> Tensor:
-        table = self.stacked("weight")
-        return (embedded.unflatten(0, (len(table), -1)) + table[:, None, places]).flatten(0, 1)
+    def embed(self, embedded: Tensor, places: Tensor, is_token: Tensor) -> Tensor:
+        return embedded + self.look_up(places.expand_as(is_token))
+
+
+class _LearnedBias(_Twin, Positions):
+    """Small enough to work out one member at a time."""
+
+    def __init__(self, original: Positions, name: str, members: _Members) -> None:
+        super().__init__(original, name, members)
+        self._call = partial(torch.func.functional_call, original)
+        self._weight_names = [name for name, _ in original.named_parameters()]
+
+    def forward(self, query_places: Tensor, key_places: Tensor) -> Tensor:
+        count, biases = len(self._members.noise), []
+        places = [each.chunk(count) if each.dim() == 2 else [each] * count for each in (query_places, key_places)]
+        for member, own_places in enumerate(zip(*places, strict=True)):
+            bias = self._call({name: self.stacked(name)[member] for name in self._weight_names}, own_places)
+            biases.append(bias.expand(self._members.rows, *bias.shape[-3:]))
+        return torch.cat(biases)
 
 
 class _Recurrent(_Twin):
@@ -200,5 +222,7 @@ _TWINS: dict[type[nn.Module], type[_Twin]] = {
     Dropout: _Dropout,
     Mixing: _Mixing,
     Learned: _LearnedPositions,
+    T5: _LearnedBias,
+    FIRE: _LearnedBias,
     Recurrent: _Recurrent,
 }

@@ -31,17 +31,21 @@ class Survey:
     def __init__(self, recipe: Recipe, unit: str) -> None:
         self.format, self.scorer, self.unit = recipe.format, recipe.scorer, unit
         self.tokens: dict[str, str] = {}  # each with where it first stands
-        self.prompt, self.target = Extent(), Extent()
+        self.prompt, self.target, self.whole = Extent(), Extent(), Extent()
 
     def add(self, problems: Iterable[Problem], place: str, with_targets: bool = True) -> None:
         for row, problem in enumerate(problems, 1):
-            prompt = split_tokens(self.format.prompt(problem), self.unit)
+            try:
+                texts = self.format.prompt(problem), self.format.target(problem) if with_targets else ""
+            except InputError as error:
+                raise InputError(f"{place}, row {row}, in the format {self.format.part_name!r}: {error}") from None
+            prompt, target = (split_tokens(text, self.unit) for text in texts)
             if not prompt:
                 raise InputError(f"{place}, row {row}: the prompt is empty")
             self.prompt.see(len(prompt), place, row, problem.input)
+            self.whole.see(len(prompt) + 1, place, row, problem.input)
             if not with_targets:
                 continue
-            target = split_tokens(self.format.target(problem), self.unit)
             answer = self.format.read_answer(join_tokens(target, self.unit))
             if answer is None or not self.scorer.is_correct(answer, problem):
                 raise InputError(
@@ -51,12 +55,14 @@ class Survey:
             for token in sorted({*prompt, *target}.difference(self.tokens)):
                 self.tokens[token] = f"{place}, row {row} ({excerpt(problem.input)})"
             self.target.see(len(target) + 1, place, row, problem.answer)
+            self.whole.see(len(prompt) + len(target) + 1, place, row, problem.input)
 
     def require_fit(self, recipe: Recipe) -> None:
         max_tokens = recipe.decoder.max_tokens
         for kind, extent, limit in (
             ("input", self.prompt, recipe.model.source_limit()),
             ("target and its end mark", self.target, recipe.model.target_limit()),
+            ("input, target and end mark", self.whole, recipe.model.sequence_limit()),
             ("target and its end mark", self.target, (max_tokens, "decoder.max_tokens") if max_tokens else None),
         ):
             if limit and extent.tokens > limit[0]:

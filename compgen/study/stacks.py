@@ -4,12 +4,13 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from compgen.models import MODELS
 from compgen.study.job import Job
 from generator.seeding import digest
 
 _LARGEST_STACK = 16  # by then the shared overhead is a small part of a step
 _SMALL_MODEL, _MANY_RUNS = 32, 8
-_WIDTHS = {"lstm": "hidden", "transformer": "width"}
+_WIDTHS = {"lstm": "hidden", "transformer": "width", "gpt": "width"}
 _SHARED_SETTINGS = ("batch_size", "precision")
 
 
@@ -37,4 +38,5 @@ def in_stacks(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
 def would_gain_from_stacking(jobs: Sequence[Job]) -> bool:
     models = [job.record["config"]["model"] for job in jobs if not job.record["config"]["train"]["stack"]]
     small = [model for model in models if model["arch"] in _WIDTHS and model[_WIDTHS[model["arch"]]] <= _SMALL_MODEL]
+    small = [model for model in small if MODELS.parse(model).has_fast_paths()]
     return max(Counter(map(digest, small)).values(), default=0) >= _MANY_RUNS

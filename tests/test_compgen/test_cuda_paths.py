@@ -32,7 +32,7 @@ def test_the_recorded_pass_gives_the_plain_loss_and_gradients(settings):
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
 
 
-@pytest.mark.parametrize("settings", [CAPTURABLE[1], *CAPTURABLE[-4:-1]], ids=str)
+@pytest.mark.parametrize("settings", CAPTURABLE[1:], ids=str)
 def test_the_recorded_pass_never_waits_for_a_value(settings):
     """Meta tensors have no values, so anything that would make the host wait for one raises."""
     model = build(settings).to("meta").train()

@@ -28,6 +28,8 @@ VARIANTS = [
     {"arch": "lstm", "hidden": 32, "source_width": None, "attention": True},
     *({**TRANSFORMER, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi")),
     {"arch": "lstm", "hidden": 32, "layers": 2},
+    *({**TRANSFORMER, "arch": "gpt", "positions": name} for name in ("learned", "t5")),
+    {"arch": "ndr", "width": 16, "steps": 3, "gate_dropout": 0},
 ]
 PATHS = [{}, {"cuda_graph": True}, {"stack": True}]
 

@@ -109,7 +109,7 @@ def test_rope_is_a_complex_rotation_and_alibi_a_slope():
     turns = torch.polar(torch.ones(5, 16), places[:, None] * 10_000 ** (-torch.arange(16) / 16))
     expected = torch.view_as_real(torch.view_as_complex(heads.unflatten(-1, (16, 2))) * turns).flatten(-2)
     torch.testing.assert_close(Rotary(settings).rotate(heads, places), expected)
-    assert ALiBi(settings).bias(places, places)[:, 1, 4].tolist() == [-3 * 2.0**-head for head in range(1, 9)]
+    assert ALiBi(settings)(places, places)[:, 1, 4].tolist() == [-3 * 2.0**-head for head in range(1, 9)]
 
 
 class BatchSensitive(SequenceModel):

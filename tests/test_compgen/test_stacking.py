@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import COMMAND, outputs
-from small_models import BATCH, EXAMPLES, SMALL_LSTM, SMALL_TRANSFORMER, VARIANTS
+from small_models import BATCH, EXAMPLES, SMALL_LSTM, SMALL_TRANSFORMER, WITH_FAST_PATHS
 from torch import nn
 from torch.nn import functional
 
@@ -40,7 +40,7 @@ def member(settings, seed, **training):
     return Trainer(model, EXAMPLES, Training(stack=True, batch_size=4, warmup_steps=0, **training), seed)
 
 
-@pytest.mark.parametrize("settings", VARIANTS, ids=str)
+@pytest.mark.parametrize("settings", WITH_FAST_PATHS, ids=str)
 def test_each_member_gets_the_loss_and_gradient_of_its_own_model(settings):
     trainers, rows = [member({**settings, "dropout": 0}, seed) for seed in range(3)], [[0, 1, 2, 3], [2], [3, 0]]
     members = [(trainer.backward, torch.tensor(own), 0) for trainer, own in zip(trainers, rows, strict=True)]
@@ -53,7 +53,7 @@ def test_each_member_gets_the_loss_and_gradient_of_its_own_model(settings):
         assert sums.tolist() == pytest.approx([loss.item() * tokens, tokens, 0], rel=1e-5)
 
 
-@pytest.mark.parametrize("settings", [*VARIANTS, *ODD_SIZES], ids=str)
+@pytest.mark.parametrize("settings", [*WITH_FAST_PATHS, *ODD_SIZES], ids=str)
 def test_company_changes_no_bit_even_if_it_diverges(settings):
     def weights_after(before, after):
         own = member(settings, 0, clip=0.5)

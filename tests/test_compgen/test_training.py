@@ -1,5 +1,5 @@
 import copy
-from itertools import count
+from itertools import count, product
 
 import pytest
 import torch
@@ -21,6 +21,9 @@ EXAMPLES = Examples(PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
 SMALL = {
     "lstm": {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None, "dropout": 0.05},
     "transformer": {"arch": "transformer", "width": 32, "heads": 2, "layers": 1, "dropout": 0.05, "embedding_scale": 1},
+    "gpt": {"arch": "gpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.05},
+    "ndr": {"arch": "ndr", "width": 32, "heads": 2, "steps": 3, "dropout": 0.02, "gate_dropout": 0.01},
+    "stack-rnn": {"arch": "stack-rnn", "embedding": 16, "hidden": 32},
 }
 
 
@@ -46,8 +49,11 @@ def test_a_model_learns_a_toy_set(arch, tmp_path):
     assert [output.text for output in outputs] == [problem.answer for problem in PROBLEMS]
 
 
-@pytest.mark.parametrize("arch", SMALL)
-@pytest.mark.parametrize("way", [{}, {"batches": "by-length"}, {"stack": True}], ids=str)
+@pytest.mark.parametrize(
+    ("arch", "way"),
+    [*product(SMALL, [{}]), *product(["lstm", "transformer"], [{"batches": "by-length"}, {"stack": True}])],
+    ids=str,
+)
 def test_stopping_after_every_step_changes_nothing(arch, way, tmp_path):
     training = {"epochs": 3, "batch_size": 6, **way, "weight_decay": 0.1, "clip": 0.5}
     unbroken, path = fit(trainer_for(SMALL[arch], **training), tmp_path / "unbroken"), tmp_path / "broken"

@@ -1,0 +1,61 @@
+"""Formats that write an expression, or the way to its answer, differently."""
+
+from collections.abc import Callable
+
+from generator.arithmetic import NEGATE, Expression, parse
+from generator.formats.base import FORMATS, Format
+from generator.problem import Problem
+
+
+@FORMATS.register("reversed-answer")
+class ReversedAnswer(Format):
+    """The answer from its last character to its first, so a sign comes last."""
+
+    def target(self, problem: Problem) -> str:
+        return problem.answer[::-1]
+
+    def read_answer(self, output: str) -> str | None:
+        return output[::-1]
+
+
+@FORMATS.register("prefix")
+class Prefix(Format):
+    """Each operator before its sides, with no brackets."""
+
+    def prompt(self, problem: Problem) -> str:
+        return _notation(parse(problem.input), lambda left, operator, right: f"{operator} {left} {right}")
+
+
+@FORMATS.register("postfix")
+class Postfix(Format):
+    """Each operator after its sides, with no brackets."""
+
+    def prompt(self, problem: Problem) -> str:
+        return _notation(parse(problem.input), lambda left, operator, right: f"{left} {right} {operator}")
+
+
+@FORMATS.register("reductions")
+class Reductions(Format):
+    """A scratchpad: the expression after each step, leftmost first, joined by `=`. Only the last is scored."""
+
+    def target(self, problem: Problem) -> str:
+        expression = parse(problem.input)
+        stages = [expression.reduced(steps).bracketed() for steps in range(1, len(expression.steps))]
+        return "=".join([*stages, problem.answer])
+
+    def read_answer(self, output: str) -> str | None:
+        return output.rpartition("=")[2]
+
+
+def _notation(expression: Expression, join: Callable[[str, str, str], str]) -> str:
+    """Without brackets a minus before an operator would be ambiguous, so -(x) is written as 0 - x."""
+    stack: list[str] = []
+    for item in expression.postfix:
+        if not isinstance(item, str):
+            stack.append(str(item))
+        elif item == NEGATE:
+            stack.append(join("0", "-", stack.pop()))
+        else:
+            right, left = stack.pop(), stack.pop()
+            stack.append(join(left, item, right))
+    return stack[0]
