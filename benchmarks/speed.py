@@ -29,7 +29,6 @@ from compgen.study.run import Run
 from compgen.text_table import text_table
 from compgen.training.batches import Examples, epoch_batches
 from compgen.training.loop import Lesson, Trainer, take_steps
-from compgen.training.loss import batch_loss
 from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
@@ -82,8 +81,7 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     validate = Validation(Predictor(Run.from_record(imported.record), model), splits["val"])
     trainer = Trainer(model, train, Training(lr=RATES[arch]), seed)
     first, *timed = epoch_batches(train.sources.lengths, trainer.settings, seed, 0)[: BATCHES + 1]
-    with torch.no_grad():  # warms the allocator, as earlier epochs would
-        batch_loss(model, train.batch(torch.arange(BATCH_SIZE)))
+    validate()  # warms the allocator, as earlier epochs would
 
     start = time.perf_counter()
     written = Writer(model, VOCABULARY, 11, BATCH_SIZE).write([problem.input for problem in splits["test"]])

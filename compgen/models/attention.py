@@ -11,6 +11,8 @@ from compgen.models.dropout import Dropout
 from compgen.models.packing import Packing
 from compgen.models.positions import Positions
 
+_SHORT_ROW = 64
+
 KeysValues = tuple[Tensor, Tensor]  # each [B, H, S, D / H]
 
 
@@ -35,7 +37,8 @@ class Mixing(nn.Module):
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
         """queries [B, H, T, D / H], keys and values [B, H, S, D / H] -> as the queries."""
-        if self.dropout.active and queries.device.type == "cpu":  # no fused CPU kernel has dropout
+        # The fused CPU kernel has no dropout, and on short rows it is slower than the plain products.
+        if queries.device.type == "cpu" and (self.dropout.active or keys.shape[2] <= _SHORT_ROW):
             return self.dropout(attention_weights(queries, keys, mask)) @ values
         rate = self.dropout.rate if self.dropout.active else 0.0
         return functional.scaled_dot_product_attention(queries, keys, values, mask.to(queries.dtype), rate)
@@ -87,4 +90,4 @@ class Attention(nn.Module):
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2)))
 
     def _split_heads(self, padded: Tensor) -> Tensor:
-        return padded.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        return padded.unflatten(-1, (self.heads, -1)).transpose(1, 2).contiguous()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from compgen.models.architectures import AttentionModel, PositionName
 from compgen.models.attention import Attention, KeysValues, Span, additive_mask
@@ -56,7 +57,8 @@ class Layer(nn.Module):
         if memory is not None:
             update = self.cross_attention.attend_to(self.around_cross.enter(stream), span.packing, *memory)
             stream = self.around_cross.leave(stream, update)
-        update = self.contract(self.dropout(self.expand(self.around_feedforward.enter(stream)).relu()))
+        inner = self.expand(self.around_feedforward.enter(stream))
+        update = self.contract(self.dropout(functional.relu(inner, inplace=not inner.requires_grad)))
         return self.around_feedforward.leave(stream, update), present
 
 

@@ -28,6 +28,20 @@ class Recurrent(nn.LSTM):
         outputs, final = self(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))
         return pad_packed_sequence(outputs, batch_first=True)[0], final
 
+    def with_shared_tail(self, inputs: Tensor, tail: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """As a one-layer call on inputs [B, S, D], each followed by tail [1, P, D], one vector repeated.
+
+        The backward direction starts in the tail, so one row can cross it for all. The tail's outputs are left out.
+        """
+        rows, (_, tail_final) = len(inputs), self(tail)
+        start = [torch.stack([torch.zeros_like(state[1]), state[1]]).repeat(1, rows, 1) for state in tail_final]
+        outputs, (hidden, cell) = self(inputs, start)
+        # The tail's vector is projected once, and then stands as the weight of an input of ones.
+        weights = [self.weight_ih_l0 @ tail[0, 0, :, None], self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0]
+        options = {"num_layers": 1, "dropout": 0.0, "train": False, "bidirectional": False, "batch_first": True}
+        _, *onward = torch.lstm(tail.new_ones(rows, tail.shape[1], 1), (hidden[:1], cell[:1]), weights, True, **options)
+        return outputs, (torch.cat([onward[0], hidden[1:]]), torch.cat([onward[1], cell[1:]]))
+
 
 class LSTMModel(CachingModel):
     def __init__(self, settings: LSTM, vocabulary_size: int) -> None:
@@ -51,9 +65,7 @@ class LSTMModel(CachingModel):
         else:
             if source.shape[1] > self.source_width:
                 raise ValueError(f"{source.shape[1]} source tokens exceed source_width {self.source_width}")
-            # The padding is part of this model: both directions take real steps over it.
-            source = functional.pad(source, (0, self.source_width - source.shape[1]), value=PAD)
-            memory, (hidden, cell) = self.encoder(self.dropout(self.source_embedding(source)))
+            memory, (hidden, cell) = self._read_with_padding(source, self.source_width - source.shape[1])
         recurrent = _join_directions(hidden), _join_directions(cell)
         if self.thinking_steps:  # over the target's padding vector, which nothing else trains
             blanks = source.new_full((len(source), self.thinking_steps), PAD)
@@ -65,6 +77,14 @@ class LSTMModel(CachingModel):
         if self.attention is not None:
             features = self.attention(features, state.memory, state.is_token)
         return self.output(self.dropout(features)), state._replace(recurrent=recurrent)
+
+    def _read_with_padding(self, source: Tensor, padding: int) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The padding is part of this model: both directions take real steps over it."""
+        embedded = self.dropout(self.source_embedding(functional.pad(source, (0, padding), value=PAD)))
+        if padding and not self.training and source.is_cpu and self.encoder.num_layers == 1:
+            return self.encoder.with_shared_tail(embedded[:, :-padding], embedded[:1, -padding:])
+        memory, final = self.encoder(embedded)
+        return memory[:, : source.shape[1]], final
 
 
 class MemoryAttention(nn.Module):

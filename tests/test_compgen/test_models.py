@@ -72,9 +72,13 @@ def test_pre_norm_and_scale_match_stock():
     assert_same_function(ours, stock)
 
 
-def test_the_training_path_computes_the_same_function():
-    model = build({**SMALL_TRANSFORMER, "positions": "alibi", "dropout": 1e-9})
-    torch.testing.assert_close(model.train()(*BATCH[:2]), model.eval()(*BATCH[:2]), atol=1e-5, rtol=0)
+@pytest.mark.parametrize("settings", [{**SMALL_TRANSFORMER, "positions": "alibi"}, {**SMALL_LSTM, "attention": True}])
+def test_the_training_path_computes_the_same_function(settings):
+    model = build({**settings, "dropout": 1e-9, **({"source_width": 80} if settings["arch"] == "lstm" else {})})
+    source = padded(BATCH.source, 70)  # long enough for the fused attention kernel
+    torch.testing.assert_close(
+        model.train()(source, BATCH.prefix), model.eval()(source, BATCH.prefix), atol=1e-5, rtol=0
+    )
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
