@@ -54,13 +54,14 @@ def seconds_per_epoch(model: nn.Module, train: Examples, validation_rows: int, r
 
 
 @torch.no_grad()
-def decode_rows(model: nn.Module, test: Examples, rows: range) -> list[list[int]]:
-    """Greedy, one row at a time, encoding the source again for every token."""
+def decode_rows(model: nn.Module, test: Examples, rows: range, guided: bool) -> list[list[int]]:
+    """Greedy, one row at a time, encoding the source again for every token. If `guided`, the true token wins."""
     outputs = []
     for row in rows:
-        source, prefix = padded_batch(test, torch.tensor([row]))[0], [START]
+        (source, _, target), prefix = padded_batch(test, torch.tensor([row])), [START]
         while len(prefix) < TARGET_WIDTH:
             token = int(model(source, torch.tensor([prefix]))[0, -1].argmax())
+            token = int(target[0, len(prefix) - 1]) if guided else token
             if token in (PAD, END):
                 break
             prefix.append(token)

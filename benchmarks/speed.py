@@ -2,6 +2,9 @@
 
 The baseline is one process with a thread per core, as it was run. compgen is a process per core,
 each with its own seed, so its times are divided by the number of cores.
+
+A model trained for seconds writes shorter answers than a finished one, so for timing both sides are
+made to write the true answers. On a sample they also decode freely, and must agree.
 """
 
 import os
@@ -38,6 +41,7 @@ from generator.tasks import TASKS
 RATES = {"lstm": 1e-3, "transformer": 3e-4}
 BATCHES = 25
 DECODED_EVERY = 10  # the baseline decodes a tenth of the test rows
+COMPARED_EVERY = 50
 VOCABULARY = Vocabulary.covering(set(), "characters")
 Splits = dict[str, list[compgen.Problem]]
 
@@ -63,8 +67,9 @@ def time_baseline(arch: str, splits: Splits, checkpoint: Path, threads: int) -> 
     epoch = baseline.seconds_per_epoch(model, examples(splits["train"]), len(splits["val"]), RATES[arch], BATCHES)
     torch.save({"model_state_dict": model.state_dict()}, checkpoint)
     test, start = examples(splits["test"]), time.perf_counter()
-    outputs = baseline.decode_rows(model, test, range(0, len(test), DECODED_EVERY))
+    baseline.decode_rows(model, test, range(0, len(test), DECODED_EVERY), guided=True)
     decoding = (time.perf_counter() - start) * DECODED_EVERY
+    outputs = baseline.decode_rows(model, test, range(0, len(test), COMPARED_EVERY), guided=False)
     return {
         "epoch": epoch,
         "decoding": decoding,
@@ -83,9 +88,12 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     first, *timed = epoch_batches(train.sources.lengths, trainer.settings, seed, 0)[: BATCHES + 1]
     validate()  # warms the allocator, as earlier epochs would
 
+    writer, prompts = Writer(model, VOCABULARY, 11, BATCH_SIZE), [problem.input for problem in splits["test"]]
+    outputs = [output.text for output in writer.write(prompts[::COMPARED_EVERY])]
+    truth = examples(splits["test"]).targets.ids.long()
     start = time.perf_counter()
-    written = Writer(model, VOCABULARY, 11, BATCH_SIZE).write([problem.input for problem in splits["test"]])
-    decoding, outputs = time.perf_counter() - start, [output.text for output in written]
+    writer.write(prompts, lambda logits, rows, step: logits.scatter(1, truth[rows, step, None], torch.inf))
+    decoding = time.perf_counter() - start
 
     model.train()
     take_steps([Lesson(trainer, first)])
@@ -103,7 +111,7 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
         "epoch": epoch,
         "decoding": decoding,
         "memory": peak_megabytes(),
-        "outputs": outputs[::DECODED_EVERY],
+        "outputs": outputs,
         "share": share,
     }
 

@@ -58,7 +58,8 @@ class Layer(nn.Module):
             update = self.cross_attention.attend_to(self.around_cross.enter(stream), span.packing, *memory)
             stream = self.around_cross.leave(stream, update)
         inner = self.expand(self.around_feedforward.enter(stream))
-        update = self.contract(self.dropout(functional.relu(inner, inplace=not inner.requires_grad)))
+        # In a stack of runs it is a view, and changing one in place makes the backward pass copy it.
+        update = self.contract(self.dropout(functional.relu(inner, inplace=inner._base is None)))
         return self.around_feedforward.leave(stream, update), present
 
 
