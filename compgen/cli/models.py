@@ -101,7 +101,7 @@ def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:
         return expression.bracketed() if expression else None
 
     example = record.get("example_input", "")
-    if respelling(example) != example:
+    if respelling(example) != example or record["config"]["format"]["name"] in ("prefix", "postfix"):
         return
     for text in inputs:
         if (usual := respelling(text)) not in (None, plain_signs(text).strip()):

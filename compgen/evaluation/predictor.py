@@ -27,9 +27,9 @@ class Predictor:
         self.writer = Writer(model, run.vocabulary, self.token_budget([]), batch_size)
 
     def score(self, problems: Sequence[Problem], judged: bool = True, budget: int = 0) -> list[dict[str, Any]]:
-        """One row per problem, as predictions.jsonl holds them. Unless `judged`, true answers are not used."""
+        """One row per problem, as predictions.jsonl holds them. Unless `judged`, none is marked correct."""
         recipe = self.run.recipe
-        self.writer.max_tokens = budget or self.token_budget(problems if judged else [])
+        self.writer.max_tokens = budget or self.token_budget(problems)
         outputs = recipe.decoder.decode(self.writer, [recipe.format.prompt(problem) for problem in problems])
         rows = []
         for problem, output in zip(problems, outputs, strict=True):

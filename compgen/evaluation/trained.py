@@ -18,6 +18,7 @@ from compgen.training.checkpoint import load_tensors
 from compgen.training.devices import choose_device, controlled_torch
 from generator.arithmetic import solve, try_parse
 from generator.errors import DataWarning, InputError, SettingError, suggest
+from generator.parts import is_built_in
 from generator.problem import Problem
 from generator.readers import read_problems
 from generator.readers.columns import Columns, PreferredColumns
@@ -86,8 +87,11 @@ class TrainedRun:
                 f"{survey.tokens[unwritable[0]]}: this model cannot write {unwritable[0]!r}, so such rows are wrong"
             )
             warnings.warn(message, DataWarning, stacklevel=3)
+        predictor = Predictor(self._run, self.model, batch_size)
+        # A long scratchpad needs as much room here as in `evaluate`. A user's format may need facts of its own.
+        known = problems if judged else [each for each in problems if each.answer and is_built_in(type(recipe.format))]
         with controlled_torch(self._device):
-            return Predictor(self._run, self.model, batch_size).score(problems, judged)
+            return predictor.score(problems, judged, predictor.token_budget(known))
 
 
 def load_run(

@@ -106,8 +106,12 @@ class AttentionModel(Architecture):
         return self.embedding_scale or math.sqrt(self.width)
 
     @property
+    def target_positions(self) -> PositionName:
+        return self.positions
+
+    @property
     def schemes(self) -> set[PositionName]:
-        return {self.positions}
+        return {self.positions, self.target_positions}
 
     def table_limit(self, causal_positions: PositionName) -> Limit:
         return (self.max_positions, "max_positions") if causal_positions in ("learned", "randomized") else None
@@ -120,7 +124,7 @@ class AttentionModel(Architecture):
         _require_whole_heads(self.width, self.heads)
         if "rope" in self.schemes and self.width // self.heads % 2:
             raise ValueError("rope turns pairs of channels, so width / heads must be even")
-        if "randomized" in self.schemes and self.max_positions > self.position_range:
+        if self.target_positions == "randomized" and self.max_positions > self.position_range:
             raise ValueError(f"{self.max_positions} places (max_positions) cannot be drawn from {self.position_range}")
         if self.input_injection and self.loops == 1:
             raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
@@ -135,10 +139,6 @@ class Transformer(AttentionModel):
     @property
     def target_positions(self) -> PositionName:
         return self.decoder_positions or self.positions
-
-    @property
-    def schemes(self) -> set[PositionName]:
-        return {self.positions, self.target_positions}
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         from compgen.models.transformer import TransformerModel

@@ -24,7 +24,7 @@ _COMMENTS = {
     "scorer": "how the answer is judged",
     "models": "any names; a model may carry its own train: and format:",
     "arch": "lstm, transformer, gpt, ndr or stack-rnn",
-    "hidden": "per encoder direction",
+    "hidden": "state size; in an LSTM, per encoder direction",
     "source_width": "read this many tokens, padding included; null stops at each row's length",
     "decoder_layers": "null is as many as layers",
     "feedforward": "null is four times width",

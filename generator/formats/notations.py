@@ -1,8 +1,10 @@
 """Formats that write an expression, or the way to its answer, differently."""
 
+import re
 from collections.abc import Callable
+from typing import Literal
 
-from generator.arithmetic import NEGATE, Expression, parse
+from generator.arithmetic import ALPHABET, NEGATE, Expression, parse
 from generator.formats.base import FORMATS, Format
 from generator.problem import Problem
 
@@ -38,9 +40,14 @@ class Postfix(Format):
 class Reductions(Format):
     """A scratchpad: the expression after each step, leftmost first, joined by `=`. Only the last is scored."""
 
+    tokens: Literal["characters"] = "characters"  # as a word, the answer would be glued to the step before it
+    extra_characters: str = ALPHABET + "="
+
     def target(self, problem: Problem) -> str:
         expression = parse(problem.input)
         stages = [expression.reduced(steps).bracketed() for steps in range(1, len(expression.steps))]
+        # A fraction needs brackets of its own, or 6 / 1/3 would read as 2.
+        stages = [re.sub(r"-?\d+/\d+", r"(\g<0>)", stage) for stage in stages]
         return "=".join([*stages, problem.answer])
 
     def read_answer(self, output: str) -> str | None:

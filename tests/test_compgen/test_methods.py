@@ -4,11 +4,12 @@ import math
 
 import pytest
 import torch
-from helpers import read_jsonl
+from helpers import read_jsonl, run_folder
 from small_models import BATCH, SMALL_GPT, SMALL_LSTM, SMALL_TRANSFORMER, TEXTS, VOCABULARY, build
 from torch import nn
 
 import compgen
+from compgen.evaluation.decoders import Output
 from compgen.evaluation.writer import Writer
 from compgen.models import MODELS
 from compgen.models.positions import FIRE, T5, Randomized
@@ -120,7 +121,7 @@ def test_with_hard_actions_the_soft_stack_is_a_list():
         assert cells.flatten().tolist() == expected + [0] * (value + 1 - len(expected))
 
 
-def test_they_run_as_a_study_and_their_runs_load():
+def test_they_run_as_a_study_and_their_runs_load(monkeypatch):
     models = {
         "gpt": {**SMALL_GPT, "positions": "randomized", "format": "reductions"},
         "ndr": {"arch": "ndr", "width": 8, "steps": 2, "format": "prefix"},
@@ -133,3 +134,7 @@ def test_they_run_as_a_study_and_their_runs_load():
         stored = [row for row in read_jsonl(f"out/runs/{name}/predictions.jsonl") if row["split"] == "test"]
         again = compgen.load_run(f"out/runs/{name}", device="cpu").evaluate("out/data/test.jsonl", batch_size=5)
         assert list(again["output"]) == [row["output"] for row in stored]
+    run, budgets = compgen.load_run(run_folder("out", "gpt"), device="cpu"), []
+    monkeypatch.setattr(Writer, "write", lambda writer, _: budgets.append(writer.max_tokens) or [Output("1")])
+    run.predict("+".join("9" * 9))
+    assert budgets[0] > len(compgen.FORMATS.parse("reductions").target(compgen.solve("+".join("9" * 9)))) > 100

@@ -60,6 +60,17 @@ def test_each_reduction_does_the_next_step_and_no_other(text):
         assert (after.value, after.steps) == (before.value, before.steps[1:])
 
 
+@pytest.mark.parametrize("text", ["6/(1/3)", "12/((0-3)/2)/5"])
+def test_a_stage_that_holds_a_fraction_keeps_its_value(text):
+    stages = FORMATS.parse("reductions").text(compgen.solve(text)).split("=")
+    assert {PythonTree(stage).value for stage in stages} == {PythonTree(text).value}
+
+
+def test_a_scratchpad_is_never_cut_into_words():
+    with pytest.raises(InputError, match="characters"):
+        FORMATS.parse({"name": "reductions", "tokens": "words"})
+
+
 def test_a_format_that_needs_arithmetic_names_the_row_that_is_not(tmp_path):
     (tmp_path / "train.csv").write_text("input,output\n1+1,2\nwalk,3\n")
     data = {"task": "files", "splits": {"train": "train.csv", "val": "train.csv"}}
