@@ -36,10 +36,12 @@ class Recurrent(nn.LSTM):
         rows, (_, tail_final) = len(inputs), self(tail)
         start = [torch.stack([torch.zeros_like(state[1]), state[1]]).repeat(1, rows, 1) for state in tail_final]
         outputs, (hidden, cell) = self(inputs, start)
+        from_input, *others = list(self.parameters())[:4]
         # The tail's vector is projected once, and then stands as the weight of an input of ones.
-        weights = [self.weight_ih_l0 @ tail[0, 0, :, None], self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0]
-        options = {"num_layers": 1, "dropout": 0.0, "train": False, "bidirectional": False, "batch_first": True}
-        _, *onward = torch.lstm(tail.new_ones(rows, tail.shape[1], 1), (hidden[:1], cell[:1]), weights, True, **options)
+        weights, ones = [from_input @ tail[0, 0, :, None], *others], tail.new_ones(rows, tail.shape[1], 1)
+        _, *onward = torch.lstm(
+            ones, (hidden[:1], cell[:1]), weights, True, 1, 0.0, train=False, bidirectional=False, batch_first=True
+        )
         return outputs, (torch.cat([onward[0], hidden[1:]]), torch.cat([onward[1], cell[1:]]))
 
 
