@@ -38,3 +38,9 @@ def smoke(tmp_path_factory):
 @pytest.fixture
 def smoke_copy(smoke, tmp_path):
     return Path(shutil.copytree(smoke.folder, tmp_path / "copy"))
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Drawing takes longer than training a tiny study, so tests that look at no figure skip it."""
+    monkeypatch.setattr("compgen.report.style.Chart.render", lambda chart, kind: b"")

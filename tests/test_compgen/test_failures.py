@@ -65,6 +65,7 @@ def test_kills_and_signals_lose_nothing(unbroken):
     assert not [*Path("out").rglob("*.partial"), *Path("out").rglob("resume.*")]
 
 
+@pytest.mark.slow
 def test_a_second_process_and_a_damaged_checkpoint(unbroken):
     with start("out") as process:
         wait_for_an_epoch(process)
@@ -123,6 +124,7 @@ def test_failing_runs_are_marked_while_the_others_finish():
     assert "ValueError" in (run_folder("out", "crash") / "error.log").read_text()
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_study_recovers(smoke):
     def limit_file_size():  # room for the data, but not for the transformer's checkpoint
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))

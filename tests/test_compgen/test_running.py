@@ -16,6 +16,8 @@ from compgen.training.batches import Examples
 from generator.errors import InputError
 from generator.formats import Plain
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 LSTM_ONLY = {"models.transformer": None}
 
 

@@ -107,6 +107,7 @@ def test_stacks_hold_one_architecture_and_leave_no_worker_idle():
     assert not would_gain_from_stacking(jobs)
 
 
+@pytest.mark.slow
 def test_a_killed_stack_of_arms_ends_as_its_runs_do_alone():
     changes = ["train.stack=true", "models.lstm=null", "train.patience=3", "train.epochs=12", "seeds=[0, 1]"]
     sweep = "sweep={train.lr: [0.02, 1e-9, 1e38]}"
