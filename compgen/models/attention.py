@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compgen.models.dropout import Dropout
+from compgen.models.linear import Linear
 from compgen.models.packing import Packing
 from compgen.models.positions import Positions
 
@@ -53,9 +54,9 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads, self.mixing = heads, Mixing(dropout)
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
-        self.output = nn.Linear(width, width)
+        self.query = Linear(width, width)
+        self.key_value = Linear(width, 2 * width)
+        self.output = Linear(width, width)
         # Stock PyTorch draws the three projections as one Xavier matrix of [3D, D].
         bound = math.sqrt(6 / (4 * width))
         nn.init.uniform_(self.query.weight, -bound, bound)

@@ -9,6 +9,7 @@ from torch.nn import functional
 from compgen.models.architectures import AttentionModel, PositionName
 from compgen.models.attention import Attention, KeysValues, Span, additive_mask
 from compgen.models.dropout import Dropout
+from compgen.models.linear import Linear
 from compgen.models.packing import Packing
 from compgen.models.positions import SCHEMES, distances
 from compgen.vocabulary import PAD
@@ -42,7 +43,7 @@ class Layer(nn.Module):
         if reads_memory:
             self.cross_attention = Attention(width, settings.heads, settings.dropout)
             self.around_cross = Residual(settings)
-        self.expand, self.contract = nn.Linear(width, inner), nn.Linear(inner, width)
+        self.expand, self.contract = Linear(width, inner), Linear(inner, width)
         self.dropout = Dropout(settings.dropout)
         self.around_feedforward = Residual(settings)
         nn.init.xavier_uniform_(self.expand.weight)

@@ -2,13 +2,16 @@
 
 from torch import Tensor
 
+# oneDNN compiles and keeps a kernel for each size of product, so sizes are rounded up to keep them few.
+_SIZE_STEP = 16
+
 
 class Packing:
-    """Moves between padded [B, T, ...] and packed [N, ...], N being the count of real tokens."""
+    """Moves between padded [B, T, ...] and packed [N, ...], N being the real tokens and a little padding."""
 
     def __init__(self, is_token: Tensor, keep_padding: bool = False) -> None:
         self.rows, self.width = is_token.shape
-        places = None if keep_padding else is_token.flatten().nonzero().squeeze(1)
+        places = None if keep_padding else _kept_places(is_token.flatten())
         self._places = None if places is None or len(places) == is_token.numel() else places
 
     def pack(self, padded: Tensor) -> Tensor:
@@ -21,3 +24,9 @@ class Packing:
             blank = packed.new_zeros(self.rows * self.width, *packed.shape[1:])
             packed = blank.index_copy_(0, self._places, packed)
         return packed.unflatten(0, (self.rows, self.width))
+
+
+def _kept_places(is_token: Tensor) -> Tensor:
+    is_padding = ~is_token
+    is_filler = is_padding & (is_padding.cumsum(dim=0) <= -is_token.sum() % _SIZE_STEP)
+    return (is_token | is_filler).nonzero().squeeze(1)

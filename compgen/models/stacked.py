@@ -18,6 +18,7 @@ from torch.nn import functional
 from compgen.models.attention import Mixing, attention_weights
 from compgen.models.base import SequenceModel
 from compgen.models.dropout import Dropout, draw_mask
+from compgen.models.linear import Linear
 from compgen.models.lstm import Recurrent
 from compgen.models.positions import FIRE, T5, Learned, Positions
 
@@ -217,6 +218,7 @@ class _Recurrent(_Twin):
 
 _TWINS: dict[type[nn.Module], type[_Twin]] = {
     nn.Linear: _Linear,
+    Linear: _Linear,
     nn.LayerNorm: _LayerNorm,
     nn.Embedding: _Embedding,
     Dropout: _Dropout,

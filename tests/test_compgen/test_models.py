@@ -13,6 +13,7 @@ from compgen.evaluation.writer import Writer
 from compgen.models import MODELS
 from compgen.models.base import SequenceModel
 from compgen.models.dropout import Dropout
+from compgen.models.linear import Linear
 from compgen.models.positions import ALiBi, Rotary
 from generator.errors import InputError
 
@@ -99,6 +100,17 @@ def test_logits_depend_on_neither_batch_nor_cache_nor_future(settings):
         for step in range(alone.prefix.shape[1]):
             logits, state = model.decode(state, alone.prefix[:, step : step + 1])
             torch.testing.assert_close(logits[0, 0], together[row, step], atol=1e-5, rtol=0)
+
+
+def test_a_large_training_product_is_the_stock_layers():
+    torch.manual_seed(0)
+    ours, stock, tokens = Linear(128, 256), torch.nn.Linear(128, 256), torch.randn(300, 128, requires_grad=True)
+    stock.load_state_dict(ours.state_dict())
+    results = [
+        (output := layer(tokens), *torch.autograd.grad(output.sin().sum(), [tokens, *layer.parameters()]))
+        for layer in (ours, stock)
+    ]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-5)
 
 
 def test_the_lstms_padding_is_part_of_its_function():
