@@ -1,7 +1,7 @@
 """Parse arithmetic and work out its value and facts, exactly and without `eval`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -45,6 +45,7 @@ class Expression:
     peak: Number  # the largest absolute value of any node, operands included
     steps: list[Step]  # (left, operator, right), children first
     postfix: list[Number | str]
+    modulus: int | None = None
 
     def operator_counts(self) -> dict[str, int]:
         used = [operator for _, operator, _ in self.steps]
@@ -76,10 +77,10 @@ class Expression:
             if item == NEGATE and not isinstance(last := items[-1], str):
                 items[-1] = -last
             elif to_do and isinstance(item, str):
-                items[-2:] = [_apply(*to_do.pop())]
+                items[-2:] = [apply_operator(*to_do.pop(), self.modulus)]
             else:
                 items.append(item)
-        return _evaluate(items)
+        return _evaluate(items, self.modulus)
 
     def operator_pairs(self) -> set[tuple[str, str]]:
         """Each (parent, child) pair of operators."""
@@ -120,20 +121,30 @@ def read_number(text: str) -> Number | None:
     return _simplest(Fraction(text)) if "." in text or "/" in text else int(text)
 
 
-def parse(text: str) -> Expression:
+def parse(text: str, modulus: int | None = None) -> Expression:
     """Usual precedence, left to right. A sign belongs to its operand and is not an operator."""
     body = plain_signs(text).rstrip().removesuffix("=")
     try:
-        return _evaluate(list(_postfix(body)))
+        return _evaluate(list(_postfix(body)), modulus)
     except NotArithmetic as error:
         raise NotArithmetic(f"{excerpt(text)} is not arithmetic: {error}") from None
 
 
-def try_parse(text: str) -> Expression | None:
+def try_parse(text: str, modulus: int | None = None) -> Expression | None:
     try:
-        return parse(text)
+        return parse(text, modulus)
     except NotArithmetic:
         return None
+
+
+def modulus_of(facts: Mapping[str, Any]) -> int | None:
+    """A row whose fact `modulus` is a whole number above 1 has every step reduced by it."""
+    number = read_number(str(facts["modulus"])) if "modulus" in facts else None
+    return number if isinstance(number, int) and number > 1 else None
+
+
+def parse_problem(problem: Problem) -> Expression:
+    return parse(problem.input, modulus_of(problem.facts))
 
 
 def problem_key(text: str, expression: Expression | None) -> str:
@@ -201,7 +212,7 @@ def _postfix(text: str) -> Iterator[Number | str]:
     yield from reversed(waiting)
 
 
-def _evaluate(postfix: list[Number | str]) -> Expression:
+def _evaluate(postfix: list[Number | str], modulus: int | None) -> Expression:
     stack: list[tuple[Number, int, int, int]] = []  # value, operators, depth, shape
     steps: list[Step] = []
     peak: Number = 0
@@ -210,19 +221,20 @@ def _evaluate(postfix: list[Number | str]) -> Expression:
             node = (item, 0, 0, _BALANCED | _LEFT | _RIGHT)
         elif item == NEGATE:
             value, ops, depth, shape = stack.pop()
-            node = (-value, ops, depth, shape)
+            node = (-value % modulus if modulus else -value, ops, depth, shape)
         else:
             right, right_ops, right_depth, right_shape = stack.pop()
             left, left_ops, left_depth, left_shape = stack.pop()
             fits = _BALANCED * (-2 < left_ops - right_ops < 2) + _LEFT * (not right_ops) + _RIGHT * (not left_ops)
             depth = (left_depth if left_depth > right_depth else right_depth) + 1
-            node = (_apply(left, item, right), left_ops + right_ops + 1, depth, fits & left_shape & right_shape)
+            value = apply_operator(left, item, right, modulus)
+            node = (value, left_ops + right_ops + 1, depth, fits & left_shape & right_shape)
             steps.append((left, item, right))
         stack.append(node)
         if not -peak <= node[0] <= peak:
             peak = magnitude(node[0])
     value, _, depth, shape = stack[0]
-    return Expression(value, depth, _shape_name(shape), peak, steps, postfix)
+    return Expression(value, depth, _shape_name(shape), peak, steps, postfix, modulus)
 
 
 def _shape_name(shape: int) -> str:
@@ -231,9 +243,12 @@ def _shape_name(shape: int) -> str:
     return {_LEFT: "chain-left", _RIGHT: "chain-right"}.get(shape, "mixed")
 
 
-def _apply(left: Number, operator: str, right: Number) -> Number:
+def apply_operator(left: Number, operator: str, right: Number, modulus: int | None) -> Number:
     if operator != "/":
-        return left + right if operator == "+" else left - right if operator == "-" else left * right
+        value = left + right if operator == "+" else left - right if operator == "-" else left * right
+        return value % modulus if modulus else value
+    if modulus:
+        raise NotArithmetic("it divides, which a modulus rules out")
     if right == 0:
         raise NotArithmetic("it divides by zero")
     return left // right if left % right == 0 else Fraction(left, right)

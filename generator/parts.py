@@ -17,6 +17,11 @@ class Part(Settings):
     part_name: ClassVar[str]
     name_key: ClassVar[str]
     source_hash: ClassVar[str | None]  # of the file that defines a user's part
+    partners: ClassVar[dict[str, str]] = {}  # by role, the only parts that it works with
+
+    def aids(self) -> list[str]:
+        """The help that it gives a model beyond inputs and answers, for the report to say."""
+        return []
 
     def resolved(self) -> dict[str, Any]:
         """Every setting, as a study file would spell it."""

@@ -77,11 +77,14 @@ def predict(
     device: options.Device = "auto",
     plugins: options.Plugins = None,
 ) -> None:
-    """Print a trained run's answer to each problem, one a line."""
+    """Print a trained run's answer to each problem, one a line. Any working goes to stderr."""
     texts = options.typed_problems(problems)
     trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
-    for answer in trained.predict(texts, batch_size):
-        print("(unreadable)" if answer is None else answer)
+    shows_working = compgen.FORMATS.parse(trained.record["config"]["format"]).shows_working
+    for row in trained.explain(texts, batch_size):
+        if shows_working:
+            options.tell(row["output"])
+        print("(unreadable)" if row["prediction"] is None else row["prediction"], flush=shows_working)
     _mention_spelling(trained.record, texts)
 
 

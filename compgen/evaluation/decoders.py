@@ -1,13 +1,18 @@
 """Decoders get a model's output for each prompt. They never see an answer."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from generator.formats.loop import rewrite
+from generator.formats.rewriting import WHICH, mirrored
 from generator.parts import Part, Registry
 from generator.settings import Count
 
 if TYPE_CHECKING:
     from compgen.evaluation.writer import Writer
+
+_ROOM_TO_SOLVE = 5  # long division, the longest working, needs under 4 times its bracket
 
 
 class Output(NamedTuple):
@@ -32,3 +37,32 @@ class Greedy(Decoder):
 
     def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
         return writer.write(prompts)
+
+
+@DECODERS.register("rewriting")
+class Rewriting(Decoder):
+    """The model marks pieces of the text and writes what replaces each, until it marks none."""
+
+    partners: ClassVar[dict[str, str]] = {"model": "rewriter", "format": "rewriting"}
+
+    max_tokens: None = None  # each piece has room in proportion to its length
+
+    def aids(self) -> list[str]:
+        return ["a hand-written loop"]
+
+    def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
+        traces = rewrite(
+            prompts,
+            lambda texts: _write_within(writer, [text + WHICH for text in texts], 1),
+            lambda pieces: list(map(mirrored, _write_within(writer, list(map(mirrored, pieces)), _ROOM_TO_SOLVE))),
+        )
+        return [Output(str(trace), trace.finished) for trace in traces]
+
+
+def _write_within(writer: "Writer", prompts: list[str], room: int) -> list[str]:
+    """Each output, or nothing if it has not ended within `room` times its own prompt's length."""
+    outputs = replace(writer, max_tokens=room * max(map(len, prompts), default=0)).write(prompts)
+    return [
+        output.text if output.finished and len(output.text) < room * len(prompt) else ""
+        for prompt, output in zip(prompts, outputs, strict=True)
+    ]

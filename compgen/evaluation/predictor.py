@@ -18,7 +18,7 @@ BATCH_SIZE = 256
 def build_model(run: Run, device: torch.device) -> SequenceModel:
     """Initialised on the CPU, so that a seed gives the same starting weights on every device."""
     torch.manual_seed(derive_seed(run.seed, "weights"))
-    return run.recipe.model.build(len(run.vocabulary)).to(device)
+    return run.recipe.model.build_for(run.vocabulary).to(device)
 
 
 class Predictor:
@@ -37,6 +37,8 @@ class Predictor:
             correct = judged and answer is not None and bool(recipe.scorer.is_correct(answer, problem))
             row = {"input": problem.input, "target": problem.answer, "prediction": answer, "correct": correct}
             rows.append({**row, "output": output.text, "facts": problem.facts})
+            if judged and not correct and (fault := recipe.format.first_fault(problem, output.text)):
+                rows[-1]["fault"] = fault
         return rows
 
     def token_budget(self, problems: Sequence[Problem]) -> int:

@@ -34,17 +34,22 @@ class TrainedRun:
     def __init__(self, record: dict[str, Any], weights: dict[str, Tensor], device: torch.device) -> None:
         self.record, self._run, self._device = record, Run.from_record(record), device
         with controlled_torch(device):
-            self.model = self._run.recipe.model.build(len(self._run.vocabulary))
+            self.model = self._run.recipe.model.build_for(self._run.vocabulary)
         self.model.load_state_dict(weights)
         self.model.to(device).eval()
 
     def predict(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[str | None]:
         """The model's answer to each input; None where none can be read from its output."""
+        return [row["prediction"] for row in self.explain(inputs, batch_size)]
+
+    def explain(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[dict[str, Any]]:
+        """For each input, its `prediction` and the whole `output`: a scratchpad, or rewriting's trace."""
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         if others := [text for text in texts if not isinstance(text, str)]:
             raise InputError(f"inputs must be text, not {others[0]!r}")
         problems = [solve(text) if try_parse(text) else Problem(text.strip(), "") for text in texts]
-        return [row["prediction"] for row in self._score(problems, "the problems", batch_size, judged=False)]
+        rows = self._score(problems, "the problems", batch_size, judged=False)
+        return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
 
     def evaluate(
         self, file: str | Path, batch_size: int = BATCH_SIZE, columns: Mapping[str, str | None] | None = None
@@ -68,6 +73,8 @@ class TrainedRun:
         if constant is not None:
             for row, problem in zip(rows, problems, strict=True):
                 row["constant_correct"] = bool(scorer.is_correct(constant, problem))
+        if any("fault" in row for row in rows):
+            rows = [{"fault": None, **row} for row in rows]  # pandas would fill the gaps with NaN
         return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype({"correct": bool})
 
     def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:

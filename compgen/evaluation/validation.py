@@ -11,6 +11,7 @@ from compgen.evaluation.predictor import Predictor
 from compgen.models.base import CachingModel, SequenceModel
 from compgen.training.batches import Examples
 from compgen.training.loss import batch_loss
+from generator.formats import Format
 from generator.problem import Problem
 
 
@@ -19,6 +20,7 @@ class Validation:
         run, device = predictor.run, next(predictor.model.parameters()).device
         self.predictor, self.problems = predictor, problems
         self.examples = Examples(problems, run.recipe.format, run.vocabulary, device)
+        self._is_row_for_row = type(run.recipe.format).examples is Format.examples
         self._budget = predictor.token_budget(problems)
 
     @torch.no_grad()
@@ -27,10 +29,15 @@ class Validation:
         for rows in self.examples.sources.lengths.argsort(stable=True).split(self.predictor.writer.batch_size):
             with _encoding_once(model):
                 sums.append(batch_loss(model, self.examples.batch(rows))[1])
-                judged = self.predictor.score([self.problems[row] for row in rows.tolist()], budget=self._budget)
-            correct += sum(row["correct"] for row in judged)
+                if self._is_row_for_row:
+                    correct += self._count_correct([self.problems[row] for row in rows.tolist()])
+        if not self._is_row_for_row:
+            correct = self._count_correct(self.problems)
         loss, tokens, _ = torch.stack(sums).sum(0).tolist()
         return {"val_loss": loss / tokens, "val_accuracy": correct / len(self.problems)}
+
+    def _count_correct(self, problems: Sequence[Problem]) -> int:
+        return sum(row["correct"] for row in self.predictor.score(problems, budget=self._budget))
 
 
 @contextmanager

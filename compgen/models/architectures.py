@@ -4,12 +4,12 @@ The defaults of the LSTM and the Transformer are the published models'.
 """
 
 import math
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from compgen.training.settings import Training
+from compgen.vocabulary import Vocabulary
 from generator.parts import Part, Registry, is_built_in
 from generator.settings import Count
 
@@ -23,9 +23,13 @@ Limit = tuple[int, str] | None  # a number of tokens, and the setting that decid
 
 
 class Architecture(Part):
-    @abstractmethod
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """A freshly initialised model. torch's generator has been seeded for the run."""
+        raise NotImplementedError(f"the architecture {self.part_name!r} has no `build`")
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        """Override this instead if the model must know which token is which."""
+        return self.build(len(vocabulary))
 
     def source_limit(self) -> Limit:
         """The most tokens a prompt may have, and the setting that decides it."""
@@ -199,6 +203,35 @@ class StackRNN(Architecture):
         from compgen.models.stack_rnn import StackRNNModel
 
         return StackRNNModel(self, vocabulary_size)
+
+
+@MODELS.register("rewriter")
+class Rewriter(Architecture):
+    partners: ClassVar[dict[str, str]] = {"format": "rewriting", "decoder": "rewriting"}
+
+    width: Count = 64
+    heads: Count = 4
+    layers: Layers = 3
+    feedforward: Count | None = None  # None: four times `width`
+    dropout: Dropout = 0.0
+    selector_hidden: Count = 16
+
+    @property
+    def solver(self) -> GPT:
+        return GPT(positions="none", **self.model_dump(exclude={"selector_hidden"}))
+
+    def aids(self) -> list[str]:
+        return ["digit places"]
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        from compgen.models.rewriter import RewriterModel
+
+        return RewriterModel(self, vocabulary)
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        _require_whole_heads(self.width, self.heads)
+        return self
 
 
 def _require_whole_heads(width: int, heads: int) -> None:

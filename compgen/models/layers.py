@@ -1,6 +1,7 @@
 """The Transformer's layers and their stack, which encoders and decoders share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -94,11 +95,13 @@ class Stack(nn.Module):
         keep_padding: bool,
         pasts: Sequence[KeysValues] | None = None,
         memories: Sequence[Memory] | None = None,
+        biases: Sequence[Tensor] | None = None,
     ) -> tuple[Tensor, Packing, list[KeysValues]]:
         """tokens [B, T] -> the packed stream [N, D], its packing, and `pasts` extended by these tokens.
 
         The keys are the L tokens of `pasts` and then these. key_places is [L + T] or [B, L + T].
         key_is_token [B, L + T] may be None where the causal mask already hides the padding.
+        biases are each layer's own addition to its scores, [B, H, T, L + T].
         """
         places, is_token = key_places[..., -tokens.shape[1] :], tokens != PAD
         mask = additive_mask(self._allowed(places, key_places, key_is_token), self.positions(places, key_places))
@@ -111,7 +114,8 @@ class Stack(nn.Module):
             if loop and self.input_injection:
                 stream = stream + embedded
             for index, layer in enumerate(self.layers):
-                stream, present = layer(stream, span, pasts and pasts[len(presents)], memories and memories[index])
+                own = replace(span, mask=mask + biases[index]) if biases else span
+                stream, present = layer(stream, own, pasts and pasts[len(presents)], memories and memories[index])
                 presents.append(present)
         return self.norm(stream), span.packing, presents
 

@@ -11,11 +11,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from compgen.report.figures import CHART_NAMES, build_charts
 from compgen.report.results import Gathered, write_csv
 from compgen.report.style import paper_style
-from compgen.report.tables import Table, build_tables
-from compgen.report.tally import ALL
+from compgen.report.tables import FAULTS, Table, build_tables, fault_table
 from compgen.study.annotate import annotated
 from compgen.study.folder import FIGURES, REPORT, RESULTS, TABLES, StudyFolder
-from compgen.study.run import slug
 from generator.errors import excerpt
 from generator.storage import write_file
 
@@ -47,6 +45,9 @@ def write_report(folder: StudyFolder) -> Report:
     tables, legend, cautions = build_tables(summary), _legend(gathered, summary), gathered.cautions()
     write_csv(folder.path / RESULTS, results)
     write_csv(folder.path / TABLES / "summary.csv", summary)
+    if len(faults := gathered.faults()):
+        write_csv(folder.path / TABLES / f"{FAULTS}.csv", faults)
+        tables.append(fault_table(faults))
     table_names = _write_tables(folder.path / TABLES, tables, legend + cautions)
     figures = _write_figures(folder.path / FIGURES, summary, gathered) if gathered.finished else []
     _set_aside_stale_files(folder, {TABLES: table_names, FIGURES: {figure["name"] for figure in figures}})
@@ -76,6 +77,8 @@ def _legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
             legend.append("Where only one seed finished, the interval covers rows alone.")
     answers = ", ".join(dict.fromkeys(excerpt(run.record["constant_answer"], 40) for run in gathered.finished))
     legend.append(f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}.")
+    aids = {run.entry.arm: run.record["aids"] for run in gathered.finished if run.record.get("aids")}
+    legend += [f"Help that {model} had: {', '.join(given)}." for model, given in aids.items()]
     if summary["published"].notna().any():
         published = (dataset["published"] for dataset in gathered.index.datasets.values())
         sources = "; ".join(dict.fromkeys(figures["source"] for figures in published if figures))
@@ -88,7 +91,7 @@ def _legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
 def _write_tables(folder: Path, tables: list[Table], notes: list[str]) -> set[str]:
     names: set[str] = set()
     for table in tables:
-        name = f"accuracy_by_{'split' if table.slice == ALL else slug(table.slice)}"
+        name = table.name
         while name.casefold() in map(str.casefold, names):
             name += "_"
         names.add(name)
@@ -99,7 +102,10 @@ def _write_tables(folder: Path, tables: list[Table], notes: list[str]) -> set[st
 
 def _set_aside_stale_files(folder: StudyFolder, current: dict[str, set[str]]) -> None:
     """A table or figure of runs that are now left out must not pass for a current one."""
-    ours = {TABLES: r"accuracy_by_.*\.(md|tex)", FIGURES: rf"({'|'.join(CHART_NAMES)})\.(png|pdf|csv)"}
+    ours = {
+        TABLES: rf"accuracy_by_.*\.(md|tex)|{FAULTS}\.(md|tex|csv)",
+        FIGURES: rf"({'|'.join(CHART_NAMES)})\.(png|pdf|csv)",
+    }
     stale = [
         path
         for kind, names in current.items()

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from compgen.report.heat_map import HEAT_MAP, heat_map
 from compgen.report.results import FinishedRun
 from compgen.report.style import GREY, Chart, key_line, looks_for, new_figure
 from compgen.report.tables import SLICE_TITLES, held_out
@@ -19,6 +20,7 @@ Looks = dict[str, dict[str, Any]]
 _PLOTTED_SLICES = ("ops", "depth", "operator")
 CHART_NAMES = (
     *(f"accuracy_by_{name}" for name in ("split", *_PLOTTED_SLICES)),
+    HEAT_MAP,
     "generalization_gap",
     "training_curves",
 )
@@ -35,6 +37,8 @@ def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun]) -> Iterator
     for name in _PLOTTED_SLICES:
         if len(rows := summary[summary["slice"] == name]):
             yield _by_slice(name, rows, overall, looks)
+    if grid := heat_map(runs):
+        yield grid
     if set(overall["split"]) != {TRAIN}:
         yield _gap(overall, looks)
     yield _curves(runs, looks)

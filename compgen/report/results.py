@@ -30,6 +30,7 @@ class FinishedRun:
     record: dict[str, Any]
     counts: list[dict[str, Any]]
     history: pd.DataFrame
+    tally: Tally
 
     @property
     def train_accuracy(self) -> float:
@@ -57,7 +58,7 @@ class Gathered:
                 tally = Tally(map(json.loads, file))
             gathered.unsliced |= tally.unsliced
             gathered.finished.append(
-                FinishedRun(entry, run.read(), list(tally.rows()), pd.read_csv(run.path / HISTORY))
+                FinishedRun(entry, run.read(), list(tally.rows()), pd.read_csv(run.path / HISTORY), tally)
             )
         return gathered
 
@@ -80,6 +81,20 @@ class Gathered:
         rows = [self._summarise(entry, by_seed) for entry, by_seed in cells.values()]
         statistics = ["n", "seeds", "accuracy", "sd", "low", "high", "by_seed", "constant", "published"]
         return pd.DataFrame(rows, columns=["model", *_CELL, *statistics])
+
+    def faults(self) -> pd.DataFrame:
+        """Wrong rows by their first mistake, summed over seeds, for the arms whose format can tell."""
+        kinds = sorted({kind for run in self.finished for _, kind in run.tally.faults})
+        arms = {run.entry.arm for run in self.finished if run.tally.faults}
+        rows = [
+            [cell["split"], run.entry.arm, cell["n"], cell["n"] - cell["correct"]]
+            + [run.tally.faults[cell["split"], kind] for kind in kinds]
+            for run in self.finished
+            for cell in run.counts
+            if run.entry.arm in arms and cell["slice"] == ALL
+        ]
+        frame = pd.DataFrame(rows, columns=["split", "model", "rows", "wrong", *kinds])
+        return frame.groupby(["split", "model"], sort=False, as_index=False).sum()
 
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the numbers."""

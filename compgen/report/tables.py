@@ -7,24 +7,23 @@ from typing import Any
 import pandas as pd
 
 from compgen.report.tally import ALL, slice_order, value_order
+from compgen.study.run import slug
 from compgen.text_table import text_table
 from generator.escaping import escape_latex, escape_markdown
 from generator.problem import TRAIN, VALIDATION
 
 SLICE_TITLES = {"ops": "operator count", "answer_digits": "digits in the answer"}
+FAULTS = "first_mistakes"
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 
 
 @dataclass(frozen=True)
 class Table:
-    slice: str
+    name: str  # of its files
+    title: str
     header: list[str]
     rows: list[list[str]]
     text_columns: int  # these come first; the rest are numbers
-
-    @property
-    def title(self) -> str:
-        return f"Accuracy (%) by {'split' if self.slice == ALL else SLICE_TITLES.get(self.slice, self.slice)}"
 
     def text(self) -> str:
         return text_table(self.header, self.rows, right_aligned=range(self.text_columns, len(self.header)))
@@ -66,6 +65,11 @@ def build_tables(summary: pd.DataFrame) -> list[Table]:
     return tables
 
 
+def fault_table(faults: pd.DataFrame) -> Table:
+    title = "Wrong rows by their first mistake, summed over seeds"
+    return Table(FAULTS, title, list(faults.columns), [list(map(str, row)) for row in faults.to_numpy()], 2)
+
+
 def _table(name: str, summary: pd.DataFrame) -> Table:
     splits = list(summary["split"].unique())
     cells = sorted(summary.to_dict("records"), key=lambda row: (splits.index(row["split"]), value_order(row["value"])))
@@ -83,7 +87,8 @@ def _table(name: str, summary: pd.DataFrame) -> Table:
     if summary["published"].isna().all():
         del numbers["published"]
     rows = [[*(row[key] for key in labels), *(show(row) for show in numbers.values())] for row in cells]
-    return Table(name, [*labels.values(), *numbers], rows, len(labels))
+    stem, by = ("split", "split") if name == ALL else (slug(name), SLICE_TITLES.get(name, name))
+    return Table(f"accuracy_by_{stem}", f"Accuracy (%) by {by}", [*labels.values(), *numbers], rows, len(labels))
 
 
 def percent(share: Any) -> str:

@@ -1,6 +1,6 @@
 """Count right answers by split and slice."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,7 +17,15 @@ class Tally:
         # (split, slice) -> value -> rows, right, and right by the constant answer
         self._cells: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0, 0]))
         self._has_constant = False  # an imported run does not know its training answers
+        self.grid: dict[tuple[str, int, int], list[int]] = {}  # (split, ops, depth) -> rows, right
+        self.faults: Counter[tuple[str, str]] = Counter()  # (split, kind)
         for row in predictions:
+            if fault := row.get("fault"):
+                self.faults[row["split"], fault] += 1
+            if isinstance(ops := row["facts"].get("ops"), int) and isinstance(depth := row["facts"].get("depth"), int):
+                cell = self.grid.setdefault((row["split"], ops, depth), [0, 0])
+                cell[0] += 1
+                cell[1] += row["correct"]
             facts = {f"{name} (fact)" if name == ALL else name: value for name, value in row["facts"].items()}
             for name, fact in {ALL: ALL, **facts}.items():
                 for value in fact_values(fact):

@@ -115,7 +115,8 @@ def _time_per_row(run: Run, splits: SplitSet, device: torch.device, together: in
                 break
     except (RuntimeError, MemoryError) as error:
         raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
-    return sum(parameter.numel() for parameter in trainers[0].model.parameters()), (_clock(device) - start) / rows
+    per_row = (_clock(device) - start) / rows * len(examples) / splits.manifest["splits"][TRAIN]["rows"]
+    return sum(parameter.numel() for parameter in trainers[0].model.parameters()), per_row
 
 
 def _clock(device: torch.device) -> float:

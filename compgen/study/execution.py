@@ -21,6 +21,7 @@ import torch
 import compgen
 from compgen.evaluation.predictor import Predictor, build_model
 from compgen.evaluation.validation import Validation
+from compgen.study.fresh import FreshRows
 from compgen.study.job import Emit, Job, describe_os_error
 from compgen.study.run import (
     ERROR_LOG,
@@ -123,7 +124,8 @@ class _Execution:
     def _train(self, predictor: Predictor, splits: SplitSet) -> Iterator[Lesson]:
         run, model, path = predictor.run, predictor.model, self.folder.path
         examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, self.device)
-        trainer = Trainer(model, examples, run.recipe.train, run.seed)
+        fresh = FreshRows(run, splits, examples) if run.fresh_from else None
+        trainer = Trainer(model, examples, run.recipe.train, run.seed, fresh)
         self._resume(trainer)
         parameters = sum(parameter.numel() for parameter in model.parameters())
         self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))

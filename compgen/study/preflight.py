@@ -11,6 +11,7 @@ from generator.errors import InputError, SettingError, excerpt
 from generator.problem import TRAIN, VALIDATION, Problem
 from generator.seeding import digest
 from generator.splits import SplitSet
+from generator.tasks import Task
 
 
 @dataclass
@@ -89,12 +90,17 @@ class Preflight:
                 f"choosing a checkpoint needs a split named {VALIDATION!r}; "
                 "add one, or set train.select to last with no patience",
             )
+        if recipe.train.fresh and type(arm.task).fresh_problems is Task.fresh_problems:
+            raise SettingError(("models", arm.model), f"task {arm.task.part_name!r} cannot draw rows for train.fresh")
+        fresh_from = arm.task.resolved() if recipe.train.fresh else None
         try:
             survey, vocabulary, longest_target = self._survey(recipe)
             survey.require_fit(recipe)
         except InputError as error:
             raise SettingError(("models", arm.model), str(error)) from None
-        return [Run(arm.model, seed, recipe, vocabulary, longest_target, hashes) for seed in seeds]
+        return [
+            Run(arm.model, seed, recipe, vocabulary, longest_target, hashes, fresh_from=fresh_from) for seed in seeds
+        ]
 
     def _survey(self, recipe: Recipe) -> tuple[Survey, Vocabulary, int]:
         key = digest([recipe.format.identity(), recipe.scorer.identity()])

@@ -32,11 +32,19 @@ class Recipe:
         )
         if refusal := recipe.model.refusal(recipe.train):
             raise SettingError(path, refusal)
+        for role, part in recipe.parts.items():
+            if any(recipe.parts[other].part_name != name for other, name in part.partners.items()):
+                cure = ", ".join(f"{'arch' if key == 'model' else key}: {name}" for key, name in part.partners.items())
+                raise SettingError(path, f"the {role} {part.part_name!r} works only with `{cure}`; give it those")
         return recipe
 
     @property
     def parts(self) -> dict[str, Part]:
         return {"model": self.model, "format": self.format, "decoder": self.decoder, "scorer": self.scorer}
+
+    def aids(self) -> list[str]:
+        """The help that the model has beyond the training split's inputs and answers."""
+        return [*(aid for part in self.parts.values() for aid in part.aids()), *["fresh rows"] * self.train.fresh]
 
     def resolved(self) -> dict[str, Any]:
         parts = {role: part.resolved() for role, part in self.parts.items()}

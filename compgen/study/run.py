@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +36,12 @@ class Run:
     longest_target: int  # in the training split, END included
     data: dict[str, str]  # split name to SHA-256
     suffix: str = ""  # tells apart runs that a sweep trains alike but scores on different splits
+    fresh_from: dict[str, Any] | None = None  # with `train.fresh`, the task's settings
 
     @property
     def identity(self) -> str:
-        """Splits that are only scored are left out: adding one retrains nothing."""
-        data = {split: self.data.get(split) for split in (TRAIN, VALIDATION)}
+        """Splits that are only scored are left out: adding one retrains nothing, unless fresh rows must avoid it."""
+        data = self.data if self.fresh_from else {split: self.data.get(split) for split in (TRAIN, VALIDATION)}
         return digest([self.recipe.identity(), self.seed, self.vocabulary.unit, self.vocabulary.tokens, data])
 
     @property
@@ -57,13 +58,16 @@ class Run:
             "vocabulary": {"unit": self.vocabulary.unit, "tokens": list(self.vocabulary.tokens)},
             "longest_target": self.longest_target,
             "data": self.data,
+            "fresh_from": self.fresh_from,
+            "aids": self.recipe.aids(),
         }
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Run":
         vocabulary = Vocabulary(record["vocabulary"]["unit"], tuple(record["vocabulary"]["tokens"]))
         recipe = Recipe.parse(record["config"])
-        return cls(record["model"], record["seed"], recipe, vocabulary, record["longest_target"], record["data"])
+        run = cls(record["model"], record["seed"], recipe, vocabulary, record["longest_target"], record["data"])
+        return replace(run, fresh_from=record.get("fresh_from"))
 
 
 class RunFolder:

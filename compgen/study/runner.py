@@ -162,5 +162,7 @@ def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
 
 
 def _workers_can_import(study: Study) -> bool:
-    own = [type(part) for arm in study.arms for part in arm.recipe.parts.values() if not is_built_in(type(part))]
+    parts = [part for arm in study.arms for part in arm.recipe.parts.values()]
+    parts += [arm.task for arm in study.arms if arm.recipe.train.fresh]
+    own = [type(part) for part in parts if not is_built_in(type(part))]
     return not own or (bool(study.outline.plugins) and all(part.__module__ != "__main__" for part in own))

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -43,9 +44,13 @@ class Batch(NamedTuple):
 
 
 class Examples:
-    def __init__(self, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device) -> None:
-        self.sources = TokenTable((vocabulary.encode(form.prompt(problem)) for problem in problems), device)
-        self.targets = TokenTable(([*vocabulary.encode(form.target(problem)), END] for problem in problems), device)
+    def __init__(
+        self, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device, count: int = 0
+    ) -> None:
+        """Given a `count`, the format's examples are repeated or left over to make exactly that many."""
+        pairs = list(islice(cycle(form.examples(problems)), count) if count else form.examples(problems))
+        self.sources = TokenTable((vocabulary.encode(prompt) for prompt, _ in pairs), device)
+        self.targets = TokenTable(([*vocabulary.encode(target), END] for _, target in pairs), device)
 
     def __len__(self) -> int:
         return len(self.sources.lengths)

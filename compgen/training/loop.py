@@ -61,7 +61,16 @@ def take_steps(lessons: Sequence[Lesson]) -> None:
 
 
 class Trainer:
-    def __init__(self, model: SequenceModel, examples: Examples, settings: Training, seed: int) -> None:
+    def __init__(
+        self,
+        model: SequenceModel,
+        examples: Examples,
+        settings: Training,
+        seed: int,
+        examples_for: Callable[[int], Examples] | None = None,
+    ) -> None:
+        """`examples_for` gives each 0-based epoch examples of its own, as many as `examples`."""
+        self._examples_for = examples_for
         self.model, self.examples, self.settings, self.seed = model, examples, settings, seed
         self.device = examples.sources.ids.device
         self.steps_per_epoch = settings.steps_per_epoch(len(examples))
@@ -90,6 +99,8 @@ class Trainer:
         clock_zero, self._saved_at = clock() - position.seconds, time.monotonic()
         while not self._done():
             epoch = len(position.history)
+            if self._examples_for:
+                self.examples = self.backward.examples = self._examples_for(epoch)
             batches = epoch_batches(self.examples.sources.lengths, self.settings, self.seed, epoch)
             self.model.train()
             for rows in batches[position.step - epoch * self.steps_per_epoch :]:

@@ -23,6 +23,7 @@ class Training(Settings):
     clip: Annotated[float, Field(gt=0)] | None = None
     patience: Count | None = None
     select: Literal["best", "last"] = "best"
+    fresh: bool = False
     precision: Literal["fp32", "tf32", "bf16"] = "fp32"
     stack: bool = False
     cuda_graph: bool = False
@@ -37,6 +38,8 @@ class Training(Settings):
     def _check_paths(self) -> Self:
         if self.stack and self.cuda_graph:
             raise ValueError("stack and cuda_graph cannot be combined; keep one of them")
+        if self.fresh and (self.stack or self.cuda_graph):
+            raise ValueError("fresh rows change in length, which stack and cuda_graph cannot follow; keep one of them")
         return self
 
     @property

@@ -90,6 +90,10 @@ def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
         _distance(train.operators, split.operators) >= _MIX_SHIFTED
     ):
         moves.append(f"operator mix ({_spread(train.operators)} -> {_spread(split.operators)})")
+    elif len(split.operators | train.operators) == len(train.operators) and (
+        max(train.factors["ops"]) > 1 and split.counts["unseen_pairs"] >= _SHIFTED * split.rows
+    ):
+        moves.append(f"operator pairs ({_share(split.counts['unseen_pairs'], split.rows)} rows have an unseen one)")
     # Medians of few heavy-tailed values are noisy, so small splits must differ by more.
     threshold = 1.5 + 5 / math.sqrt(min(split.arithmetic_rows, train.arithmetic_rows))
     for size in split.sizes:

@@ -11,6 +11,7 @@ from generator.arithmetic import (
     Number,
     Step,
     magnitude,
+    modulus_of,
     plain_signs,
     problem_key,
     read_number,
@@ -45,7 +46,7 @@ class Profile:
 
     def add(self, problem: Problem) -> None:
         self.rows += 1
-        expression = try_parse(problem.input)
+        expression = try_parse(problem.input, modulus_of(problem.facts))
         key = problem_key(problem.input, expression)
         if key in self.answer_of:
             self._count("duplicates", problem)
@@ -143,7 +144,8 @@ class Profile:
         for name, claim in problem.fields.items():
             if claim != problem.input and not _claim_holds(name, claim, expression):
                 self._count(f"false {name}", problem, f" is recorded as {claim}")
-        traits = {outline, *operands, *expression.operator_pairs(), *(step[1] for step in expression.steps)}
+        pairs = expression.operator_pairs()
+        traits = {outline, *operands, *pairs, *(step[1] for step in expression.steps)}
         if self.train is None:
             self.commuted.add(expression.bracketed(sort_sides=True))
             self.steps.update(expression.steps)
@@ -151,6 +153,7 @@ class Profile:
             return False
         self.counts["in_train_commuted"] += expression.bracketed(sort_sides=True) in self.train.commuted
         self.counts["memorised_steps"] += bool(expression.steps) and self.train.steps.issuperset(expression.steps)
+        self.counts["unseen_pairs"] += not pairs <= self.train.traits
         return not traits <= self.train.traits
 
     def _count(self, key: str, problem: Problem, detail: str = "") -> None:
@@ -182,7 +185,7 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
             claimed = {sign: int(count) for sign, count in re.findall(r"([-+*/])\W+([0-9]{1,9})", text)}
             return all(claimed.get(sign, 0) == count for sign, count in expression.operator_counts().items())
         case "expression":
-            return (other := try_parse(str(claim))) is None or other.value == expression.value
+            return (other := try_parse(str(claim), expression.modulus)) is None or other.value == expression.value
     return True
 
 

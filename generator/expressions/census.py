@@ -20,7 +20,9 @@ def upper_bound(bucket: Bucket) -> int:
 
 
 def count_rows(bucket: Bucket) -> int | None:
-    """The exact number, or None where counting would take too long."""
+    """The exact number, or None where counting would take too long, or a rule is not one of values alone."""
+    if bucket.with_pairs or bucket.without_pairs:
+        return None
     low, high = bucket.operands
     cap, min_divisor = bucket.cap, bucket.min_divisor
     work = 0
@@ -39,7 +41,7 @@ def count_rows(bucket: Bucket) -> int | None:
             for operator in bucket.operators:
                 for left, left_count in lefts.items():
                     for right, right_count in rights.items():
-                        value = apply_step(left, operator, right, cap, min_divisor)
+                        value = apply_step(left, operator, right, cap, min_divisor, bucket.modulus)
                         if not isinstance(value, str):
                             trees[value] += left_count * right_count
         return trees
@@ -50,4 +52,5 @@ def count_rows(bucket: Bucket) -> int | None:
         trees = trees_by_value(bucket.family)
     except _TooManyToCount:
         return None
-    return sum(count for value, count in trees.items() if abs(value) <= bucket.max_result)
+    sizes = [(abs(value), count) for value, count in trees.items() if abs(value) <= bucket.max_result]
+    return sum(count for size, count in sizes if not bucket.answer_digits or len(str(size)) in bucket.answer_digits)

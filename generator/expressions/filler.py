@@ -21,13 +21,15 @@ class NoOperatorFits(Exception):
     """A node failed with every operator, so the whole tree is rejected."""
 
 
-def apply_step(left: int, operator: str, right: int, cap: int, min_divisor: int) -> int | str:
+def apply_step(left: int, operator: str, right: int, cap: int, min_divisor: int, modulus: int | None) -> int | str:
     """The step's value, or the reason why the rules forbid it."""
     if operator == "/":
         if abs(right) < min_divisor:
             return "trivial_divisor" if right else "division_by_zero"
         return "inexact_division" if left % right else left // right
     value = left + right if operator == "+" else left - right if operator == "-" else left * right
+    if modulus:
+        value %= modulus
     return value if abs(value) <= cap else "intermediate_too_large"
 
 
@@ -38,7 +40,7 @@ class TreeFiller:
         self._random, self._operands = stream.random, _Operands()
         self._low, high = rules.operands
         self._span = high - self._low + 1
-        self._cap, self._min_divisor = rules.cap, rules.min_divisor
+        self._cap, self._min_divisor, self._modulus = rules.cap, rules.min_divisor, rules.modulus
         self._shares = rules.shares()
         self._operators = rules.operators
         if "/" in rules.operators:
@@ -54,7 +56,7 @@ class TreeFiller:
             return self._operands[self._low + int(self._random() * self._span)]
         left, right = self.fill(shape[0]), self.fill(shape[1])
         operator = self._operators[bisect(self._thresholds, self._random() * self._total_weight)]
-        value = apply_step(left[0], operator, right[0], self._cap, self._min_divisor)
+        value = apply_step(left[0], operator, right[0], self._cap, self._min_divisor, self._modulus)
         if isinstance(value, str):
             left, operator, right, value = self._mend(shape, left, operator, right, value)
         self.steps_tried += 1
@@ -87,7 +89,7 @@ class TreeFiller:
                 failed += operator
                 sides, operator, spent = first_sides, self._another_operator(failed), 0
             left, right = sides
-            outcome = apply_step(left[0], operator, right[0], self._cap, self._min_divisor)
+            outcome = apply_step(left[0], operator, right[0], self._cap, self._min_divisor, self._modulus)
         return left, operator, right, outcome
 
     def _exact_operands(self, shape: Shape, left: Subtree, right: Subtree) -> tuple[Subtree, Subtree] | None:

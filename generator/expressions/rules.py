@@ -24,6 +24,10 @@ class Rules(Settings):
     max_result: Cap = DEFAULT_CAP
     max_intermediate: Cap | None = None
     min_divisor: Count = 2
+    modulus: Annotated[int, Field(ge=2, le=limits.GENERATED_OPERAND)] | None = None
+    answer_digits: Annotated[tuple[Count, ...], Field(min_length=1)] | None = None  # the rows take these in turn
+    with_pairs: tuple[str, ...] = ()  # each a parent's operator, then its child's
+    without_pairs: tuple[str, ...] = ()
 
     @field_validator("operands")
     @classmethod
@@ -46,6 +50,20 @@ class Rules(Settings):
     @classmethod
     def _read_mix(cls, given: Any) -> Any:
         return {_operator(sign): weight for sign, weight in given.items()} if isinstance(given, dict) else given
+
+    @field_validator("answer_digits", mode="before")
+    @classmethod
+    def _read_digits(cls, given: Any) -> Any:
+        return [given] if isinstance(given, int) else given
+
+    @field_validator("with_pairs", "without_pairs", mode="before")
+    @classmethod
+    def _read_pairs(cls, given: Any) -> Any:
+        listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+        pairs = {"".join(map(_operator, str(pair).replace(" ", ""))) for pair in listed}
+        if any(len(pair) != 2 for pair in pairs):
+            raise ValueError('a pair is two operators, the parent first: "*+" is a sum inside a product')
+        return sorted(pairs)
 
     @property
     def cap(self) -> int:
@@ -94,6 +112,20 @@ class Bucket(Rules):
             raise ValueError(
                 f"mix weighs {' '.join(self.mix)} but operators are {' '.join(self.operators)}; make them the same"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_values_and_pairs(self) -> Self:
+        if self.modulus and "/" in self.operators:
+            raise ValueError('a modulus rules out division; set operators, as in "+*"')
+        largest = min(self.max_result, self.cap, (self.modulus or self.cap + 1) - 1)
+        if max(self.answer_digits or [0]) > len(str(largest)):
+            raise ValueError(f"impossible bucket: no answer is above {largest:,}; lower answer_digits or raise the cap")
+        for pair in self.with_pairs:
+            if pair in self.without_pairs:
+                raise ValueError(f"{pair!r} is in with_pairs and without_pairs; give this bucket `without_pairs: []`")
+            if self.ops < 2 or not set(pair) <= set(self.operators):
+                raise ValueError(f"impossible bucket: the pair {pair!r} needs 2 ops or more, and its own operators")
         return self
 
 

@@ -57,7 +57,10 @@ class BucketSampler:
             self._rows += 1
             depth, shape = self._outline(rank, text)
             fields = published_fields(index, depth, value, peak, counts, text)
-            yield Problem(text, str(value), expression_facts(counts, depth, shape, value), fields)
+            facts = expression_facts(counts, depth, shape, value)
+            if self.bucket.modulus:
+                facts["modulus"] = self.bucket.modulus
+            yield Problem(text, str(value), facts, fields)
 
     def notes(self) -> dict[str, Any]:
         return {
@@ -110,6 +113,12 @@ class BucketSampler:
             return "no_operator_fits"
         if abs(tree[0]) > self.bucket.max_result:
             return "result_too_large"
+        if (digits := self.bucket.answer_digits) and len(str(abs(tree[0]))) != digits[self._rows % len(digits)]:
+            return "other_answer_digits"
+        if self.bucket.with_pairs or self.bucket.without_pairs:
+            pairs = set(map("".join, parse(tree[1], self.bucket.modulus).operator_pairs()))
+            if not (pairs.issuperset(self.bucket.with_pairs) and pairs.isdisjoint(self.bucket.without_pairs)):
+                return "other_operator_pairs"
         return "duplicate" if tree[1] in self.seen else tree
 
     def _outline(self, rank: int, text: str) -> tuple[int, str]:

@@ -1,6 +1,7 @@
 """Text formats: how a problem is written for a model, and how an answer is read back."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import ClassVar, Literal
 
 from generator.parts import Part, Registry
 from generator.problem import Problem
@@ -8,6 +9,8 @@ from generator.problem import Problem
 
 class Format(Part):
     """Subclass this and override what differs from giving the input and asking for the answer."""
+
+    shows_working: ClassVar[bool] = False  # whether `predict` shows the whole output
 
     # None leaves the choice to the task.
     tokens: Literal["characters", "words"] | None = None
@@ -20,6 +23,14 @@ class Format(Part):
     def target(self, problem: Problem) -> str:
         """What the model is trained to write."""
         return problem.answer
+
+    def examples(self, problems: Iterable[Problem]) -> Iterable[tuple[str, str]]:
+        """The prompts and targets that these problems teach."""
+        return ((self.prompt(problem), self.target(problem)) for problem in problems)
+
+    def first_fault(self, problem: Problem, output: str) -> str | None:
+        """The kind of the first mistake in an output that was judged wrong, if the format can tell."""
+        return None
 
     def read_answer(self, output: str) -> str | None:
         """The answer in what a model wrote, or None if there is none to read."""

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
-from generator.arithmetic import ALPHABET, NEGATE, Expression, parse
+from generator.arithmetic import ALPHABET, NEGATE, Expression, parse, parse_problem
 from generator.formats.base import FORMATS, Format
 from generator.problem import Problem
 
@@ -40,11 +40,16 @@ class Postfix(Format):
 class Reductions(Format):
     """A scratchpad: the expression after each step, leftmost first, joined by `=`. Only the last is scored."""
 
+    shows_working: ClassVar[bool] = True
+
     tokens: Literal["characters"] = "characters"  # as a word, the answer would be glued to the step before it
     extra_characters: str = ALPHABET + "="
 
+    def aids(self) -> list[str]:
+        return ["step labels"]
+
     def target(self, problem: Problem) -> str:
-        expression = parse(problem.input)
+        expression = parse_problem(problem)
         stages = [expression.reduced(steps).bracketed() for steps in range(1, len(expression.steps))]
         # A fraction needs brackets of its own, or 6 / 1/3 would read as 2.
         stages = [re.sub(r"-?\d+/\d+", r"(\g<0>)", stage) for stage in stages]

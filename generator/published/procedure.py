@@ -58,7 +58,7 @@ def _document(file: PublishedFile, seen: set[str]) -> dict[str, Any]:
     rows: list[dict[str, Any]] = []
     buckets = []
     for bucket in file.buckets:
-        accepted, attempts = _fill_bucket(bucket, seen)
+        accepted, attempts = fill_bucket(bucket, seen)
         rows += accepted
         outline = {"ops": bucket.ops, "depth": bucket.depth, "shape": bucket.shape, "count": bucket.rows}
         buckets.append({**outline, "rejection_rate": (attempts - bucket.rows) / attempts})
@@ -76,7 +76,7 @@ def _document(file: PublishedFile, seen: set[str]) -> dict[str, Any]:
     }
 
 
-def _fill_bucket(bucket: PublishedBucket, seen: set[str]) -> tuple[list[dict[str, Any]], int]:
+def fill_bucket(bucket: PublishedBucket, seen: set[str]) -> tuple[list[dict[str, Any]], int]:
     stream = Random(bucket.seed)
     rows: list[dict[str, Any]] = []
     attempts = 0

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from generator import limits
-from generator.arithmetic import Expression, plain_signs, try_parse
+from generator.arithmetic import Expression, modulus_of, plain_signs, try_parse
 from generator.errors import InputError, excerpt
 from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
@@ -77,7 +77,9 @@ def _problem(text: str, answer: str, others: dict[str, Any]) -> Problem:
     if question := _GPT3.fullmatch(text):
         spelled = " ".join(_GPT3_WORDS.get(word, word) for word in question[1].split())
         text = spelled if try_parse(spelled) else text
-    expression = try_parse(unwrap(text))
+    nested = others["facts"] if isinstance(others.get("facts"), dict) else {}
+    modulus = _label(others.get("modulus", nested.get("modulus")))
+    expression = try_parse(unwrap(text), modulus_of({"modulus": modulus}) if modulus else None)
     if expression and expression.steps:  # a bare number may belong to any task
         text = plain_signs(unwrap(text)).removesuffix("=").strip()
         if _SPREADSHEET_ERROR.fullmatch(answer):

@@ -8,13 +8,17 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from generator.parts import Part, Registry
-from generator.problem import Split
+from generator.problem import Problem, Split
 
 
 class Task(Part):
     @abstractmethod
     def make_splits(self) -> Iterable[Split]:
         """The same splits every time. Each is consumed whole before the next is asked for."""
+
+    def fresh_problems(self, seed: int, taken: set[str]) -> Iterable[Problem]:
+        """For `train.fresh`: another draw of the training split, with no input in `taken`, which it may change."""
+        raise NotImplementedError
 
     def sources(self) -> dict[str, str]:
         """The SHA-256 of each outside file that the splits are made from."""

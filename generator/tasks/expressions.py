@@ -3,23 +3,28 @@
 from collections import Counter
 from collections.abc import Iterator
 from random import Random
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from generator.errors import InputError, SettingError
+from generator.errors import InputError, SettingError, suggest
 from generator.expressions.rules import Bucket, Rules
 from generator.expressions.sampler import BucketSampler
-from generator.problem import Problem, Split, standard_order
+from generator.problem import TRAIN, Problem, Split, standard_order
+from generator.published.release import FILES
 from generator.seeding import derive_seed, digest
 from generator.settings import Natural
 from generator.tasks.base import TASKS, SplitName, Task
+from generator.tasks.published import published_split
+
+_BORROWABLE = {f"{file.study}/{file.split}": file for file in FILES if file.split != TRAIN}
 
 
 @TASKS.register("expressions")
 class Expressions(Rules, Task):
     seed: Natural = 0
     splits: Annotated[dict[SplitName, Annotated[list[Bucket], Field(min_length=1)]], Field(min_length=1)]
+    published: list[str] = Field(default_factory=list)  # splits of the published studies to score as well
 
     @model_validator(mode="before")
     @classmethod
@@ -36,6 +41,17 @@ class Expressions(Rules, Task):
         }
         return {**values, "splits": splits}
 
+    @model_validator(mode="after")
+    def _check_published(self) -> Self:
+        names = list(self.splits)
+        for name in self.published:
+            if name not in _BORROWABLE:
+                raise ValueError(f"{name!r} is not a published split that can be scored. {suggest(name, _BORROWABLE)}")
+            if (split := _BORROWABLE[name].split) in names:
+                raise ValueError(f"the published {name} would be a second split named {split!r}; drop one of them")
+            names.append(split)
+        return self
+
     def resolved(self) -> dict[str, Any]:
         """Buckets show only what they override, so that editing a shared rule still reaches them."""
         values = super().resolved()
@@ -50,12 +66,20 @@ class Expressions(Rules, Task):
         return {**super().identity(), "split_order": standard_order(self.splits)}
 
     def make_splits(self) -> Iterator[Split]:
-        seen: set[str] = set()
+        borrowed = [published_split(_BORROWABLE[name]) for name in self.published]
+        seen = {problem.input for split in borrowed for problem in split.problems}
         taken: Counter[str] = Counter()
         # Earlier splits win a contested row, so a split added later disturbs none of them.
         for name in standard_order(self.splits):
             notes: dict[str, Any] = {"buckets": []}
             yield Split(name, self._problems(name, seen, taken, notes), notes)
+        yield from borrowed
+
+    def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+        for index, bucket in enumerate(self.splits[TRAIN]):
+            sampler = BucketSampler(bucket, Random(derive_seed(seed, self.seed, index)), taken)
+            sampler.require_rows(0)
+            yield from sampler.problems()
 
     def _problems(self, name: str, seen: set[str], taken: Counter[str], notes: dict[str, Any]) -> Iterator[Problem]:
         for index, bucket in enumerate(self.splits[name]):

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from generator.arithmetic import parse
-from generator.problem import Problem, Split, standard_order
-from generator.published.procedure import rebuild
-from generator.published.release import ACCURACY, CITATION, FILES
+from generator.problem import TRAIN, Problem, Split, standard_order
+from generator.published.procedure import fill_bucket, rebuild
+from generator.published.release import ACCURACY, CITATION, FILES, PublishedFile
+from generator.seeding import derive_seed
 from generator.tasks.base import TASKS, Task
 
 
@@ -18,12 +19,12 @@ class Published(Task):
     def make_splits(self) -> Iterator[Split]:
         files = {file.split: file for file in FILES if file.study == self.study}
         for name in standard_order(files):
-            document = json.loads(rebuild()[files[name].name])
-            problems = []
-            for row in document["data"]:
-                text, answer = row.pop("input"), row.pop("output")
-                problems.append(Problem(text, answer, parse(text).facts(), row))
-            yield Split(name, problems, {"buckets": document["buckets"], "published_sha256": files[name].sha256})
+            yield published_split(files[name])
+
+    def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+        (file,) = (file for file in FILES if (file.study, file.split) == (self.study, TRAIN))
+        for bucket in file.buckets:
+            yield from map(_problem, fill_bucket(bucket._replace(seed=derive_seed(seed, bucket.seed)), taken)[0])
 
     def published_accuracy(self) -> dict[str, Any]:
         means = {
@@ -31,3 +32,14 @@ class Published(Task):
             for architecture, splits in ACCURACY[self.study].items()
         }
         return {"source": CITATION, "accuracy": means}
+
+
+def published_split(file: PublishedFile) -> Split:
+    document = json.loads(rebuild()[file.name])
+    notes = {"buckets": document["buckets"], "published_sha256": file.sha256}
+    return Split(file.split, list(map(_problem, document["data"])), notes)
+
+
+def _problem(row: dict[str, Any]) -> Problem:
+    text, answer = row.pop("input"), row.pop("output")
+    return Problem(text, answer, parse(text).facts(), row)

@@ -175,7 +175,7 @@ def test_values_survive_being_written(value):
 
 
 def test_every_setting_is_in_the_manual():
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("study-files.md", "models.md"))
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("study-files.md", "models.md", "rewriting.md"))
     studies = [
         load_study("smoke"),
         load_study({"data": {"task": "files", "splits": {"train": "a"}}}),
@@ -191,5 +191,6 @@ def test_every_setting_is_in_the_manual():
             study.resolved["train"],
         )
     ]
-    sections += [part.model_fields for part in compgen.MODELS.parts.values() if part.source_hash is None]
+    parts = [*compgen.MODELS.parts.values(), *compgen.FORMATS.parts.values()]
+    sections += [part.model_fields for part in parts if part.source_hash is None]
     assert {key for section in sections for key in section} <= set(re.findall(r"`(\w+)[`:]", manual))

@@ -17,7 +17,7 @@ EXPRESSIONS = st.recursive(
     ),
     max_leaves=8,
 )
-BUILT_IN = [name for name, part in FORMATS.parts.items() if part.source_hash is None]
+BUILT_IN = [name for name, part in FORMATS.parts.items() if part.source_hash is None and not part.partners]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,36 @@
+"""`train.fresh`: new rows from the training buckets for each epoch after the first."""
+
+from random import Random
+
+from compgen.study.preflight import Survey
+from compgen.study.run import Run
+from compgen.training.batches import Examples
+from generator.problem import TRAIN, Problem
+from generator.seeding import derive_seed
+from generator.splits import SplitSet
+from generator.tasks import TASKS
+
+
+class FreshRows:
+    """An epoch's rows depend on the run's seed and the epoch alone, so a resumed run draws the same ones."""
+
+    def __init__(self, run: Run, splits: SplitSet, stored: Examples) -> None:
+        self.run, self.stored, self.task = run, stored, TASKS.parse(run.fresh_from)
+        self.held_out = {problem.input for name in splits.hashes if name != TRAIN for problem in splits.problems(name)}
+
+    def problems(self, epoch: int) -> list[Problem]:
+        seed = derive_seed(self.run.seed, "fresh", epoch)
+        drawn = self.task.fresh_problems(seed, set(self.held_out))
+        problems = [problem for problem in drawn if problem.input not in self.held_out]
+        Random(seed).shuffle(problems)  # if some must be left over, it is not the last bucket's
+        return problems
+
+    def __call__(self, epoch: int) -> Examples:
+        """As many examples as the stored split gives, so that every epoch has the same number of steps."""
+        if not epoch:
+            return self.stored
+        recipe, vocabulary, problems = self.run.recipe, self.run.vocabulary, self.problems(epoch)
+        survey = Survey(recipe, vocabulary.unit)
+        survey.add(problems, f"the fresh rows of epoch {epoch + 1}")
+        survey.require_fit(recipe)
+        return Examples(problems, recipe.format, vocabulary, self.stored.sources.ids.device, len(self.stored))
