@@ -1,0 +1,20 @@
+# The other one-factor studies extend this one, and so share its models and recipe.
+name: depth
+description: Only the depth moves. Six operators throughout; train at depth 4, test at 5 and 6.
+cost: 9 runs, about 15 core-minutes
+data:
+  task: expressions
+  operands: [1, 9]
+  max_intermediate: 99
+  answer_digits: [1, 2]
+  splits:
+    train: [{ops: 6, depth: 4, count: 16000}]
+    val: [{ops: 6, depth: 4, count: 500}]
+    test: [{ops: 6, depth: 4, count: 1000}]
+    ood: [{ops: 6, depth: 5, count: 1000}, {ops: 6, depth: 6, count: 1000}]
+models:
+  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
+  transformer: {arch: transformer, width: 48, heads: 4, layers: 2, dropout: 0, embedding_scale: 1, positions: rope}
+  rewriting: {arch: rewriter, format: rewriting, decoder: rewriting, train: {batches: shuffled, select: last}}
+train: {epochs: 12, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
+seeds: [0, 1, 2]

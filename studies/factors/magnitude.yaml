@@ -1,0 +1,14 @@
+name: magnitude
+description: Only the operands move. Train on 10-39 and test on 60-89, with answers of the same size.
+cost: 9 runs, about 10 core-minutes
+extends: depth
+data:
+  operands: [10, 39]
+  operators: "+-"  # a product of such operands cannot stay the same size
+  max_result: 40
+  max_intermediate: 199
+  splits:
+    train: [{ops: 3, shape: balanced, count: 16000}]
+    val: [{ops: 3, shape: balanced, count: 500}]
+    test: [{ops: 3, shape: balanced, count: 1000}]
+    ood: [{ops: 3, shape: balanced, count: 1000, operands: [60, 89]}]

@@ -1,0 +1,42 @@
+# After Csordás et al.'s arithmetic task, with its limit of 50 tokens (12 operators). They validate at depth 6; we stay
+# within the training depths. The end-to-end models are far smaller than theirs, and see far fewer rows.
+name: modular
+description: Sums and products mod 10. Train to depth 5, test at depths 7 and 8; not a replication.
+cost: 15 runs, about 40 core-minutes
+data:
+  task: expressions
+  operands: [0, 9]
+  operators: "+*"
+  modulus: 10
+  splits:
+    train:
+      - {ops: 1, depth: 1, count: 150}
+      - {ops: 2, depth: 2, count: 1850}
+      - {ops: 3, depth: 2, count: 1000}
+      - {ops: 3, depth: 3, count: 3000}
+      - {ops: 4, depth: 3, count: 2000}
+      - {ops: 5, depth: 3, count: 2000}
+      - {ops: 4, depth: 4, count: 1000}
+      - {ops: 6, depth: 4, count: 2000}
+      - {ops: 8, depth: 4, count: 2000}
+      - {ops: 5, depth: 5, count: 1000}
+      - {ops: 7, depth: 5, count: 2000}
+      - {ops: 9, depth: 5, count: 2000}
+    val: [{ops: 5, depth: 3, count: 200}, {ops: 6, depth: 4, count: 200}, {ops: 7, depth: 5, count: 200}]
+    test: [{ops: 5, depth: 3, count: 300}, {ops: 6, depth: 4, count: 300}, {ops: 7, depth: 5, count: 300}]
+    ood_depth7: [{ops: 8, depth: 7, count: 500}, {ops: 12, depth: 7, count: 500}]
+    ood_depth8: [{ops: 9, depth: 8, count: 500}, {ops: 12, depth: 8, count: 500}]
+models:
+  rewriting:
+    arch: rewriter
+    width: 32
+    layers: 2
+    format: rewriting
+    decoder: rewriting
+    train: {epochs: 4, lr: 5e-3, batches: shuffled, select: last}
+  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
+  transformer: {arch: transformer, width: 48, heads: 4, layers: 2, dropout: 0, embedding_scale: 1, positions: t5}
+  stack-rnn: {arch: stack-rnn, hidden: 64}
+  ndr: {arch: ndr, width: 32, steps: 8, dropout: 0, train: {epochs: 4}}
+train: {epochs: 10, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
+seeds: [0, 1, 2]
