@@ -11,7 +11,6 @@ from compgen.evaluation.predictor import Predictor
 from compgen.models.base import CachingModel, SequenceModel
 from compgen.training.batches import Examples
 from compgen.training.loss import batch_loss
-from generator.formats import Format
 from generator.problem import Problem
 
 
@@ -20,7 +19,7 @@ class Validation:
         run, device = predictor.run, next(predictor.model.parameters()).device
         self.predictor, self.problems = predictor, problems
         self.examples = Examples(problems, run.recipe.format, run.vocabulary, device)
-        self._is_row_for_row = type(run.recipe.format).examples is Format.examples
+        self._is_row_for_row = not run.recipe.format.has_own_examples
         self._budget = predictor.token_budget(problems)
 
     @torch.no_grad()

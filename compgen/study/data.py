@@ -40,6 +40,11 @@ def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrid
     check_kind(kind)
     loaded = load_study(study, overrides)
     formats = [arm.recipe.format for arm in loaded.arms] or [FORMATS.parse(loaded.outline.format)]
+    if kind == "prompt-completion" and (several := [form.part_name for form in formats if form.has_own_examples]):
+        raise InputError(
+            f"the format {several[0]!r} has no single prompt and completion for a row; "
+            "leave out the model that uses it, with --set models.NAME=null"
+        )
     if kind == "prompt-completion" and any(form != formats[0] for form in formats):
         raise InputError("the study's models use different formats; choose one with --set format=NAME")
     with _single_task(loaded) as task, TemporaryDirectory() as staging:

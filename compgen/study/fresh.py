@@ -15,7 +15,8 @@ class FreshRows:
     """An epoch's rows depend on the run's seed and the epoch alone, so a resumed run draws the same ones."""
 
     def __init__(self, run: Run, splits: SplitSet, stored: Examples) -> None:
-        self.run, self.stored, self.task = run, stored, TASKS.parse(run.fresh_from)
+        assert run.fresh_from
+        self.run, self.stored, self.task = run, stored, TASKS.parse(run.fresh_from["settings"])
         self.held_out = {problem.input for name in splits.hashes if name != TRAIN for problem in splits.problems(name)}
 
     def problems(self, epoch: int) -> list[Problem]:

@@ -92,7 +92,9 @@ class Preflight:
             )
         if recipe.train.fresh and type(arm.task).fresh_problems is Task.fresh_problems:
             raise SettingError(("models", arm.model), f"task {arm.task.part_name!r} cannot draw rows for train.fresh")
-        fresh_from = arm.task.resolved() if recipe.train.fresh else None
+        if recipe.train.fresh and (recipe.format.tokens or self.splits.tokens) == "words":
+            raise SettingError(("models", arm.model), "fresh rows would bring unknown words; use character tokens")
+        fresh_from = {"settings": arm.task.resolved(), "identity": arm.task.identity()} if recipe.train.fresh else None
         try:
             survey, vocabulary, longest_target = self._survey(recipe)
             survey.require_fit(recipe)

@@ -36,12 +36,14 @@ class Run:
     longest_target: int  # in the training split, END included
     data: dict[str, str]  # split name to SHA-256
     suffix: str = ""  # tells apart runs that a sweep trains alike but scores on different splits
-    fresh_from: dict[str, Any] | None = None  # with `train.fresh`, the task's settings
+    fresh_from: dict[str, Any] | None = None  # with `train.fresh`, the task's `settings` and `identity`
 
     @property
     def identity(self) -> str:
         """Splits that are only scored are left out: adding one retrains nothing, unless fresh rows must avoid it."""
-        data = self.data if self.fresh_from else {split: self.data.get(split) for split in (TRAIN, VALIDATION)}
+        data: Any = {split: self.data.get(split) for split in (TRAIN, VALIDATION)}
+        if self.fresh_from:
+            data = [self.data, self.fresh_from["identity"]]
         return digest([self.recipe.identity(), self.seed, self.vocabulary.unit, self.vocabulary.tokens, data])
 
     @property

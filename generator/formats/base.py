@@ -28,6 +28,10 @@ class Format(Part):
         """The prompts and targets that these problems teach."""
         return ((self.prompt(problem), self.target(problem)) for problem in problems)
 
+    @property
+    def has_own_examples(self) -> bool:
+        return type(self).examples is not Format.examples
+
     def first_fault(self, problem: Problem, output: str) -> str | None:
         """The kind of the first mistake in an output that was judged wrong, if the format can tell."""
         return None

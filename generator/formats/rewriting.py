@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from generator.arithmetic import ALPHABET, NEGATE, modulus_of, parse_problem
 from generator.errors import InputError, excerpt
 from generator.formats.base import FORMATS, Format
-from generator.formats.loop import MARKED, UNMARKED, rewrite, rewrites_in
+from generator.formats.loop import MARKED, UNMARKED, Trace, rewrite, rewrites_in
 from generator.formats.working import READY, reduced_text, solution
 from generator.problem import Problem
 
@@ -17,6 +17,7 @@ WHICH = "?"  # ends a prompt that asks for marks
 # Rare brackets must not drown, but the times table, which every product needs, must come up more than once.
 _USES_PER_EXAMPLE = 12
 _SOLVED_PER_MARKED, _FEWEST_MARKED, _TEXTS_PER_OUTLINE = 20, 200, 200
+_ALWAYS_FITS = 10**6  # the working on smaller values stays within the loop's bounds
 _OUTLINE = str.maketrans("123456789-*/", "000000000+++")
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 
@@ -40,8 +41,8 @@ class Rewriting(Format):
     def aids(self) -> list[str]:
         return ["step labels with working" if self.working else "step labels"]
 
-    def target(self, problem: Problem) -> str:
-        """Only the answer; `examples` has what is trained on."""
+    def prompt(self, problem: Problem) -> str:
+        """The input, if a faultless model could solve it. What is trained on is in `examples`."""
         expression = parse_problem(problem)
         if NEGATE in expression.postfix:
             raise InputError(f"rewriting cannot take the minus before a bracket in {excerpt(problem.input)}")
@@ -52,7 +53,9 @@ class Rewriting(Format):
             raise InputError(f"rewriting needs whole numbers at every step, unlike {excerpt(problem.input)}")
         if (spelling := expression.bracketed()) != problem.input:
             raise InputError(f"rewriting needs full brackets: write {excerpt(problem.input)} as {excerpt(spelling)}")
-        return problem.answer
+        if expression.peak >= _ALWAYS_FITS and not self._true_trace(problem).finished:
+            raise InputError(f"the numbers in {excerpt(problem.input)} need more working than the loop allows")
+        return problem.input
 
     def examples(self, problems: Iterable[Problem]) -> Iterator[tuple[str, str]]:
         """A text to mark for each outline of brackets and lengths, and each distinct bracket to solve."""
@@ -91,16 +94,17 @@ class Rewriting(Format):
 
     def text(self, problem: Problem) -> str:
         """The trace of a model that makes no mistake."""
-        self.target(problem)
+        self.prompt(problem)
+        return str(self._true_trace(problem))
+
+    def _true_trace(self, problem: Problem) -> Trace:
         modulus = modulus_of(problem.facts)
         (trace,) = rewrite(
             [problem.input],
             lambda texts: list(map(_true_marks, texts)),
             lambda pieces: [solution(piece, modulus, self.working) for piece in pieces],
         )
-        if not trace.finished:
-            raise InputError(f"the numbers in {excerpt(problem.input)} need more working than the loop allows")
-        return str(trace)
+        return trace
 
 
 def _stages(problem: Problem, with_working: bool) -> Iterator[tuple[str, list[Key]]]:

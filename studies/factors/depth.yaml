@@ -15,6 +15,10 @@ data:
 models:
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
   transformer: {arch: transformer, width: 48, heads: 4, layers: 2, dropout: 0, embedding_scale: 1, positions: rope}
-  rewriting: {arch: rewriter, format: rewriting, decoder: rewriting, train: {batches: shuffled, select: last}}
+  rewriting:
+    arch: rewriter
+    format: {name: rewriting, working: false}  # working has brackets of its own, deeper than the training rows'
+    decoder: rewriting
+    train: {batches: shuffled, select: last}
 train: {epochs: 12, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
 seeds: [0, 1, 2]

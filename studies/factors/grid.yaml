@@ -39,3 +39,4 @@ data:
       - {ops: 8, depth: 5, count: 200}
       - {ops: 8, depth: 6, count: 200}
       - {ops: 8, depth: 7, count: 200}
+      - {ops: 8, depth: 8, count: 200}

@@ -1,5 +1,7 @@
+# Larger operands bring larger intermediate values, and reach small answers with fewer patterns of signs.
+# Training rows have intermediate values in 60-78, which a model with step labels sees as operands.
 name: magnitude
-description: Only the operands move. Train on 10-39 and test on 60-89, with answers of the same size.
+description: The operands move and the size of the answers does not. Train on 10-39, test on 60-89.
 cost: 9 runs, about 10 core-minutes
 extends: depth
 data:

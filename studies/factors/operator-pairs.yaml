@@ -4,9 +4,10 @@ cost: 9 runs, about 10 core-minutes
 extends: depth
 data:
   operators: "+-*"
+  mix: {"+": 2, "-": 1, "*": 2}  # which rows with the pair and without it can both reach
   without_pairs: ["*+"]
   splits:
-    train: [{ops: 3, count: 16000}]
-    val: [{ops: 3, count: 500}]
-    test: [{ops: 3, count: 1000}]
-    ood: [{ops: 3, count: 1000, with_pairs: ["*+"], without_pairs: []}]
+    train: [{ops: 4, count: 16000}]
+    val: [{ops: 4, count: 500}]
+    test: [{ops: 4, count: 1000}]
+    ood: [{ops: 4, count: 1000, with_pairs: ["*+"], without_pairs: []}]

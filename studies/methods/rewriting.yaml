@@ -1,7 +1,7 @@
 # Settings were chosen on the validation split alone.
 name: rewriting
 description: Learn to mark and solve one bracket at a time, from the steps of Study 1's 8,000 rows alone.
-cost: 3 runs
+cost: 3 runs, about 5 core-minutes each
 data: {task: published, study: study1}
 models:
   rewriting: {arch: rewriter, format: rewriting, decoder: rewriting}

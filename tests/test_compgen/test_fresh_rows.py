@@ -69,5 +69,7 @@ def test_fresh_rows_need_a_task_that_can_draw_them():
     study = {"data": {"task": "files", "splits": {"train": path, "val": path}}, "models": {"m": "lstm"}}
     with pytest.raises(InputError, match="'files' cannot draw rows"):
         compgen.plan_study({**study, "train": {"fresh": True}}, device="cpu")
+    with pytest.raises(InputError, match="unknown words"):
+        compgen.plan_study("smoke", overrides={**FRESH, "format.tokens": "words"}, device="cpu")
     with pytest.raises(InputError, match="stack"):
         compgen.plan_study("smoke", overrides={**FRESH, "train.stack": True})

@@ -65,6 +65,11 @@ def test_predict_shows_the_trace_beside_the_answer(report):
     assert (result.stdout, result.stderr) == ("2\n", "([(2 + 2)=1] * 2)\n[(1 * 2)=2]\n2\n")
 
 
+def test_predict_refuses_what_has_no_value(report):
+    with pytest.raises(InputError, match="never closed"):
+        compgen.load_run(report.folder, device="cpu").predict("(1 + 2")
+
+
 def test_the_heat_map_has_each_cells_accuracy(report):
     rows = pd.DataFrame(read_jsonl(run_folder(report.folder, "m") / "predictions.jsonl")).query("split == 'ood'")
     expected = rows.groupby([rows["facts"].str["ops"].values, rows["facts"].str["depth"].values])["correct"].mean()

@@ -80,12 +80,13 @@ def test_a_modulus_reduces_every_label():
         ("(7 / 2)", "whole"),
         ("(0.5 * 2)", "whole"),
         ("-(1 - 2)", "minus"),
+        ("(999999999 * 999999999)", "more working"),
         ("(07 + 1)", "full brackets"),
     ],
 )
 def test_what_cannot_be_rewritten_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
-        FORMAT.target(compgen.solve(text))
+        FORMAT.prompt(compgen.solve(text))
 
 
 @pytest.mark.parametrize(
@@ -124,3 +125,8 @@ def test_a_loop_that_would_never_end_is_unfinished(solve):
 def test_rows_of_one_outline_still_teach_the_selector():
     prompts = [prompt for prompt, _ in FORMAT.examples(compgen.solve(f"({n} + 100)") for n in range(100, 700))]
     assert len({prompt for prompt in prompts if prompt.endswith("?")}) == 200
+
+
+def test_a_trace_is_never_exported_as_a_prompt():
+    with pytest.raises(InputError, match="no single prompt"):
+        compgen.export("rewriting", "out", kind="prompt-completion")
