@@ -49,11 +49,11 @@ def heat_map(runs: Sequence[FinishedRun]) -> Chart | None:
 
 def _draw(axes: Axes, cells: pd.DataFrame, trained: pd.DataFrame, ops: list[int], depths: list[int]) -> None:
     grid = 100 * cells.pivot(index="depth", columns="ops", values="accuracy").reindex(index=depths, columns=ops)
-    axes.imshow(grid, cmap=_SHADES.cmap, norm=_SHADES.norm, origin="lower", aspect="auto")
+    axes.imshow(grid, cmap=_SHADES.cmap, vmin=0, vmax=100, origin="lower", aspect="auto")
     axes.grid(False)
     for axis, values in ((axes.xaxis, ops), (axes.yaxis, depths)):
         step = math.ceil(len(values) / _MOST_LABELLED)
-        axis.set_ticks(range(0, len(values), step), values[::step])
+        axis.set_ticks(range(0, len(values), step), list(map(str, values[::step])))
     seen = set(zip(trained["ops"], trained["depth"], strict=True))
     for count, depth, accuracy in zip(cells["ops"], cells["depth"], cells["accuracy"], strict=True):
         x, y = ops.index(count), depths.index(depth)
