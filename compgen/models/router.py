@@ -88,7 +88,7 @@ class RouterModel(CachingModel):
         state = self.embedding(packing.pack(source))
         for _ in range(self.steps):
             state = self.layer(state, packing, is_token)
-        return state[is_token.sum(dim=1).cumsum(dim=0) - 1][None]
+        return packing.unpack(state)[torch.arange(len(source), device=source.device), is_token.sum(dim=1) - 1][None]
 
     def decode(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
         features, state = self.speller(self.embedding(tokens), state)

@@ -104,9 +104,14 @@ class _Twin(nn.Module):
 class _Linear(_Twin):
     def forward(self, values: Tensor) -> Tensor:
         inputs, weight = self.by_member(values), self.stacked("weight").mT
-        if f"{self._name}.bias" not in self._members.weights:
-            return torch.bmm(inputs, weight).view(*values.shape[:-1], -1)
-        return torch.baddbmm(self.stacked("bias")[:, None], inputs, weight).view(*values.shape[:-1], -1)
+        bias = self.stacked("bias")[:, None] if f"{self._name}.bias" in self._members.weights else None
+        width = weight.shape[2]
+        # MKL rounds by a product's place in memory, so each member's gradient must start on a 16-byte boundary.
+        if weight.shape[1] * width % 4:
+            outputs = torch.bmm(inputs, functional.pad(weight, (0, -width % 4)))[..., :width]
+            return (outputs if bias is None else outputs + bias).reshape(*values.shape[:-1], -1)
+        outputs = torch.bmm(inputs, weight) if bias is None else torch.baddbmm(bias, inputs, weight)
+        return outputs.view(*values.shape[:-1], -1)
 
 
 class _LayerNorm(_Twin):

@@ -40,7 +40,7 @@ def member(settings, seed, **training):
     return Trainer(model, EXAMPLES, Training(stack=True, batch_size=4, warmup_steps=0, **training), seed)
 
 
-@pytest.mark.parametrize("settings", WITH_FAST_PATHS, ids=str)
+@pytest.mark.parametrize("settings", [*WITH_FAST_PATHS, *ODD_SIZES], ids=str)
 def test_each_member_gets_the_loss_and_gradient_of_its_own_model(settings):
     trainers, rows = [member({**settings, "dropout": 0}, seed) for seed in range(3)], [[0, 1, 2, 3], [2], [3, 0]]
     members = [(trainer.backward, torch.tensor(own), 0) for trainer, own in zip(trainers, rows, strict=True)]

@@ -39,7 +39,8 @@ def assert_equal_weights(first, second):
 
 
 def test_every_built_in_architecture_is_covered():
-    assert set(SMALL) == {name for name, part in MODELS.parts.items() if part.source_hash is None}
+    # The rewriter needs its own format, and has its own tests.
+    assert {*SMALL, "rewriter"} == {name for name, part in MODELS.parts.items() if part.source_hash is None}
 
 
 @pytest.mark.parametrize("arch", SMALL)
