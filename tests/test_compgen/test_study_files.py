@@ -122,9 +122,9 @@ def test_a_mistaken_set_is_blamed_on_itself(override):
 
 
 def test_no_change_is_overruled_in_silence():
-    assert [arm.recipe.train.lr for arm in load("extends: quick\ntrain: {lr: 0.1}").arms] == [0.1, 0.1]
+    assert [arm.recipe.train.lr for arm in load("extends: study1-small\ntrain: {lr: 0.1}").arms] == [0.1, 0.1]
     assert [arm.recipe.decoder.max_tokens for arm in load(STUDY, "decoder.max_tokens=9").arms] == [9, 9]
-    assert "unused" in annotated(load_study("quick").resolved)
+    assert "unused" in annotated(load_study("study1-small").resolved)
     with pytest.raises(InputError, match="the sweep would overrule it"):
         load(STUDY + "sweep: {train.lr: [0.1, 0.2]}", "train.lr=0.3")
 
