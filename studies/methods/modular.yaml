@@ -33,7 +33,7 @@ models:
     layers: 2
     format: rewriting
     decoder: rewriting
-    train: {epochs: 4, lr: 5e-3, batches: shuffled, select: last}
+    train: {epochs: 20, lr: 1e-2, betas: [0.9, 0.98], batches: shuffled, select: last}
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
   transformer: {arch: transformer, width: 48, heads: 4, layers: 2, dropout: 0, embedding_scale: 1, positions: t5}
   stack-rnn: {arch: stack-rnn, hidden: 64}
