@@ -1,7 +1,7 @@
 # The other one-factor studies extend this one, and so share its models and recipe.
 name: depth
 description: Only the depth moves. Six operators throughout; train at depth 4, test at 5 and 6.
-cost: 9 runs, about 15 core-minutes
+cost: 9 runs, about 20 core-minutes
 data:
   task: expressions
   operands: [1, 9]
@@ -19,6 +19,6 @@ models:
     arch: rewriter
     format: {name: rewriting, working: false}  # working has brackets of its own, deeper than the training rows'
     decoder: rewriting
-    train: {batches: shuffled, select: last}
+    train: {epochs: 50, lr: 5e-3, betas: [0.9, 0.98], batches: shuffled, select: last}  # its epochs are short
 train: {epochs: 12, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
 seeds: [0, 1, 2]

@@ -1,6 +1,6 @@
 name: grid
 description: Train on 2-4 operators, and draw a heat map of accuracy by operator count and depth, out to 8 operators.
-cost: 9 runs, about 12 core-minutes
+cost: 9 runs, about 20 core-minutes
 extends: depth
 data:
   splits:

@@ -1,6 +1,6 @@
 name: length
 description: Only the operator count moves. Depth 4 throughout; train on 5 operators, test on 6 to 8.
-cost: 9 runs, about 15 core-minutes
+cost: 9 runs, about 20 core-minutes
 extends: depth
 data:
   splits:

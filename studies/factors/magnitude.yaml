@@ -2,7 +2,7 @@
 # Training rows have intermediate values in 60-78, which a model with step labels sees as operands.
 name: magnitude
 description: The operands move and the size of the answers does not. Train on 10-39, test on 60-89.
-cost: 9 runs, about 10 core-minutes
+cost: 9 runs, about 20 core-minutes
 extends: depth
 data:
   operands: [10, 39]

@@ -1,6 +1,6 @@
 name: shape
 description: Only the shape moves. Four operators at depth 4; train on chains that nest left, test on those that nest right.
-cost: 9 runs, about 10 core-minutes
+cost: 9 runs, about 20 core-minutes
 extends: depth
 data:
   operators: "+-*"  # an exact division is far rarer on one side than on the other
