@@ -1,6 +1,6 @@
 name: rewriting-fresh
 description: Rewriting, trained on fresh expressions of 2-3 operators; scored on Study 1's splits, and out to 50 operators.
-cost: 3 runs, about 10 core-minutes each
+cost: 3 runs, about 14 core-minutes each to train, and over 10 to score the long splits
 extends: rewriting
 data:
   task: expressions
