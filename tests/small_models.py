@@ -35,3 +35,13 @@ WITH_FAST_PATHS = [settings for settings in VARIANTS if MODELS.parse(settings).h
 def build(settings):
     torch.manual_seed(0)
     return MODELS.parse(settings).build(20).eval()
+
+
+def assert_each_row_decodes_alone_to(together, model, examples):
+    """A token at a time, from cached state."""
+    for row in range(len(examples)):
+        alone = examples.batch(torch.tensor([row]))
+        state = model.encode(alone.source)
+        for step in range(alone.prefix.shape[1]):
+            logits, state = model.decode(state, alone.prefix[:, step : step + 1])
+            torch.testing.assert_close(logits[0, 0], together[row, step], atol=1e-5, rtol=0)

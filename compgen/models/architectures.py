@@ -88,7 +88,20 @@ class LSTM(Architecture):
         return super().refusal(train)
 
 
-class AttentionModel(Architecture):
+class MultiHead(Architecture):
+    """An architecture whose width is shared out among attention heads."""
+
+    width: Count
+    heads: Count
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} must be a multiple of heads ({self.heads})")
+        return self
+
+
+class AttentionModel(MultiHead):
     """The settings that the Transformer and the GPT share."""
 
     width: Count = 256
@@ -125,7 +138,6 @@ class AttentionModel(Architecture):
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        _require_whole_heads(self.width, self.heads)
         if "rope" in self.schemes and self.width // self.heads % 2:
             raise ValueError("rope turns pairs of channels, so width / heads must be even")
         if self.target_positions == "randomized" and self.max_positions > self.position_range:
@@ -174,7 +186,7 @@ class GPT(AttentionModel):
 
 
 @MODELS.register("ndr")
-class DataRouter(Architecture):
+class DataRouter(MultiHead):
     width: Count = 256
     heads: Count = 4
     steps: Layers = 15
@@ -186,11 +198,6 @@ class DataRouter(Architecture):
         from compgen.models.router import RouterModel
 
         return RouterModel(self, vocabulary_size)
-
-    @model_validator(mode="after")
-    def _check_sizes(self) -> Self:
-        _require_whole_heads(self.width, self.heads)
-        return self
 
 
 @MODELS.register("stack-rnn")
@@ -206,7 +213,7 @@ class StackRNN(Architecture):
 
 
 @MODELS.register("rewriter")
-class Rewriter(Architecture):
+class Rewriter(MultiHead):
     partners: ClassVar[dict[str, str]] = {"format": "rewriting", "decoder": "rewriting"}
 
     width: Count = 64
@@ -227,13 +234,3 @@ class Rewriter(Architecture):
         from compgen.models.rewriter import RewriterModel
 
         return RewriterModel(self, vocabulary)
-
-    @model_validator(mode="after")
-    def _check_sizes(self) -> Self:
-        _require_whole_heads(self.width, self.heads)
-        return self
-
-
-def _require_whole_heads(width: int, heads: int) -> None:
-    if width % heads:
-        raise ValueError(f"width {width} must be a multiple of heads ({heads})")

@@ -34,7 +34,7 @@ class Trace:
         replacements = []
         for start, end in spans:
             between, piece = self.text[done:start], self.text[start:end]
-            replacements.append(solutions[piece].rpartition("=")[2])
+            replacements.append(replacement_in(solutions[piece]))
             line, text, done = f"{line}{between}[{piece}={solutions[piece]}]", text + between + replacements[-1], end
         self.lines.append(line + self.text[done:])
         self.seen.add(self.text)
@@ -60,6 +60,11 @@ def rewrite(problems: list[str], mark: Mark, solve: Solve) -> list[Trace]:
     return traces
 
 
+def replacement_in(solution: str) -> str:
+    """Without the working before it."""
+    return solution.rpartition("=")[2]
+
+
 def rewrites_in(trace: str) -> Iterator[tuple[str, str]]:
     """Each piece and its replacement, in the order they were made."""
-    return ((piece, solution.rpartition("=")[2]) for piece, solution in _REWRITE.findall(trace))
+    return ((piece, replacement_in(solution)) for piece, solution in _REWRITE.findall(trace))

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from generator.arithmetic import ALPHABET, NEGATE, modulus_of, parse_problem
 from generator.errors import InputError, excerpt
 from generator.formats.base import FORMATS, Format
-from generator.formats.loop import MARKED, UNMARKED, Trace, rewrite, rewrites_in
+from generator.formats.loop import MARKED, UNMARKED, Trace, replacement_in, rewrite, rewrites_in
 from generator.formats.working import READY, reduced_text, solution
 from generator.problem import Problem
 
@@ -112,7 +112,7 @@ def _stages(problem: Problem, with_working: bool) -> Iterator[tuple[str, list[Ke
     text, modulus = problem.input, modulus_of(problem.facts)
     while brackets := [(ready[0], modulus) for ready in READY.finditer(text)]:
         yield text, brackets[::-1]
-        text = READY.sub(lambda ready: solution(ready[0], modulus, with_working).rpartition("=")[2], text)
+        text = READY.sub(lambda ready: replacement_in(solution(ready[0], modulus, with_working)), text)
     yield text, []
 
 

@@ -4,7 +4,17 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import cli, write
-from small_models import BATCH, EXAMPLES, SMALL_LSTM, SMALL_TRANSFORMER, TEXTS, VARIANTS, VOCABULARY, build
+from small_models import (
+    BATCH,
+    EXAMPLES,
+    SMALL_LSTM,
+    SMALL_TRANSFORMER,
+    TEXTS,
+    VARIANTS,
+    VOCABULARY,
+    assert_each_row_decodes_alone_to,
+    build,
+)
 from stock_models import StockLSTM, StockTransformer
 from torch.nn import functional
 
@@ -94,12 +104,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 def test_logits_depend_on_neither_batch_nor_cache_nor_future(settings):
     model = build(settings)
     together = model(padded(BATCH.source, 40), BATCH.prefix)
-    for row in range(len(TEXTS)):
-        alone = EXAMPLES.batch(torch.tensor([row]))
-        state = model.encode(alone.source)
-        for step in range(alone.prefix.shape[1]):
-            logits, state = model.decode(state, alone.prefix[:, step : step + 1])
-            torch.testing.assert_close(logits[0, 0], together[row, step], atol=1e-5, rtol=0)
+    assert_each_row_decodes_alone_to(together, model, EXAMPLES)
 
 
 def test_a_large_training_product_is_the_stock_layers():

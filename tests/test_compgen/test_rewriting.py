@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import PythonTree, cli, read_jsonl, run_folder
 from matplotlib.image import imread
+from small_models import assert_each_row_decodes_alone_to
 
 import compgen
 from compgen.models import MODELS
@@ -98,12 +99,7 @@ def test_logits_depend_on_neither_batch_nor_cache():
     model = MODELS.parse({"arch": "rewriter", "width": 16, "layers": 2}).build_for(VOCABULARY).eval()
     examples = Examples([compgen.solve("((3 - 21) * 4)")], FORMAT, VOCABULARY, torch.device("cpu"))
     together = model(*examples.batch(torch.arange(len(examples)))[:2])
-    for row in range(len(examples)):
-        alone = examples.batch(torch.tensor([row]))
-        state = model.encode(alone.source)
-        for step in range(alone.prefix.shape[1]):
-            logits, state = model.decode(state, alone.prefix[:, step : step + 1])
-            torch.testing.assert_close(logits[0, 0], together[row, step], atol=1e-5, rtol=0)
+    assert_each_row_decodes_alone_to(together, model, examples)
 
 
 def test_the_digit_bias_is_the_sum_of_its_three_tables():
