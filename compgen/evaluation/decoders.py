@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from generator.formats.loop import rewrite
@@ -51,18 +52,18 @@ class Rewriting(Decoder):
         return ["a hand-written loop"]
 
     def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
-        traces = rewrite(
-            prompts,
-            lambda texts: _write_within(writer, [text + WHICH for text in texts], 1),
-            lambda pieces: list(map(mirrored, _write_within(writer, list(map(mirrored, pieces)), _ROOM_TO_SOLVE))),
-        )
+        traces = rewrite(prompts, partial(_mark, writer), partial(_solve, writer))
         return [Output(str(trace), trace.finished) for trace in traces]
 
 
-def _write_within(writer: "Writer", prompts: list[str], room: int) -> list[str]:
-    """Each output, or nothing if it has not ended within `room` times its own prompt's length."""
-    outputs = replace(writer, max_tokens=room * max(map(len, prompts), default=0)).write(prompts)
+def _mark(writer: "Writer", texts: list[str]) -> list[str]:
+    return [output.text if output.finished else "" for output in writer.tag([text + WHICH for text in texts])]
+
+
+def _solve(writer: "Writer", pieces: list[str]) -> list[str]:
+    """Each solution, or nothing if it has not ended within the room of its own piece."""
+    roomy = replace(writer, max_tokens=_ROOM_TO_SOLVE * max(map(len, pieces), default=0))
     return [
-        output.text if output.finished and len(output.text) < room * len(prompt) else ""
-        for prompt, output in zip(prompts, outputs, strict=True)
+        mirrored(output.text) if output.finished and len(output.text) < _ROOM_TO_SOLVE * len(piece) else ""
+        for piece, output in zip(pieces, roomy.write(list(map(mirrored, pieces))), strict=True)
     ]

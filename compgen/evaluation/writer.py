@@ -16,6 +16,7 @@ CLOSE_CALL = 1e-3
 
 # (logits [B, V], the prompts' indices [B], step) -> scores [B, V]; the highest is written.
 Rescore = Callable[[Tensor, Tensor, int], Tensor]
+_Written = tuple[list[list[int]], list[bool]]  # each row's ids, and whether any was a close call
 
 
 @dataclass
@@ -28,22 +29,34 @@ class Writer:
     @torch.no_grad()
     def write(self, prompts: list[str], rescore: Rescore | None = None) -> list[Output]:
         """Continue each prompt, with the result it would have in a batch of its own."""
+        return self._in_batches(prompts, lambda sources, rows: self._generate(sources, rows, rescore))
+
+    @torch.no_grad()
+    def tag(self, prompts: list[str]) -> list[Output]:
+        """As `write` but in one pass, for a model that does not read what it writes. No output outgrows its prompt."""
+        return self._in_batches(prompts, self._tag)
+
+    def _in_batches(self, prompts: list[str], generate: Callable[[TokenTable, Tensor], _Written]) -> list[Output]:
         if not prompts:
             return []
         self.model.eval()
         sources = TokenTable(map(self.vocabulary.encode, prompts), next(self.model.parameters()).device)
         outputs: dict[int, Output] = {}
         for rows in sources.lengths.argsort(stable=True).split(self.batch_size):
-            written, close_calls = self._generate(sources, rows, rescore)
+            written, close_calls = generate(sources, rows)
             for row, ids, close in zip(rows.tolist(), written, close_calls, strict=True):
                 if close and len(rows) > 1:
-                    ids = self._generate(sources, torch.tensor([row]), rescore)[0][0]
+                    ids = generate(sources, torch.tensor([row]))[0][0]
                 outputs[row] = self._read(ids)
         return [outputs[row] for row in range(len(prompts))]
 
-    def _generate(
-        self, sources: TokenTable, rows: Tensor, rescore: Rescore | None
-    ) -> tuple[list[list[int]], list[bool]]:
+    def _tag(self, sources: TokenTable, rows: Tensor) -> _Written:
+        source = sources.take(rows)
+        top = self.model(source, torch.full_like(source, START)).topk(2)
+        close = (top.values[..., 0] - top.values[..., 1] < CLOSE_CALL) & (source != PAD)
+        return top.indices[..., 0].masked_fill(source == PAD, PAD).tolist(), close.any(dim=1).tolist()
+
+    def _generate(self, sources: TokenTable, rows: Tensor, rescore: Rescore | None) -> _Written:
         source = sources.take(rows)
         state = self.model.encode(source)
         token = torch.full_like(source[:, 0], START)

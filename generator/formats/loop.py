@@ -25,22 +25,30 @@ class Trace:
     seen: set[str] = field(default_factory=set)
     finished: bool = False
 
+    def __post_init__(self) -> None:
+        # For each character, the pieces that it was written in place of, and those that they were.
+        self._origins: list[frozenset[str]] = [frozenset()] * len(self.text)
+
     def __str__(self) -> str:
         return "\n".join(self.lines)
 
     def advance(self, spans: list[tuple[int, int]], solutions: dict[str, str]) -> bool:
         """Returns whether there is a further round."""
         line, text, done = "", "", 0
-        replacements = []
+        replacements, origins, recurs = [], [], False
         for start, end in spans:
             between, piece = self.text[done:start], self.text[start:end]
             replacements.append(replacement_in(solutions[piece]))
+            inherited = self._origins[start] & self._origins[end - 1]
+            recurs |= piece in inherited  # a piece within its own working would come back for ever
+            origins += self._origins[done:start] + [inherited | {piece}] * len(replacements[-1])
             line, text, done = f"{line}{between}[{piece}={solutions[piece]}]", text + between + replacements[-1], end
         self.lines.append(line + self.text[done:])
         self.seen.add(self.text)
         self.text, self.finished = text + self.text[done:], not spans
+        self._origins = origins + self._origins[done:]
         is_bounded = len(self.lines) < _ROUNDS * len(self.problem) and len(self.text) < _GROWTH * len(self.problem)
-        return all(replacements) and self.text not in self.seen and is_bounded
+        return all(replacements) and self.text not in self.seen and not recurs and is_bounded
 
 
 def rewrite(problems: list[str], mark: Mark, solve: Solve) -> list[Trace]:

@@ -8,6 +8,7 @@ from matplotlib.image import imread
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
+from compgen.evaluation.writer import Writer
 from compgen.models import MODELS
 from compgen.models.digit_bias import DigitBias
 from compgen.training.batches import Examples
@@ -59,6 +60,12 @@ def test_with_either_model_untrained_it_falls_to_chance(report, part, faults):
     getattr(run.model, part).load_state_dict(getattr(untrained, part).state_dict())
     share, found = accuracy(run, report)
     assert share <= 1 / 3 and found == faults
+
+
+def test_marks_made_in_one_pass_are_those_written_a_token_at_a_time(report):
+    writer = Writer(compgen.load_run(report.folder, device="cpu").model, VOCABULARY, max_tokens=100, batch_size=16)
+    prompts = [row["input"] + "?" for row in read_jsonl(report.folder / "data/ood.jsonl")]
+    assert writer.tag(prompts) == writer.write(prompts)
 
 
 def test_predict_shows_the_trace_beside_the_answer(report):

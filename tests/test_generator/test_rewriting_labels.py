@@ -122,6 +122,16 @@ def test_a_loop_that_would_never_end_is_unfinished(solve):
     assert not trace.finished and FORMAT.read_answer(str(trace)) is None
 
 
+def test_a_piece_within_its_own_working_ends_the_loop_at_once():
+    solutions = {"a": "xbx", "b": "yay"}
+    (trace,) = rewrite(
+        ["za" + "z" * 50],
+        lambda texts: ["".join("01"[character in "ab"] for character in texts[0])],
+        lambda pieces: [solutions[piece] for piece in pieces],
+    )
+    assert not trace.finished and [piece for piece, _ in rewrites_in(str(trace))] == ["a", "b", "a"]
+
+
 def test_rows_of_one_outline_still_teach_the_selector():
     prompts = [prompt for prompt, _ in FORMAT.examples(compgen.solve(f"({n} + 100)") for n in range(100, 700))]
     assert len({prompt for prompt in prompts if prompt.endswith("?")}) == 200
