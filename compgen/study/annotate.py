@@ -47,6 +47,7 @@ _COMMENTS = {
     "precision": "fp32, tf32 or bf16",
     "stack": "train the runs of a tiny model together",
     "cuda_graph": "replay each pass as one launch; has never run on a card",
+    "epoch_steps": "null is one pass over the training rows",
     "batches": "shuffled, or by-length for rows of like length (faster)",
     "lr": "peak learning rate",
     "min_lr": "where the cosine ends",

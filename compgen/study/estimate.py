@@ -20,6 +20,7 @@ from compgen.study.status import epochs_done
 from compgen.training.batches import Examples, epoch_batches
 from compgen.training.devices import controlled_torch
 from compgen.training.loop import Lesson, Trainer, take_steps
+from compgen.training.settings import Training
 from generator.errors import InputError
 from generator.problem import TRAIN, VALIDATION
 from generator.seeding import digest
@@ -58,6 +59,20 @@ class Estimate:
         return max(loads) and max(loads) + _START_SECONDS
 
 
+@dataclass(frozen=True)
+class _Timing:
+    parameters: int
+    examples: int  # that the training rows give
+    per_example: float
+
+    def seconds(self, splits: SplitSet, settings: Training, epochs: int) -> float:
+        rows = {name: split["rows"] for name, split in splits.manifest["splits"].items()}
+        trained = settings.steps_per_epoch(self.examples) * min(settings.batch_size, self.examples)
+        scored = sum(rows.values()) - max(rows[TRAIN] - TRAIN_ROWS_SCORED, 0)
+        judged = epochs * _VALIDATION_SHARE * rows.get(VALIDATION, 0) + _FORWARD_SHARE * scored
+        return self.per_example * (epochs * trained + judged * self.examples / rows[TRAIN])
+
+
 def plan_study(
     study: StudySource,
     out: str | Path | None = None,
@@ -70,7 +85,7 @@ def plan_study(
     loaded = load_study(study, overrides)
     folder = output_folder(loaded, out)
     device, jobs = resolve_resources(loaded, device, jobs)
-    timings: dict[str, tuple[int, float]] = {}
+    timings: dict[str, _Timing] = {}
     runs = []
     with TemporaryDirectory() as staging, controlled_torch(torch.device(device)):
         plan = make_plan(loaded, folder, Path(staging), lambda _: None)
@@ -80,19 +95,13 @@ def plan_study(
             settings, cost = run.recipe.train, _cost_key(run, entry.dataset)
             if cost not in timings:
                 together = min(alike[cost], largest_stack(len(plan.runs), jobs)) if settings.stack else 1
-                timings[cost] = _time_per_row(run, splits, torch.device(device), together)
-            parameters, per_row = timings[cost]
+                timings[cost] = _time_steps(run, splits, torch.device(device), together)
+            timing = timings[cost]
             state = run_folder.state(run.data)[0]
             epochs_left = 0 if "files" in run_folder.read_if_sound() else settings.epochs - epochs_done(run_folder)
-            seconds = 0.0 if state == "finished" else per_row * _row_passes(splits, epochs_left)
-            runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, parameters, settings.epochs, seconds))
+            seconds = 0.0 if state == "finished" else timing.seconds(splits, settings, epochs_left)
+            runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, timing.parameters, settings.epochs, seconds))
     return Estimate(runs, device, jobs)
-
-
-def _row_passes(splits: SplitSet, epochs: int) -> float:
-    rows = {name: split["rows"] for name, split in splits.manifest["splits"].items()}
-    scored = sum(rows.values()) - max(rows[TRAIN] - TRAIN_ROWS_SCORED, 0)
-    return epochs * (rows[TRAIN] + _VALIDATION_SHARE * rows.get(VALIDATION, 0)) + _FORWARD_SHARE * scored
 
 
 def _cost_key(run: Run, dataset: str) -> str:
@@ -100,7 +109,7 @@ def _cost_key(run: Run, dataset: str) -> str:
     return digest([run.recipe.model.identity(), run.recipe.format.identity(), paths, dataset])
 
 
-def _time_per_row(run: Run, splits: SplitSet, device: torch.device, together: int) -> tuple[int, float]:
+def _time_steps(run: Run, splits: SplitSet, device: torch.device, together: int) -> _Timing:
     try:
         examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, device)
         trainers = [Trainer(build_model(run, device), examples, run.recipe.train, run.seed) for _ in range(together)]
@@ -115,8 +124,8 @@ def _time_per_row(run: Run, splits: SplitSet, device: torch.device, together: in
                 break
     except (RuntimeError, MemoryError) as error:
         raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
-    per_row = (_clock(device) - start) / rows * len(examples) / splits.manifest["splits"][TRAIN]["rows"]
-    return sum(parameter.numel() for parameter in trainers[0].model.parameters()), per_row
+    parameters = sum(parameter.numel() for parameter in trainers[0].model.parameters())
+    return _Timing(parameters, len(examples), (_clock(device) - start) / rows)
 
 
 def _clock(device: torch.device) -> float:

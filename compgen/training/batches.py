@@ -1,8 +1,9 @@
 """Token tables that live on the device, and the order in which their rows are trained on."""
 
+import math
 from array import array
 from collections.abc import Iterable, Sequence
-from itertools import cycle, islice
+from itertools import chain, count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,14 @@ class Examples:
 
 def epoch_batches(lengths: Tensor, settings: Training, seed: int, epoch: int) -> list[Tensor]:
     """The rows of each batch: a function of seed and epoch alone, so a resumed run needs no sampler state."""
-    stream = torch.Generator().manual_seed(derive_seed(seed, "order", epoch))
+    per_pass, steps = math.ceil(len(lengths) / settings.batch_size), settings.steps_per_epoch(len(lengths))
+    first, done = divmod(epoch * steps, per_pass)
+    passes = (_one_pass(lengths, settings, seed, number) for number in count(first))
+    return list(islice(chain.from_iterable(passes), done, done + steps))
+
+
+def _one_pass(lengths: Tensor, settings: Training, seed: int, number: int) -> list[Tensor]:
+    stream = torch.Generator().manual_seed(derive_seed(seed, "order", number))
     rows = torch.randperm(len(lengths), generator=stream)
     if settings.batches == "shuffled":
         return list(rows.split(settings.batch_size))

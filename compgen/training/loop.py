@@ -114,7 +114,7 @@ class Trainer:
             self._require_finite()
             validation = validate()
             position.seconds = clock() - clock_zero
-            self._close_epoch(validation)
+            self._close_epoch(validation, sum(map(len, batches)))
             if self._saving_seconds <= SAVING_SHARE * (position.seconds - self._saved_seconds):
                 self.save(checkpoint)
             on_epoch()
@@ -154,7 +154,7 @@ class Trainer:
         epochs, patience = len(self.position.history), self.settings.patience or math.inf
         return epochs >= self.settings.epochs or epochs - self.position.best_epoch >= patience
 
-    def _close_epoch(self, validation: dict[str, float]) -> None:
+    def _close_epoch(self, validation: dict[str, float], rows: int) -> None:
         position = self.position
         loss, tokens, right = self._epoch_sums.tolist()
         self._epoch_sums.zero_()
@@ -167,7 +167,7 @@ class Trainer:
                 "seconds": round(position.seconds, 3),
                 "lr": self.settings.rate(position.step - 1, self.steps_per_epoch),
                 "train_loss": loss / tokens,
-                "train_accuracy": right / len(self.examples),
+                "train_accuracy": right / rows,
                 **validation,
             }
         )

@@ -12,6 +12,7 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 
 class Training(Settings):
     epochs: Count = 30
+    epoch_steps: Count | None = None  # None: one pass over the examples
     batch_size: Count = 64
     batches: Literal["shuffled", "by-length"] = "shuffled"
     lr: Annotated[float, Field(gt=0)] = 1e-3
@@ -48,7 +49,7 @@ class Training(Settings):
         return "train.cuda_graph" if self.cuda_graph else "train.precision: tf32" if self.precision == "tf32" else None
 
     def steps_per_epoch(self, rows: int) -> int:
-        return math.ceil(rows / self.batch_size)
+        return self.epoch_steps or math.ceil(rows / self.batch_size)
 
     def rate(self, step: int, steps_per_epoch: int) -> float:
         """The learning rate of a 0-based step: a linear rise, a cosine, then `min_lr`."""

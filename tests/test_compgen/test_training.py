@@ -74,6 +74,20 @@ def test_stopping_after_every_step_changes_nothing(arch, way, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("steps", [2, 7])
+def test_epochs_of_a_set_length_go_on_through_the_same_passes(steps, tmp_path):
+    def order(epochs, **settings):
+        training, lengths = Training(batch_size=6, **settings), EXAMPLES.sources.lengths
+        return [rows.tolist() for epoch in range(epochs) for rows in epoch_batches(lengths, training, 0, epoch)]
+
+    assert order(3, epoch_steps=steps) == order(steps)
+    cut, whole = (
+        fit(trainer_for(SMALL["lstm"], batch_size=6, **budget), tmp_path / "state")
+        for budget in ({"epochs": 3, "epoch_steps": steps}, {"epochs": steps})
+    )
+    assert_equal_weights(cut.model.state_dict(), whole.model.state_dict())
+
+
 @pytest.mark.parametrize("stack", [False, True])
 def test_steps_are_those_of_stock_adamw_and_a_stock_schedule(stack, tmp_path):
     training = {"epochs": 4, "horizon": 10, "batch_size": 8, "min_lr": 1e-3, "warmup_steps": 0, "stack": stack}
