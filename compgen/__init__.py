@@ -23,7 +23,7 @@ _HOMES = {
     "import_checkpoint": "compgen.models.importing",
     "verify": "generator.checksums",
     "audit": "generator.audit",
-    "solve": "generator.arithmetic",
+    "solve": "generator.typed",
     "InputError": "generator.errors",
     "Problem": "generator.problem",
     "Split": "generator.problem",

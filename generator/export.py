@@ -31,14 +31,14 @@ def check_kind(kind: str) -> None:
         raise InputError(f"cannot export as {kind!r}. {suggest(kind, _SUFFIXES)}")
 
 
-def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format) -> list[str]:
+def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format, stop: str) -> list[str]:
     """Returns any warnings."""
 
     def rows(name: str) -> Iterator[Row]:
         for problem in splits.problems(name):
             if kind == "prompt-completion":
                 target = form.target(problem)
-                yield {"prompt": form.text(problem).removesuffix(target), "completion": target}
+                yield {"prompt": form.text(problem).removesuffix(target), "completion": target + stop}
             else:
                 yield _flatten(problem)
 

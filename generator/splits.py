@@ -11,11 +11,12 @@ from typing import Any
 
 from generator.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
 from generator.errors import InputError
-from generator.problem import Problem, Split
-from generator.storage import atomic_file, read_record, write_record
+from generator.problem import TRAIN, Problem, Split
+from generator.storage import atomic_file, read_record, write_file, write_record
 from generator.tasks.base import Task, check_split_name
 
 MANIFEST = "manifest.json"
+TEXT = "text.txt"
 STAGING_PREFIX = ".staging-"
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
@@ -37,11 +38,14 @@ class SplitSet:
             if split.name.casefold() in map(str.casefold, splits):
                 raise InputError(f"two splits are named {split.name!r}, up to letter case; rename one")
             splits[split.name] = _write_split(split, folder)
-        manifest = {"data": task.identity(), "sources": task.sources(), "splits": splits}
+        manifest: dict[str, Any] = {"data": task.identity(), "sources": task.sources(), "splits": splits}
         if published := task.published_accuracy():
             manifest["published"] = published
-        write_record(folder / MANIFEST, manifest)
         hashes = {f"{name}.jsonl": split["sha256"] for name, split in splits.items()}
+        if (corpus := task.corpus()) is not None:
+            write_file(folder / TEXT, corpus)
+            manifest["text"] = hashes[TEXT] = sha256_of(folder / TEXT)
+        write_record(folder / MANIFEST, manifest)
         write_checksums(folder, {**hashes, MANIFEST: sha256_of(folder / MANIFEST)})
         return cls(folder)
 
@@ -70,6 +74,21 @@ class SplitSet:
     def tokens(self) -> str:
         """The unit that the task asks for, through the notes of its splits."""
         return next(iter(self.manifest["splits"].values())).get("tokens", "characters")
+
+    @property
+    def characters(self) -> str:
+        """Those that the task has every model know."""
+        return next(iter(self.manifest["splits"].values())).get("characters", "")
+
+    @property
+    def for_training(self) -> list[str]:
+        """`train`, and any other that the task made to be trained on."""
+        return [name for name, split in self.manifest["splits"].items() if name == TRAIN or split.get("for_training")]
+
+    def text(self) -> str:
+        if fault := find_fault(self.folder, TEXT, self.manifest["text"]):
+            raise InputError(f"{self.folder / TEXT} fails its checksum: {fault}; restore it")
+        return (self.folder / TEXT).read_bytes().decode()
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.jsonl"
@@ -100,7 +119,7 @@ def generate_into(task: Task, out: Path) -> SplitSet:
     """Write the task's splits to `out`, which may gain splits but never loses a file."""
     with staging_folder(out) as staging:
         fresh = SplitSet.write(task, staging)
-        names = [fresh.path(name).name for name in fresh.hashes]
+        names = [fresh.path(name).name for name in fresh.hashes] + [TEXT] * ("text" in fresh.manifest)
         old = SplitSet(out).hashes if (out / MANIFEST).exists() else {}
         if dropped := [name for name in old if name not in fresh.hashes]:
             raise InputError(f"{out} holds other data (the split {dropped[0]!r}); choose another --out")

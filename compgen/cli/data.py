@@ -12,6 +12,7 @@ from compgen.text_table import text_table
 from generator.errors import InputError
 
 _AUDIT_COLUMNS = ("path", "rows", "duplicates", "in_train", "wrong_answers", "median_abs_answer")
+_FORMAT_HELP = "A name, or a mapping as in a study.  [default: plain]"
 _SEVERITIES = ("fault", "warning", "note")
 
 
@@ -61,18 +62,19 @@ def audit(
 
 def show(
     problems: options.Problems,
-    format_name: Annotated[str | None, typer.Option("--format", metavar="NAME", help="[default: plain]")] = None,
+    format_name: Annotated[str | None, typer.Option("--format", metavar="NAME", help=_FORMAT_HELP)] = None,
     as_json: options.Json = False,
     plugins: options.Plugins = None,
 ) -> None:
     """Show a problem's training text or, with --json, its facts."""
     from compgen.study.plugins import load_plugins
-    from generator.arithmetic import describe
+    from compgen.study.yaml_reader import parse_yaml
+    from generator.typed import describe
 
     if as_json and format_name:
         raise InputError("give --format or --json, not both")
     load_plugins(plugins or ())
-    form = compgen.FORMATS.parse(format_name or "plain")
+    form = compgen.FORMATS.parse(parse_yaml(format_name or "plain", "--format").values)
     for text in options.typed_problems(problems):
         print(json.dumps(describe(text)) if as_json else form.text(compgen.solve(text)))
 
@@ -82,8 +84,9 @@ def export(
     kind: Annotated[str, typer.Option("--as", metavar="parquet|csv|jsonl|prompt-completion", help="The file format.")],
     out: options.Out,
     changes: options.Set = None,
+    stop: Annotated[str, typer.Option(metavar="TEXT", help="Put after each completion, as in ###.")] = "",
 ) -> None:
     """Write a study's data for other tools, with a dataset card."""
-    for warning in compgen.export(study, out, kind=kind, overrides=changes or ()):
+    for warning in compgen.export(study, out, kind=kind, overrides=changes or (), stop=stop):
         options.tell(f"Warning: {warning}")
     print(out)

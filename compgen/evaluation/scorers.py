@@ -1,7 +1,12 @@
 """Scorers judge an answer that a format has read from a model's output."""
 
 from abc import abstractmethod
+from fractions import Fraction
+from typing import Annotated
 
+from pydantic import Field
+
+from generator.arithmetic import magnitude, read_number
 from generator.parts import Part, Registry
 from generator.problem import Problem
 
@@ -21,3 +26,14 @@ class Exact(Scorer):
 
     def is_correct(self, answer: str, problem: Problem) -> bool:
         return answer == problem.answer
+
+
+@SCORERS.register("tolerance")
+class Tolerance(Scorer):
+    """A number no farther than `within` from the answer, in exact arithmetic."""
+
+    within: Annotated[float, Field(ge=0)] = 5e-4
+
+    def is_correct(self, answer: str, problem: Problem) -> bool:
+        given, true = read_number(answer), read_number(problem.answer)
+        return given is not None and true is not None and magnitude(given - true) <= Fraction(str(self.within))

@@ -30,14 +30,16 @@ def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) 
         return generate_into(task, Path(out)).folder
 
 
-def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrides = ()) -> list[str]:
+def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrides = (), stop: str = "") -> list[str]:
     """Write the splits as parquet, csv, jsonl or prompt-completion, with a dataset card.
 
-    Returns any warnings.
+    `stop` ends each completion. Returns any warnings.
     """
     from generator.export import check_kind, export_splits
 
     check_kind(kind)
+    if stop and kind != "prompt-completion":
+        raise InputError("--stop ends a completion, so it needs --as prompt-completion")
     loaded = load_study(study, overrides)
     formats = [arm.recipe.format for arm in loaded.arms] or [FORMATS.parse(loaded.outline.format)]
     if kind == "prompt-completion" and (several := [form.part_name for form in formats if form.has_own_examples]):
@@ -49,7 +51,7 @@ def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrid
         raise InputError("the study's models use different formats; choose one with --set format=NAME")
     with _single_task(loaded) as task, TemporaryDirectory() as staging:
         splits = SplitSet.write(task, Path(staging))
-        return export_splits(splits, Path(out), kind, loaded.outline.name, formats[0])
+        return export_splits(splits, Path(out), kind, loaded.outline.name, formats[0], stop)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from compgen.study.plugins import anchor_plugin, load_plugin
 from compgen.study.yaml_reader import Document, read_yaml
 from generator import limits
 from generator.errors import InputError, SettingError
+from generator.tasks.digits import STAND_IN
 
 StudySource = str | Path | Mapping[str, Any]
 _NOT_INHERITED = ("name", "description", "cost")
@@ -94,7 +95,11 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
         return [_anchored(key.removeprefix("sweep."), item, folder) for item in value]
     if key in ("data", "data.splits") and isinstance(value, dict):
         return {name: _anchored(f"{key}.{name}", item, folder) for name, item in value.items()}
-    if key == "data.checksums" or key.startswith("data.splits."):
+    if key.startswith("models") and isinstance(value, dict):
+        return {name: _anchored(f"{key}.{name}", item, folder) for name, item in value.items()}
+    is_model_folder = key.startswith("models.") and key.endswith(".model") and str(value).startswith((".", "/", "~"))
+    is_text_file = key == "data.text" and value != STAND_IN
+    if is_model_folder or is_text_file or key == "data.checksums" or key.startswith("data.splits."):
         # Past a split's name come a bucket's number and settings, which are no paths.
         is_path = not key.removeprefix("data.splits.").rpartition(".")[0].rpartition(".")[2].isdecimal()
         if isinstance(value, str) and is_path:

@@ -29,7 +29,7 @@ def audit(files: Sequence[str | Path], columns: Mapping[str, str | None] | None 
 def audit_splits(splits: SplitSet) -> dict[str, Any]:
     auditor = _Auditor()
     for name in sorted(splits.hashes, key=lambda name: name != "train"):
-        auditor.add(name, splits.problems(name), splits.tokens, [])
+        auditor.add(name, splits.problems(name), splits.tokens, [], is_held_out=name not in splits.for_training)
     return auditor.result
 
 
@@ -38,11 +38,12 @@ class _Auditor:
         self.profiles: list[Profile] = []
         self.result: dict[str, Any] = {"files": [], "findings": []}
 
-    def add(self, name: str, problems: Iterable[Problem], unit: str, notes: list[str]) -> None:
-        train = self.profiles[0] if self.profiles else None
+    def add(self, name: str, problems: Iterable[Problem], unit: str, notes: list[str], is_held_out: bool = True) -> None:
+        train = self.profiles[0] if self.profiles and is_held_out else None
         profile = Profile(name, train.unit if train else unit, train)
         for problem in problems:
             profile.add(problem)
         self.result["files"].append(profile.figures())
         self.result["findings"] += findings_for(profile, self.profiles[1:], notes)
-        self.profiles.append(profile)
+        if is_held_out or not self.profiles:
+            self.profiles.append(profile)

@@ -17,6 +17,7 @@ from generator.arithmetic import (
     read_number,
     try_parse,
 )
+from generator.digits.questions import try_question
 from generator.problem import Problem
 from generator.readers.answers import agrees
 
@@ -60,14 +61,14 @@ class Profile:
         if expression:
             is_new = self._add_arithmetic(problem, expression) or is_new
         else:
-            self._count("not_arithmetic", problem)
+            self._count("functions" if try_question(problem.input) else "not_arithmetic", problem)
             self.counts["in_train_commuted"] += bool(self.train and key in self.train.answer_of)
         self.counts["out_of_distribution"] += is_new
 
     @property
     def arithmetic_rows(self) -> int:
         """Zero for a file of bare numbers, as for copying or sorting digits."""
-        return self.rows - self.counts["not_arithmetic"] if self.operators else 0
+        return self.rows - self.counts["not_arithmetic"] - self.counts["functions"] if self.operators else 0
 
     @property
     def constant_answer(self) -> str:

@@ -11,6 +11,7 @@ class Format(Part):
     """Subclass this and override what differs from giving the input and asking for the answer."""
 
     shows_working: ClassVar[bool] = False  # whether `predict` shows the whole output
+    joint: ClassVar[str] = "="  # stands between prompt and target in running text
 
     # None leaves the choice to the task.
     tokens: Literal["characters", "words"] | None = None
@@ -42,7 +43,12 @@ class Format(Part):
 
     def text(self, problem: Problem) -> str:
         """Prompt and target as one text."""
-        return f"{self.prompt(problem)}={self.target(problem)}"
+        return self.prompt(problem) + self.joint + self.target(problem)
+
+    def up_to_end(self, output: str) -> str | None:
+        """For a model that writes running text: its output up to the line break that ends it, if there is one."""
+        line, line_break, _ = output.partition("\n")
+        return line if line_break else None
 
 
 FORMATS: Registry[Format] = Registry("format", default="plain")

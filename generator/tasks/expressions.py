@@ -14,7 +14,7 @@ from generator.problem import TRAIN, Problem, Split, standard_order
 from generator.published.release import FILES
 from generator.seeding import derive_seed, digest
 from generator.settings import Natural
-from generator.tasks.base import TASKS, SplitName, Task
+from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
 from generator.tasks.published import published_split
 
 _BORROWABLE = {f"{file.study}/{file.split}": file for file in FILES if file.split != TRAIN}
@@ -29,17 +29,7 @@ class Expressions(Rules, Task):
     @model_validator(mode="before")
     @classmethod
     def _pass_rules_to_buckets(cls, values: Any) -> Any:
-        if not isinstance(values, dict) or not isinstance(values.get("splits"), dict):
-            return values
-        shared = {key: value for key, value in values.items() if key in Rules.model_fields}
-        splits = {
-            name: [
-                {**shared, **bucket} if isinstance(bucket, dict) else bucket
-                for bucket in (buckets if isinstance(buckets, list) else [buckets])
-            ]
-            for name, buckets in values["splits"].items()
-        }
-        return {**values, "splits": splits}
+        return with_shared_rules(values, Rules)
 
     @model_validator(mode="after")
     def _check_published(self) -> Self:
@@ -53,14 +43,7 @@ class Expressions(Rules, Task):
         return self
 
     def resolved(self) -> dict[str, Any]:
-        """Buckets show only what they override, so that editing a shared rule still reaches them."""
-        values = super().resolved()
-        for buckets in values["splits"].values():
-            for bucket in buckets:
-                for key in Rules.model_fields:
-                    if bucket[key] == values[key]:
-                        del bucket[key]
-        return values
+        return without_shared_rules(super().resolved(), Rules)
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "split_order": standard_order(self.splits)}

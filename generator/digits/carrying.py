@@ -1,0 +1,45 @@
+"""Draw a pair of numbers whose sum has a given count of carries, uniformly and at any length."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+from random import Random
+
+from generator.seeding import below
+
+# (carry in, carry out) -> the pairs of digits that do it
+_COLUMNS = {
+    (into, out): [(a, b) for a, b in product(range(10), repeat=2) if (a + b + into) // 10 == out]
+    for into, out in product((0, 1), repeat=2)
+}
+
+
+@cache
+def count_pairs(columns: int, carries: int, into: int = 0) -> int:
+    """Of numbers below 10 ** columns."""
+    if not 0 <= carries <= columns:
+        return 0
+    return sum(_ways(columns, carries, into)) if columns else 1
+
+
+def draw_pair(stream: Random, columns: int, carries: int) -> tuple[int, int]:
+    left = right = carry = 0
+    for place in range(columns):
+        out = weighted_index(stream, _ways(columns - place, carries, carry))
+        choices = _COLUMNS[carry, out]
+        a, b = choices[below(stream, len(choices))]
+        left, right, carry, carries = left + a * 10**place, right + b * 10**place, out, carries - out
+    return left, right
+
+
+def weighted_index(stream: Random, weights: Sequence[int]) -> int:
+    """In whole numbers, which neither overflow nor differ between machines."""
+    mark, index = below(stream, sum(weights)), 0
+    while (mark := mark - weights[index]) >= 0:
+        index += 1
+    return index
+
+
+def _ways(columns: int, carries: int, into: int) -> list[int]:
+    """If the lowest column does not carry, and if it does."""
+    return [len(_COLUMNS[into, out]) * count_pairs(columns - 1, carries - out, out) for out in (0, 1)]

@@ -1,0 +1,100 @@
+"""Digit arithmetic on one line: Lee et al.'s formats, and those that position coupling and Abacus need."""
+
+import re
+from typing import ClassVar
+
+from generator.digits.questions import Pair, read_pair, read_question
+from generator.errors import InputError
+from generator.formats.base import FORMATS, Format
+from generator.formats.numbers import read_numeral
+from generator.problem import Problem
+from generator.settings import Count
+
+_SPACED = re.compile(r"[0-9=.+\-*(]")
+
+
+class OneLine(Format):
+    """Each format is one choice of these settings, and a study may change any of them."""
+
+    joint: ClassVar[str] = ""
+
+    wrap: bool = False
+    reverse: bool = False
+    spaces: bool = False
+
+    def prompt(self, problem: Problem) -> str:
+        return self._spaced(f"{'$' * self.wrap}{self._question(problem)}=")
+
+    def target(self, problem: Problem) -> str:
+        answer = self._answer(problem)
+        return " " * self.spaces + self._spaced((answer[::-1] if self.reverse else answer) + "$" * self.wrap)
+
+    def read_answer(self, output: str) -> str | None:
+        text = output.replace(" ", "") if self.spaces else output.strip(" ")
+        if self.wrap and not text.endswith("$"):
+            return None
+        text = text.removesuffix("$" * self.wrap)
+        return read_numeral(text[::-1] if self.reverse else text)
+
+    def _question(self, problem: Problem) -> str:
+        return str(read_question(problem.input))
+
+    def _answer(self, problem: Problem) -> str:
+        return problem.answer
+
+    def _spaced(self, text: str) -> str:
+        return _SPACED.sub(r"\g<0> ", text).rstrip() if self.spaces else text
+
+
+@FORMATS.register("wrapped")
+class Wrapped(OneLine):
+    wrap: bool = True
+
+
+@FORMATS.register("reverse")
+class Reverse(OneLine):
+    wrap: bool = True
+    reverse: bool = True
+
+
+@FORMATS.register("spaced")
+class Spaced(OneLine):
+    spaces: bool = True
+
+
+@FORMATS.register("padded")
+class Padded(OneLine):
+    digits: Count | None = 3  # None: those of the longer operand
+
+    def _question(self, problem: Problem) -> str:
+        pair = read_pair(problem.input)
+        return f"{pair.left:0{self._width(pair)}}{pair.operator}{pair.right:0{self._width(pair)}}"
+
+    def _answer(self, problem: Problem) -> str:
+        pair = read_pair(problem.input)
+        room = 2 * self._width(pair) if pair.operator == "*" else self._width(pair) + 1
+        return problem.answer.zfill(room + problem.answer.startswith("-"))
+
+    def _width(self, pair: Pair) -> int:
+        if self.digits and pair.width > self.digits:
+            raise InputError(f"{pair} does not fit in {self.digits} digits; raise format.digits")
+        return self.digits or pair.width
+
+
+@FORMATS.register("coupled")
+class Coupled(Padded):
+    """Cho et al.'s: operands of one length, and the answer from its units up."""
+
+    digits: Count | None = None
+    reverse: bool = True
+
+
+@FORMATS.register("abacus")
+class Abacus(OneLine):
+    """McLeish et al.'s: every number from its units up."""
+
+    reverse: bool = True
+
+    def _question(self, problem: Problem) -> str:
+        pair = read_pair(problem.input)
+        return f"{str(pair.left)[::-1]}{pair.operator}{str(pair.right)[::-1]}"

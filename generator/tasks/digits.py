@@ -1,0 +1,172 @@
+"""`task: digits`: sums, differences, products, sines and square roots, drawn or read from files."""
+
+import string
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from random import Random
+from typing import Annotated, Any, Self
+
+from pydantic import Field, WrapSerializer, WrapValidator, model_validator
+
+from generator import limits
+from generator.checksums import sha256_of
+from generator.digits.exclusion import Exclusion
+from generator.digits.questions import Pair, Question, problem_of, read_question, try_question
+from generator.digits.rules import DigitBucket, DigitRules, ExcludedDigit
+from generator.digits.sampler import DigitSampler
+from generator.digits.stand_in import stand_in_text
+from generator.errors import InputError, SettingError
+from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
+from generator.readers import read_problems
+from generator.seeding import derive_seed
+from generator.settings import Natural
+from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
+from generator.textfile import read_text
+
+STAND_IN = "stand-in"
+# Every model knows them all, as NanoGPT does, so that it can go on to another format or be prompted with text.
+_CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
+_EXPRESSION_FACTS = ("ops", "depth", "shape")  # a reader adds them, and they are the same for every row
+
+
+def _path_or_buckets(value: Any, buckets: Callable[[Any], Any]) -> Any:
+    """Not a union, whose errors would name its members."""
+    return value if isinstance(value, str) else buckets(value)
+
+
+Source = Annotated[list[DigitBucket], Field(min_length=1), WrapValidator(_path_or_buckets), WrapSerializer(_path_or_buckets)]
+
+
+@TASKS.register("digits")
+class Digits(DigitRules, Task):
+    seed: Natural = 0
+    splits: Annotated[dict[SplitName, Source], Field(min_length=1)]  # or a file's path
+    excluded_operands: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    excluded_digit: ExcludedDigit | None = None
+    either_order: bool = False
+    text: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pass_rules_to_buckets(cls, values: Any) -> Any:
+        return with_shared_rules(values, DigitRules)
+
+    @model_validator(mode="after")
+    def _check_exclusions(self) -> Self:
+        if self.excluded_operands and self.excluded_digit:
+            raise ValueError("give excluded_operands or excluded_digit, not both")
+        if self.excluded_operands >= 9 * 10 ** (self.digits - 1):
+            raise ValueError(f"excluded_operands would leave no number of {self.digits} digits; lower it")
+        if self.excluded_digit and self.excluded_digit.place >= self.digits:
+            raise ValueError(f"numbers of {self.digits} digits have only the places 0 to {self.digits - 1}")
+        if (self.excluded_operands or self.excluded_digit) and any(map(_is_training, self._files)):
+            raise ValueError("nothing can be excluded from a training split that is read from a file")
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        values = without_shared_rules(super().resolved(), DigitRules)
+        for buckets in values["splits"].values():
+            for bucket in buckets if isinstance(buckets, list) else ():
+                for key, field in DigitBucket.model_fields.items():
+                    if key not in DigitRules.model_fields and bucket[key] == field.default:
+                        del bucket[key]
+        return values
+
+    def identity(self) -> dict[str, Any]:
+        """Files count by name and content, not by place, so a project can be moved."""
+        identity = super().identity()
+        identity["splits"] |= {name: path.name for name, path in self._files.items()}
+        text = {"text": Path(self.text).name} if self.text else {}
+        return {**identity, **text, "split_order": self._order}
+
+    def sources(self) -> dict[str, str]:
+        paths = {f"{path.name} (split {name})": path for name, path in self._files.items()}
+        if self.text and self.text != STAND_IN:
+            paths[f"{Path(self.text).name} (text)"] = Path(self.text)
+        return {name: sha256_of(path) for name, path in paths.items() if path.is_file()}
+
+    def corpus(self) -> str | None:
+        if self.text in (None, STAND_IN):
+            return self.text and stand_in_text(self.seed)
+        try:
+            return read_text(Path(str(self.text)), limits.DATA_FILE_BYTES)
+        except InputError as error:
+            raise SettingError(("data", "text"), str(error)) from None
+
+    @classmethod
+    def adopt(cls, problem: Problem) -> Problem:
+        if (question := try_question(problem.input)) is None:
+            return problem
+        own = {name: value for name, value in problem.facts.items() if name not in _EXPRESSION_FACTS}
+        return Problem(str(question), problem.answer, {**own, **question.facts()}, problem.fields)
+
+    def make_splits(self) -> Iterator[Split]:
+        read = {name: self._read(name, path) for name, path in self._files.items()}
+        held_out, trained = set[Question](), set[Question]()
+        for name, split in read.items():
+            self._reserve(trained if _is_training(name) else held_out, list(split.problems))
+        for name in self._order:
+            # Training splits may share rows with one another, as stages of one course do.
+            taken = set(held_out) if _is_training(name) else held_out | trained
+            split = read.get(name) or self._draw(name, taken, self.seed)
+            self._reserve(trained if _is_training(name) else held_out, list(split.problems))
+            if name == self._order[0]:
+                split.notes["characters"] = _CHARACTERS
+                if self.text == STAND_IN:
+                    split.notes["warnings"].append("the text is a generated stand-in; give a real one as data.text")
+            if _is_training(name) and name != TRAIN:
+                split.notes["for_training"] = True
+            yield split
+
+    def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+        if TRAIN in self._files:
+            raise InputError("train.fresh cannot draw new rows for a split that is read from a file")
+        held_out: set[Question] = set()
+        self._reserve(held_out, [Problem(text, "") for text in taken])
+        yield from self._draw(TRAIN, held_out, derive_seed(seed, self.seed)).problems
+
+    @property
+    def _files(self) -> dict[str, Path]:
+        return {name: Path(source) for name, source in self.splits.items() if isinstance(source, str)}
+
+    @property
+    def _order(self) -> list[str]:
+        return sorted(standard_order(self.splits), key=lambda name: not _is_training(name))
+
+    def _reserve(self, taken: set[Question], problems: list[Problem]) -> None:
+        for question in (read_question(problem.input) for problem in problems):
+            taken.add(question)
+            if self.either_order and isinstance(question, Pair):
+                taken.add(Pair(question.right, question.operator, question.left))
+
+    def _read(self, name: str, path: Path) -> Split:
+        try:
+            file = read_problems(path)
+            for row, problem in enumerate(file.problems, 1):
+                try:
+                    read_question(problem.input)
+                except InputError as error:
+                    raise InputError(f"{path}, row {row}: {error}") from None
+        except InputError as error:
+            raise SettingError(("data", "splits", name), str(error)) from None
+        return Split(name, list(map(self.adopt, file.problems)), {"warnings": file.notes})
+
+    def _draw(self, name: str, taken: set[Question], seed: int) -> Split:
+        exclusion = Exclusion(self.seed, self.digits, self.excluded_operands, self.excluded_digit)
+        questions, warnings = [], []
+        for index, bucket in enumerate(self.splits[name]):
+            excluded = bucket.excluded or ("never" if _is_training(name) or name == VALIDATION else "allowed")
+            stream = Random(derive_seed(seed, "digits", name, index))
+            try:
+                if excluded == "always" and not exclusion:
+                    raise InputError("nothing is excluded; set data.excluded_operands or data.excluded_digit")
+                questions += DigitSampler(bucket, stream, taken, exclusion, excluded).questions()
+            except InputError as error:
+                raise SettingError(("data", "splits", name, index), str(error)) from None
+            if bucket.stands_in_for:
+                warnings.append(f"these rows are a generated stand-in for {bucket.stands_in_for}")
+        return Split(name, list(map(problem_of, questions)), {"warnings": warnings})
+
+
+def _is_training(name: str) -> bool:
+    return name == TRAIN or name.startswith(f"{TRAIN}_")

@@ -1,0 +1,25 @@
+"""The problem that a typed text stands for: an expression, or a sine or square root."""
+
+from typing import Any
+
+from generator import arithmetic
+from generator.digits.questions import Call, problem_of, try_question
+from generator.problem import Problem
+
+
+def solve(text: str) -> Problem:
+    question = try_question(text)
+    return problem_of(question) if isinstance(question, Call) else arithmetic.solve(text)
+
+
+def is_solvable(text: str) -> bool:
+    return bool(arithmetic.try_parse(text) or try_question(text))
+
+
+def describe(text: str) -> dict[str, Any]:
+    """Its row, with the facts of digit arithmetic too where it is that."""
+    question = try_question(text)
+    if isinstance(question, Call):
+        return {"input": str(question), "output": question.answer, **question.facts()}
+    row = arithmetic.describe(text)
+    return row | {name: fact for name, fact in question.facts().items() if name not in row} if question else row
