@@ -15,7 +15,7 @@ from compgen.training.backward import choose_backward
 from compgen.training.batches import Examples, epoch_batches
 from compgen.training.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
 from compgen.training.devices import random_state, set_random_state
-from compgen.training.optimizer import AdamW
+from compgen.training.optimizer import Optimizer
 from compgen.training.settings import Training
 from generator.seeding import derive_seed
 
@@ -75,7 +75,7 @@ class Trainer:
         self.device = examples.sources.ids.device
         self.steps_per_epoch = settings.steps_per_epoch(len(examples))
         self.backward = choose_backward(settings)(model, examples, settings, seed)
-        self.optimizer = AdamW(self.backward.weights, settings)
+        self.optimizer = Optimizer(model, self.backward.weights, settings)
         self.position = Position()
         self.best_weights: dict[str, Tensor] = {}
         # Kept on the device, so that no step waits to report its loss.

@@ -1,23 +1,39 @@
-"""PyTorch's fused AdamW without its Optimizer class, which costs each worker seconds of imports."""
+"""The optimizers, without PyTorch's Optimizer class, which costs each worker seconds of imports."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
+from compgen.models.base import SequenceModel
+from compgen.models.positions import Positions
 from compgen.training.settings import Training
 
+_MUON_MOMENTUM = 0.95
+_NEWTON_SCHULZ_STEPS, _NEWTON_SCHULZ = 5, (3.4445, -4.775, 2.0315)
+_ADAM_UPDATE_SIZE = 0.2  # the root mean square that Muon's update is given, so that both can share a rate
 
-class AdamW:
-    def __init__(self, weights: Sequence[Tensor], settings: Training) -> None:
+
+class Optimizer:
+    """Fused AdamW. With `optimizer: muon`, the hidden matrices take Muon's step (Jordan et al. 2024) instead."""
+
+    def __init__(self, model: nn.Module, weights: Sequence[Tensor], settings: Training) -> None:
         self.weights, self.settings = weights, settings
+        tables = _weights_of([part for part in model.modules() if isinstance(part, nn.Embedding | Positions)])
+        outputs = [getattr(part, "output", None) for part in model.modules() if isinstance(part, SequenceModel)]
+        last = _weights_of([output for output in outputs if isinstance(output, nn.Module)])
+        matrices = {index for index, weight in enumerate(weights) if weight.dim() == 2 and id(weight) not in tables}
+        self._decayed = matrices if settings.decay_on == "matrices" else set(range(len(weights)))
+        self._by_muon = {index for index in matrices if settings.optimizer == "muon" and id(weights[index]) not in last}
         # Updated in place, so loading a checkpoint is copying into these.
         self.state: dict[str, Tensor] = {}
         for index, weight in enumerate(weights):
-            self.state[f"{index}/step"] = torch.zeros((), dtype=torch.float32, device=weight.device)
             self.state[f"{index}/exp_avg"] = torch.zeros_like(weight)
-            self.state[f"{index}/exp_avg_sq"] = torch.zeros_like(weight)
+            if index not in self._by_muon:
+                self.state[f"{index}/step"] = torch.zeros((), dtype=torch.float32, device=weight.device)
+                self.state[f"{index}/exp_avg_sq"] = torch.zeros_like(weight)
 
     def load(self, state: Mapping[str, Tensor]) -> None:
         for name, tensor in state.items():
@@ -25,8 +41,18 @@ class AdamW:
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        gradients = {index: weight.grad for index, weight in enumerate(self.weights) if weight.grad is not None}
+        by_decay: dict[bool, dict[int, Tensor]] = defaultdict(dict)
+        by_shape: dict[torch.Size, dict[int, Tensor]] = defaultdict(dict)
+        for index, weight in enumerate(self.weights):
+            if weight.grad is not None:
+                group = by_shape[weight.shape] if index in self._by_muon else by_decay[index in self._decayed]
+                group[index] = weight.grad
+        for decays, gradients in by_decay.items():
+            self._adamw(gradients, rate, self.settings.weight_decay * decays)
+        for gradients in by_shape.values():
+            self._muon(gradients, rate)
 
+    def _adamw(self, gradients: dict[int, Tensor], rate: float, decay: float) -> None:
         def kept(name: str) -> list[Tensor]:
             return [self.state[f"{index}/{name}"] for index in gradients]
 
@@ -42,7 +68,33 @@ class AdamW:
             beta1=self.settings.betas[0],
             beta2=self.settings.betas[1],
             lr=rate,
-            weight_decay=self.settings.weight_decay,
+            weight_decay=decay,
             eps=1e-8,
             maximize=False,
         )
+
+    def _muon(self, gradients: dict[int, Tensor], rate: float) -> None:
+        """torch.optim.Muon's step, which 2.8 lacks; in float32 and for all matrices of a shape at once, for a CPU."""
+        nesterov = [
+            gradient.lerp(self.state[f"{index}/exp_avg"].lerp_(gradient, 1 - _MUON_MOMENTUM), _MUON_MOMENTUM)
+            for index, gradient in gradients.items()
+        ]
+        for index, update in zip(gradients, _orthogonalised(torch.stack(nesterov)), strict=True):
+            size = _ADAM_UPDATE_SIZE * max(update.shape) ** 0.5
+            self.weights[index].mul_(1 - rate * self.settings.weight_decay).add_(update, alpha=-rate * size)
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    """[K, M, N] -> the same, with each one's singular values brought near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrices @ matrices.mT
+        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), matrices, beta=linear)
+    return matrices
+
+
+def _weights_of(modules: list[nn.Module]) -> set[int]:
+    return {id(weight) for module in modules for weight in module.parameters()}

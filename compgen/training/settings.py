@@ -15,12 +15,15 @@ class Training(Settings):
     epoch_steps: Count | None = None  # None: one pass over the examples
     batch_size: Count = 64
     batches: Literal["shuffled", "by-length"] = "shuffled"
+    optimizer: Literal["adamw", "muon"] = "adamw"
     lr: Annotated[float, Field(gt=0)] = 1e-3
     min_lr: Annotated[float, Field(ge=0)] = 0.0
     warmup_steps: Natural = 100
+    schedule: Literal["cosine", "linear"] = "cosine"
     horizon: Count | None = None  # the epoch at which the cosine ends; None: `epochs`
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    decay_on: Literal["all", "matrices"] = "all"
     clip: Annotated[float, Field(gt=0)] | None = None
     patience: Count | None = None
     select: Literal["best", "last"] = "best"
@@ -39,6 +42,8 @@ class Training(Settings):
     def _check_paths(self) -> Self:
         if self.stack and self.cuda_graph:
             raise ValueError("stack and cuda_graph cannot be combined; keep one of them")
+        if self.stack and (self.optimizer != "adamw" or self.decay_on != "all"):
+            raise ValueError("a stack treats all weights alike, so it cannot have muon or `decay_on: matrices`")
         if self.fresh and (self.stack or self.cuda_graph):
             raise ValueError("fresh rows change in length, which stack and cuda_graph cannot follow; keep one of them")
         return self
@@ -52,9 +57,10 @@ class Training(Settings):
         return self.epoch_steps or math.ceil(rows / self.batch_size)
 
     def rate(self, step: int, steps_per_epoch: int) -> float:
-        """The learning rate of a 0-based step: a linear rise, a cosine, then `min_lr`."""
+        """The learning rate of a 0-based step: a linear rise, a fall, then `min_lr`."""
         if step < self.warmup_steps:
             return self.lr * (step + 1) / self.warmup_steps
         span = (self.horizon or self.epochs) * steps_per_epoch - self.warmup_steps
         progress = min((step - self.warmup_steps) / span, 1.0) if span > 0 else 1.0
-        return self.min_lr + (self.lr - self.min_lr) * (1 + math.cos(math.pi * progress)) / 2
+        left = 1 - progress if self.schedule == "linear" else (1 + math.cos(math.pi * progress)) / 2
+        return self.min_lr + (self.lr - self.min_lr) * left

@@ -25,6 +25,7 @@ SMALL = {
     "ndr": {"arch": "ndr", "width": 32, "heads": 2, "steps": 3, "dropout": 0.02, "gate_dropout": 0.01},
     "stack-rnn": {"arch": "stack-rnn", "embedding": 16, "hidden": 32},
 }
+OTHER_WAYS = [{"batches": "by-length"}, {"stack": True}, {"optimizer": "muon"}]
 
 
 def trainer_for(settings, **training):
@@ -52,7 +53,7 @@ def test_a_model_learns_a_toy_set(arch, tmp_path):
 
 @pytest.mark.parametrize(
     ("arch", "way"),
-    [*product(SMALL, [{}]), *product(["lstm", "transformer"], [{"batches": "by-length"}, {"stack": True}])],
+    [*product(SMALL, [{}]), *product(["lstm", "transformer"], OTHER_WAYS)],
     ids=str,
 )
 def test_stopping_after_every_step_changes_nothing(arch, way, tmp_path):
@@ -86,6 +87,35 @@ def test_epochs_of_a_set_length_go_on_through_the_same_passes(steps, tmp_path):
         for budget in ({"epochs": 3, "epoch_steps": steps}, {"epochs": steps})
     )
     assert_equal_weights(cut.model.state_dict(), whole.model.state_dict())
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="PyTorch has had it since 2.9")
+def test_muon_steps_as_stock_muon_does_and_leaves_the_rest_to_adamw():
+    trainer = trainer_for(SMALL["gpt"], optimizer="muon", weight_decay=0.5, decay_on="matrices")
+    ours, stock = dict(trainer.model.named_parameters()), dict(copy.deepcopy(trainer.model).named_parameters())
+    start = {name: weight.detach().clone() for name, weight in stock.items()}
+    hidden = [name for name, weight in stock.items() if ".layers." in name and weight.dim() == 2]
+    rest = [
+        {"params": [weight], "weight_decay": 0.5 * (name == "output.weight")}
+        for name, weight in stock.items()
+        if name not in hidden
+    ]
+    muon = torch.optim.Muon([stock[name] for name in hidden], 0.01, 0.5, adjust_lr_fn="match_rms_adamw")
+    optimizers = muon, torch.optim.AdamW(rest, 0.01)
+    for _ in range(3):
+        for name, weight in ours.items():
+            weight.grad = torch.randn_like(weight)
+            stock[name].grad = weight.grad.clone()
+        trainer.optimizer.step(0.01)
+        for optimizer in optimizers:
+            optimizer.step()
+    for name, weight in ours.items():  # stock Muon works in bfloat16
+        assert (weight - stock[name]).norm() < (0.03 if name in hidden else 1e-4) * (weight - start[name]).norm()
+
+
+def test_a_linear_schedule_falls_in_a_straight_line():
+    settings = Training(epochs=2, lr=1, min_lr=0.2, warmup_steps=0, schedule="linear")
+    assert [settings.rate(step, 2) for step in range(6)] == pytest.approx([1, 0.8, 0.6, 0.4, 0.2, 0.2])
 
 
 @pytest.mark.parametrize("stack", [False, True])
