@@ -52,7 +52,7 @@ def study1_splits() -> Splits:
 
 
 def examples(problems: list[compgen.Problem], device: str = "cpu") -> Examples:
-    return Examples(problems, Plain(), VOCABULARY, torch.device(device))
+    return Examples.of(problems, Plain(), VOCABULARY, torch.device(device))
 
 
 def peak_megabytes() -> float:

@@ -1,22 +1,17 @@
 """Text to token ids and back. An unknown token is an error, never a substitution."""
 
+import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from generator.arithmetic import ALPHABET
 from generator.errors import InputError, excerpt
 
 PAD, START, END = 0, 1, 2
-_SPECIALS = 3
-
-
-def split_tokens(text: str, unit: str) -> Sequence[str]:
-    return text.split() if unit == "words" else text
-
-
-def join_tokens(tokens: Iterable[str], unit: str) -> str:
-    return (" " if unit == "words" else "").join(tokens)
+SPECIALS = 3
+_MARKS = {"\x02": START, "\x03": END}  # how a solved example within a prompt spells them
 
 
 @dataclass(frozen=True)
@@ -32,21 +27,46 @@ class Vocabulary:
         return cls(unit, tuple(sorted(used)))
 
     def __len__(self) -> int:
-        return _SPECIALS + len(self.tokens)
+        return SPECIALS + len(self.tokens)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return {token: number for number, token in enumerate(self.tokens, _SPECIALS)}
+        return _MARKS | {token: number for number, token in enumerate(self.tokens, SPECIALS)}
+
+    @property
+    def is_digit(self) -> list[bool]:
+        """By id."""
+        return [False] * SPECIALS + [token in tuple(string.digits) for token in self.tokens]
 
     def encode(self, text: str) -> list[int]:
         try:
-            return list(map(self._ids.__getitem__, split_tokens(text, self.unit)))
+            return list(map(self._ids.__getitem__, self.split(text)))
         except KeyError as error:
-            known = excerpt(join_tokens(self.tokens, self.unit), 100)
+            known = excerpt(self.join(self.tokens), 100)
             raise InputError(
                 f"unknown {self.unit[:-1]} {error.args[0]!r} in {excerpt(text)}; this model knows only {known}"
             ) from None
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of ordinary tokens; the caller has cut off END and what follows."""
-        return join_tokens((self.tokens[number - _SPECIALS] for number in ids), self.unit)
+        return self.join([self.tokens[number - SPECIALS] for number in ids])
+
+    def encode_prompt(self, prompt: str) -> list[int]:
+        return self.encode(prompt)
+
+    def sequence(self, prompt: str, target: str) -> tuple[list[int], int]:
+        """An example as a causal model meets it, and the number of tokens before its target."""
+        ids = [*self.encode_prompt(prompt), START]
+        return [*ids, *self.encode(target), END], len(ids)
+
+    def solved(self, prompt: str, target: str) -> str:
+        """An example as text to put before a prompt."""
+        start, end = _MARKS
+        return prompt + start + target + end
+
+    def split(self, text: str) -> Sequence[Any]:
+        """Into tokens, known or not."""
+        return text.split() if self.unit == "words" else text
+
+    def join(self, tokens: Sequence[Any]) -> str:
+        return (" " if self.unit == "words" else "").join(tokens)

@@ -44,3 +44,22 @@ def smoke_copy(smoke, tmp_path):
 def blank_figures(monkeypatch):
     """Drawing takes longer than training a tiny study, so tests that look at no figure skip it."""
     monkeypatch.setattr("compgen.report.style.Chart.render", lambda chart, kind: b"")
+
+
+@pytest.fixture(scope="session")
+def tiny_pretrained(tmp_path_factory):
+    """Saves an untrained Hugging Face model whose tokens are bytes, and gives its folder."""
+    transformers, tokenizers = pytest.importorskip("transformers"), pytest.importorskip("tokenizers")
+
+    def save(family, folder=None):
+        folder = folder or tmp_path_factory.mktemp(family)
+        tokens = [*sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), "<|endoftext|>"]
+        numbered = {token: number for number, token in enumerate(tokens)}
+        transformers.GPT2Tokenizer(vocab=numbered, merges=[]).save_pretrained(folder)
+        sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+        config = transformers.AutoConfig.for_model(family, vocab_size=257, bos_token_id=256, eos_token_id=256, **sizes)
+        transformers.set_seed(0)
+        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+        return folder
+
+    return save

@@ -10,7 +10,7 @@ from generator.formats import Plain
 
 VOCABULARY = Vocabulary.covering(set(), "characters")
 TEXTS = ["((4 * 1) - 8)", "(((15 - 3) + 10) + (17 * 20))", "(7 + 2)", "(18 * (8 * (7 + 20)))"]
-EXAMPLES = Examples([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("cpu"))
+EXAMPLES = Examples.of([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("cpu"))
 BATCH = EXAMPLES.batch(torch.arange(len(TEXTS)))
 SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12}
 SMALL_TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 2}
@@ -26,6 +26,7 @@ VARIANTS = [
     {**SMALL_TRANSFORMER, "positions": "randomized"},
     *({**SMALL_GPT, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi", "fire", "randomized")),
     {**SMALL_GPT, "positions": "t5", "layers": 1, "window": 3, "loops": 2, "input_injection": True},
+    {**SMALL_GPT, "arch": "nanogpt"},
     {"arch": "ndr", "width": 16, "heads": 2, "steps": 3},
     {"arch": "stack-rnn", "embedding": 8, "hidden": 12, "cell": 3},
 ]

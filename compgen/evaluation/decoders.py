@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
+
+from pydantic import Field
 
 from generator.formats.loop import rewrite
 from generator.formats.rewriting import WHICH, mirrored
 from generator.parts import Part, Registry
-from generator.settings import Count
+from generator.settings import Count, Natural
 
 if TYPE_CHECKING:
     from compgen.evaluation.writer import Writer
@@ -23,6 +25,16 @@ class Output(NamedTuple):
 
 class Decoder(Part):
     max_tokens: Count | None = None  # END included; None leaves room for every true target
+    # What stands before every prompt, in this order.
+    preamble: str = ""
+    text_characters: Natural = 0
+    shots: Natural = 0
+    shots_of: str | None = None  # an operator; None: any
+    wrong_shots: bool = False
+
+    @property
+    def has_preamble(self) -> bool:
+        return bool(self.preamble or self.text_characters or self.shots)
 
     @abstractmethod
     def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
@@ -38,6 +50,20 @@ class Greedy(Decoder):
 
     def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
         return writer.write(prompts)
+
+
+@DECODERS.register("sample")
+class Sample(Decoder):
+    """The defaults are Lee et al.'s."""
+
+    temperature: Annotated[float, Field(gt=0)] = 0.8
+    top_k: Count | None = 200
+    seed: Natural = 0
+
+    def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
+        from compgen.evaluation.sampling import sampler
+
+        return writer.write(prompts, sampler(prompts, self.temperature, self.top_k, self.seed))
 
 
 @DECODERS.register("rewriting")

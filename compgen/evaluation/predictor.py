@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 
+from compgen.evaluation.decoders import Output
 from compgen.evaluation.writer import Writer
 from compgen.models.base import SequenceModel
+from compgen.models.hub import PRETRAINED
 from compgen.study.run import Run
-from compgen.vocabulary import split_tokens
 from generator.problem import Problem
 from generator.seeding import derive_seed
 
@@ -24,13 +25,15 @@ def build_model(run: Run, device: torch.device) -> SequenceModel:
 class Predictor:
     def __init__(self, run: Run, model: SequenceModel, batch_size: int = BATCH_SIZE) -> None:
         self.run, self.model = run, model
+        batch_size = min(batch_size, run.recipe.model.largest_batch or batch_size)
         self.writer = Writer(model, run.vocabulary, self.token_budget([]), batch_size)
 
     def score(self, problems: Sequence[Problem], judged: bool = True, budget: int = 0) -> list[dict[str, Any]]:
         """One row per problem, as predictions.jsonl holds them. Unless `judged`, none is marked correct."""
         recipe = self.run.recipe
         self.writer.max_tokens = budget or self.token_budget(problems)
-        outputs = recipe.decoder.decode(self.writer, [recipe.format.prompt(problem) for problem in problems])
+        prompts = [self.run.preamble + recipe.format.prompt(problem) for problem in problems]
+        outputs = list(map(self._ended, recipe.decoder.decode(self.writer, prompts)))
         rows = []
         for problem, output in zip(problems, outputs, strict=True):
             answer = recipe.format.read_answer(output.text) if output.finished else None
@@ -41,10 +44,15 @@ class Predictor:
                 rows[-1]["fault"] = fault
         return rows
 
+    def _ended(self, output: Output) -> Output:
+        """A pretrained model may end its answer with a line break and write on, as text does."""
+        text = self.run.recipe.format.up_to_end(output.text) if self.run.vocabulary.unit == PRETRAINED else None
+        return output if text is None else Output(text)
+
     def token_budget(self, problems: Sequence[Problem]) -> int:
         """Generous, so that only a model that never stops is cut off, and never a right answer."""
-        recipe, unit = self.run.recipe, self.run.vocabulary.unit
-        needed = max((len(split_tokens(recipe.format.target(problem), unit)) for problem in problems), default=0)
+        recipe, split = self.run.recipe, self.run.vocabulary.split
+        needed = max((len(split(recipe.format.target(problem))) for problem in problems), default=0)
         budget = recipe.decoder.max_tokens or max(2 * self.run.longest_target + 8, needed + 1)
         limit = recipe.model.target_limit()
         return min(budget, limit[0]) if limit else budget

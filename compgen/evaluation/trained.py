@@ -12,17 +12,18 @@ from compgen.evaluation.predictor import BATCH_SIZE, Predictor
 from compgen.models.importing import read_published_checkpoint
 from compgen.study.folder import StudyFolder
 from compgen.study.plugins import load_plugins
-from compgen.study.preflight import Survey
 from compgen.study.run import RECORD, WEIGHTS, Run, RunFolder
+from compgen.study.survey import Survey
 from compgen.training.checkpoint import load_tensors
 from compgen.training.devices import choose_device, controlled_torch
-from generator.arithmetic import solve, try_parse
 from generator.errors import DataWarning, InputError, SettingError, suggest
 from generator.parts import is_built_in
 from generator.problem import Problem
 from generator.readers import read_problems
 from generator.readers.columns import Columns, PreferredColumns
 from generator.readers.rows import with_single_spaces
+from generator.tasks import TASKS, Task
+from generator.typed import is_solvable, solve
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +48,8 @@ class TrainedRun:
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         if others := [text for text in texts if not isinstance(text, str)]:
             raise InputError(f"inputs must be text, not {others[0]!r}")
-        problems = [solve(text) if try_parse(text) else Problem(text.strip(), "") for text in texts]
+        problems = [solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts]
+        problems = self._adopted(problems)
         rows = self._score(problems, "the problems", batch_size, judged=False)
         return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
 
@@ -65,7 +67,7 @@ class TrainedRun:
         file_read = read_problems(file, chosen if chosen.are_required else trained_on)
         for note in file_read.notes:
             warnings.warn(f"{file}: {note}", DataWarning, stacklevel=2)
-        problems = file_read.problems
+        problems = self._adopted(file_read.problems)
         if self._run.vocabulary.unit == "words":
             problems = list(map(with_single_spaces, problems))
         rows = self._score(problems, str(file), batch_size, judged=True)
@@ -77,6 +79,9 @@ class TrainedRun:
             rows = [{"fault": None, **row} for row in rows]  # pandas would fill the gaps with NaN
         return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype({"correct": bool})
 
+    def _adopted(self, problems: list[Problem]) -> list[Problem]:
+        return list(map(TASKS.parts.get(self.record.get("task", ""), Task).adopt, problems))
+
     def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
@@ -86,9 +91,9 @@ class TrainedRun:
                 vocabulary.encode(recipe.format.prompt(problem))
             except InputError as error:
                 raise InputError(f"{place}, row {row}: {error}") from None
-        survey = Survey(recipe, vocabulary.unit)
+        survey = Survey(recipe, vocabulary)
         survey.add(problems, place, with_targets=judged)
-        survey.require_fit(recipe)
+        survey.require_fit(recipe, self._run.preamble)
         if unwritable := [token for token in survey.tokens if token not in vocabulary.tokens]:
             message = (
                 f"{survey.tokens[unwritable[0]]}: this model cannot write {unwritable[0]!r}, so such rows are wrong"

@@ -18,7 +18,7 @@ class Validation:
     def __init__(self, predictor: Predictor, problems: Sequence[Problem]) -> None:
         run, device = predictor.run, next(predictor.model.parameters()).device
         self.predictor, self.problems = predictor, problems
-        self.examples = Examples(problems, run.recipe.format, run.vocabulary, device)
+        self.examples = Examples.of(problems, run.recipe.format, run.vocabulary, device)
         self._is_row_for_row = not run.recipe.format.has_own_examples
         self._budget = predictor.token_budget(problems)
 

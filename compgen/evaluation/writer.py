@@ -40,7 +40,7 @@ class Writer:
         if not prompts:
             return []
         self.model.eval()
-        sources = TokenTable(map(self.vocabulary.encode, prompts), next(self.model.parameters()).device)
+        sources = TokenTable(map(self.vocabulary.encode_prompt, prompts), next(self.model.parameters()).device)
         outputs: dict[int, Output] = {}
         for rows in sources.lengths.argsort(stable=True).split(self.batch_size):
             written, close_calls = generate(sources, rows)

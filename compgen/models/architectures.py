@@ -4,10 +4,12 @@ The defaults of the LSTM and the Transformer are the published models'.
 """
 
 import math
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from compgen.models.hub import TokenizerVocabulary, open_config, open_vocabulary
 from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
 from generator.parts import Part, Registry, is_built_in
@@ -18,11 +20,17 @@ if TYPE_CHECKING:
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Layers = Annotated[int, Field(ge=1, le=1000)]
-PositionName = Literal["sinusoidal", "learned", "rope", "alibi", "t5", "fire", "randomized", "none"]
+PositionName = Literal[
+    "sinusoidal", "learned", "rope", "alibi", "t5", "fire", "randomized", "coupled", "abacus", "none"
+]
+_BY_DIGIT = {"coupled", "abacus"}
 Limit = tuple[int, str] | None  # a number of tokens, and the setting that decides it
 
 
 class Architecture(Part):
+    is_causal: ClassVar[bool] = False  # whether it reads prompt and target alike, as one running text
+    largest_batch: ClassVar[int | None] = None  # in scoring
+
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """A freshly initialised model. torch's generator has been seeded for the run."""
         raise NotImplementedError(f"the architecture {self.part_name!r} has no `build`")
@@ -30,6 +38,14 @@ class Architecture(Part):
     def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
         """Override this instead if the model must know which token is which."""
         return self.build(len(vocabulary))
+
+    def own_vocabulary(self, joint: str) -> Vocabulary | None:
+        """None for a model that takes its tokens from the data. `joint` is the format's."""
+        return None
+
+    def number_limit(self) -> Limit:
+        """The most digits that a number may have, and the setting that decides it."""
+        return None
 
     def source_limit(self) -> Limit:
         """The most tokens a prompt may have, and the setting that decides it."""
@@ -52,8 +68,12 @@ class Architecture(Part):
         for setting in ("stack", "cuda_graph"):
             if getattr(train, setting) and not self.has_fast_paths():
                 return f"this model cannot use train.{setting}; give it `train: {{{setting}: false}}`"
+        if train.is_running_text and not self.is_causal:
+            return "train.windows and `loss: all` are for causal models, such as gpt; give this one neither"
+        if train.windows and (limit := self.sequence_limit()) and train.windows > limit[0]:
+            return f"train.windows is {train.windows}, but {limit[1]} is only {limit[0]}"
         # The others hold recurrent layers, for which many processors have no such kernel.
-        if train.precision == "bf16" and is_built_in(type(self)) and not isinstance(self, AttentionModel):
+        if train.precision == "bf16" and is_built_in(type(self)) and not isinstance(self, AttentionModel | Pretrained):
             return "this model does not train in bf16; give it `train: {precision: fp32}`, or tf32"
         return None
 
@@ -104,6 +124,9 @@ class MultiHead(Architecture):
 class AttentionModel(MultiHead):
     """The settings that the Transformer and the GPT share."""
 
+    has_biases: ClassVar[bool] = True
+    follows_gpt2: ClassVar[bool] = False  # GELU, and dropout on the embeddings instead of after the activation
+
     width: Count = 256
     heads: Count = 8
     layers: Layers = 3
@@ -134,7 +157,7 @@ class AttentionModel(MultiHead):
         return (self.max_positions, "max_positions") if causal_positions in ("learned", "randomized") else None
 
     def has_fast_paths(self) -> bool:
-        return is_built_in(type(self)) and "randomized" not in self.schemes
+        return is_built_in(type(self)) and not self.follows_gpt2 and not self.schemes & {"randomized", *_BY_DIGIT}
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -142,6 +165,8 @@ class AttentionModel(MultiHead):
             raise ValueError("rope turns pairs of channels, so width / heads must be even")
         if self.target_positions == "randomized" and self.max_positions > self.position_range:
             raise ValueError(f"{self.max_positions} places (max_positions) cannot be drawn from {self.position_range}")
+        if self.schemes & _BY_DIGIT and (self.window or not self.is_causal):
+            raise ValueError("coupled and abacus positions are for gpt and nanogpt, without a window")
         if self.input_injection and self.loops == 1:
             raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
         return self
@@ -172,17 +197,104 @@ class Transformer(AttentionModel):
 
 @MODELS.register("gpt")
 class GPT(AttentionModel):
+    is_causal: ClassVar[bool] = True
+
     norm: Literal["post", "pre"] = "pre"
     embedding_scale: Annotated[float, Field(gt=0)] | None = 1.0
     max_positions: Count = 256
 
-    def build(self, vocabulary_size: int) -> "SequenceModel":
+    def build(self, vocabulary_size: int, is_digit: list[bool] | None = None) -> "SequenceModel":
         from compgen.models.gpt import GPTModel
 
-        return GPTModel(self, vocabulary_size)
+        return GPTModel(self, vocabulary_size, is_digit=is_digit)
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        return self.build(len(vocabulary), vocabulary.is_digit) if self.number_limit() else self.build(len(vocabulary))
 
     def sequence_limit(self) -> Limit:
         return self.table_limit(self.positions)
+
+    def number_limit(self) -> Limit:
+        return (self.max_positions - 1, "max_positions less one") if self.positions in _BY_DIGIT else None
+
+    def aids(self) -> list[str]:
+        return ["digit places"] if self.positions in _BY_DIGIT else []
+
+    def refusal(self, train: Training) -> str | None:
+        if self.positions == "coupled" and train.is_running_text:
+            return "coupled positions look ahead within a prompt, so they cannot have windows or `loss: all`"
+        return super().refusal(train)
+
+
+@MODELS.register("nanogpt")
+class NanoGPT(GPT):
+    """The defaults are Lee et al.'s."""
+
+    has_biases: ClassVar[bool] = False
+    follows_gpt2: ClassVar[bool] = True
+
+    width: Count = 384
+    heads: Count = 6
+    layers: Layers = 6
+    dropout: Dropout = 0.2
+    positions: PositionName = "learned"
+
+    def build(self, vocabulary_size: int, is_digit: list[bool] | None = None) -> "SequenceModel":
+        from compgen.models.nanogpt import NanoGPTModel
+
+        return NanoGPTModel(self, vocabulary_size, is_digit)
+
+
+@MODELS.register("pretrained")
+class Pretrained(Architecture):
+    is_causal: ClassVar[bool] = True
+    largest_batch: ClassVar[int | None] = 32  # the logits of tens of thousands of tokens fill memory
+
+    model: Annotated[str, Field(min_length=1)]
+    revision: str | None = None
+    weights: Literal["pretrained", "random"] = "pretrained"
+
+    def aids(self) -> list[str]:
+        return [f"the pretrained weights of {self._short_name}"] if self.weights == "pretrained" else []
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "model": self._short_name}
+
+    def own_vocabulary(self, joint: str) -> Vocabulary:
+        return open_vocabulary(self.model, self.revision, joint)
+
+    def sequence_limit(self) -> Limit:
+        places = getattr(open_config(self.model, self.revision), "max_position_embeddings", None)
+        return (places, "model's context") if places else None
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        from compgen.models.pretrained import PretrainedModel
+
+        assert isinstance(vocabulary, TokenizerVocabulary)
+        return PretrainedModel(self, vocabulary)
+
+    @property
+    def _short_name(self) -> str:
+        """A folder counts by its name and content, not by its place."""
+        return Path(self.model).name if Path(self.model).is_absolute() else self.model
+
+
+@MODELS.register("matrix-completion")
+class MatrixCompletion(Architecture):
+    partners: ClassVar[dict[str, str]] = {"format": "plain"}
+
+    size: Annotated[int, Field(ge=2, le=1000)] = 100
+
+    def aids(self) -> list[str]:
+        return ["a hand-written rule"]
+
+    def refusal(self, train: Training) -> str | None:
+        return "this model takes no steps; give it `train: {epochs: 0}`" if train.epochs else super().refusal(train)
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        from compgen.models.completion import CompletionModel
+
+        return CompletionModel(self.size, vocabulary)
 
 
 @MODELS.register("ndr")

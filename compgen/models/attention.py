@@ -51,18 +51,18 @@ def attention_weights(queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, width: int, heads: int, dropout: float, bias: bool = True) -> None:
         super().__init__()
         self.heads, self.mixing = heads, Mixing(dropout)
-        self.query = Linear(width, width)
-        self.key_value = Linear(width, 2 * width)
-        self.output = Linear(width, width)
+        self.query = Linear(width, width, bias)
+        self.key_value = Linear(width, 2 * width, bias)
+        self.output = Linear(width, width, bias)
         # Stock PyTorch draws the three projections as one Xavier matrix of [3D, D].
         bound = math.sqrt(6 / (4 * width))
         nn.init.uniform_(self.query.weight, -bound, bound)
         nn.init.uniform_(self.key_value.weight, -bound, bound)
         nn.init.xavier_uniform_(self.output.weight)
-        for projection in (self.query, self.key_value, self.output):
+        for projection in (self.query, self.key_value, self.output) if bias else ():
             nn.init.zeros_(projection.bias)
 
     def keys_values(self, tokens: Tensor, packing: Packing) -> KeysValues:

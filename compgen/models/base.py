@@ -1,9 +1,14 @@
 """What training and decoding need from a model."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from compgen.vocabulary import PAD
+from generator.problem import Problem
 
 
 class SequenceModel(nn.Module):
@@ -19,6 +24,9 @@ class SequenceModel(nn.Module):
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
         raise NotImplementedError
+
+    def absorb(self, problems: Iterable[Problem]) -> None:
+        """Called with the training rows instead of training, if there are no epochs."""
 
     def encode(self, source: Tensor) -> Any:
         """source [B, S] -> the state before any target token."""
@@ -39,3 +47,9 @@ class CachingModel(SequenceModel):
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         return self.decode(self.encode(source), prefix)[0]
+
+
+def giving_up(logits: Tensor, is_spent: Tensor) -> Tensor:
+    """logits [B, T, V], is_spent [B, T]: a row that has run out of places can only write padding, and is unfinished."""
+    is_padding = torch.arange(logits.shape[-1], device=logits.device) == PAD
+    return torch.where(is_spent[..., None], torch.where(is_padding, 0.0, -math.inf).to(logits), logits)

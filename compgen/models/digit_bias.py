@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from compgen.models.digit_places import places_in_reading_order
 from compgen.models.positions import distances
 
 _NEAR, _PLACES, _NUMBERS = 3, 2, 6  # how far each kind of distance is told apart
@@ -26,8 +27,7 @@ class DigitBias(nn.Module):
     def forward(self, tokens: Tensor, places: Tensor, queries: int) -> list[Tensor]:
         """tokens and their places [B, S], of which the last T = `queries` ask -> [B, H, T, S] for each layer."""
         is_digit = self.is_digit[tokens]
-        digits_so_far = is_digit.cumsum(dim=1)
-        digit_places = digits_so_far - digits_so_far.masked_fill(is_digit, 0).cummax(dim=1).values
+        digit_places = places_in_reading_order(is_digit)
         numbers = (digit_places == 1).cumsum(dim=1)
         near, by_place, by_number = (distances(row[:, -queries:], row) for row in (places, digit_places, numbers))
         by_place = torch.where(is_digit[:, None], by_place.clamp(-_PLACES, _PLACES) + _PLACES, _KINDS[1] - 1)

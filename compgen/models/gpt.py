@@ -1,6 +1,5 @@
 """A decoder-only Transformer: it reads the prompt, START and the target as one sequence."""
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -8,8 +7,9 @@ from torch import Tensor, nn
 
 from compgen.models.architectures import GPT
 from compgen.models.attention import KeysValues
-from compgen.models.base import CachingModel
+from compgen.models.base import CachingModel, giving_up
 from compgen.models.digit_bias import DigitBias
+from compgen.models.digit_places import coupled_places, places_in_reading_order
 from compgen.models.layers import Stack
 from compgen.vocabulary import PAD
 
@@ -21,12 +21,24 @@ class GPTState(NamedTuple):
 
 
 class GPTModel(CachingModel):
-    def __init__(self, settings: GPT, vocabulary_size: int, digit_bias: DigitBias | None = None) -> None:
+    """`is_digit`, by token, is for positions that go by the places of digits."""
+
+    is_digit: Tensor
+
+    def __init__(
+        self,
+        settings: GPT,
+        vocabulary_size: int,
+        digit_bias: DigitBias | None = None,
+        is_digit: list[bool] | None = None,
+    ) -> None:
         super().__init__()
         self.stack = Stack(settings, vocabulary_size, settings.positions, settings.layers, causal=True)
-        self.output = nn.Linear(settings.width, vocabulary_size)
-        self.limit = settings.table_limit(settings.positions)
-        self.digit_bias = digit_bias
+        self.output = nn.Linear(settings.width, vocabulary_size, bias=settings.has_biases)
+        self.scheme, self.digit_bias = settings.positions, digit_bias
+        self.limit = settings.max_positions if settings.sequence_limit() or settings.number_limit() else None
+        if settings.number_limit():
+            self.register_buffer("is_digit", torch.tensor(is_digit), persistent=False)
 
     def encode(self, source: Tensor) -> GPTState:
         return GPTState(source, source[:, :0], None)
@@ -36,13 +48,19 @@ class GPTModel(CachingModel):
         fresh = torch.cat([state.unread, tokens], dim=1)
         read = torch.cat([state.read, fresh], dim=1)
         is_token = read != PAD
-        places = is_token.cumsum(dim=1) - 1
-        in_range = places.clamp(max=self.limit[0] - 1) if self.limit else places
+        places = self._places(read)
+        in_range = places.clamp(max=self.limit - 1) if self.limit else places
         biases = self.digit_bias(read, places, fresh.shape[1]) if self.digit_bias else None
         stream, packing, pasts = self.stack(fresh, in_range, is_token, self.fixed_shapes, state.pasts, biases=biases)
         logits = packing.unpack(self.output(stream))[:, state.unread.shape[1] :]
-        if self.limit:  # a row that has run out of places can only give up
-            only_padding = torch.arange(logits.shape[-1], device=tokens.device) != PAD
-            is_spent = (places[:, -tokens.shape[1] :] >= self.limit[0]) & (tokens != PAD)
-            logits = logits.masked_fill(is_spent[..., None] & only_padding, -math.inf)
+        if self.limit:
+            logits = giving_up(logits, (places[:, -tokens.shape[1] :] >= self.limit) & (tokens != PAD))
         return logits, GPTState(state.unread[:, :0], read, pasts)
+
+    def _places(self, read: Tensor) -> Tensor:
+        """[B, L] -> [B, L]."""
+        if self.scheme == "coupled":
+            return coupled_places(read, self.is_digit[read])
+        if self.scheme == "abacus":
+            return places_in_reading_order(self.is_digit[read])
+        return (read != PAD).cumsum(dim=1) - 1

@@ -24,7 +24,7 @@ class Residual(nn.Module):
     def __init__(self, settings: AttentionModel) -> None:
         super().__init__()
         self.norm_first = settings.norm == "pre"
-        self.norm = nn.LayerNorm(settings.width)
+        self.norm = nn.LayerNorm(settings.width, bias=settings.has_biases)
         self.dropout = Dropout(settings.dropout)
 
     def enter(self, stream: Tensor) -> Tensor:
@@ -39,12 +39,13 @@ class Layer(nn.Module):
     def __init__(self, settings: AttentionModel, reads_memory: bool) -> None:
         super().__init__()
         width, inner = settings.width, settings.feedforward or 4 * settings.width
-        self.self_attention = Attention(width, settings.heads, settings.dropout)
+        bias, self.uses_gelu = settings.has_biases, settings.follows_gpt2
+        self.self_attention = Attention(width, settings.heads, settings.dropout, bias)
         self.around_self = Residual(settings)
         if reads_memory:
             self.cross_attention = Attention(width, settings.heads, settings.dropout)
             self.around_cross = Residual(settings)
-        self.expand, self.contract = Linear(width, inner), Linear(inner, width)
+        self.expand, self.contract = Linear(width, inner, bias), Linear(inner, width, bias)
         self.dropout = Dropout(settings.dropout)
         self.around_feedforward = Residual(settings)
         nn.init.xavier_uniform_(self.expand.weight)
@@ -60,9 +61,13 @@ class Layer(nn.Module):
             update = self.cross_attention.attend_to(self.around_cross.enter(stream), span.packing, *memory)
             stream = self.around_cross.leave(stream, update)
         inner = self.expand(self.around_feedforward.enter(stream))
+        return self.around_feedforward.leave(stream, self.contract(self._activate(inner))), present
+
+    def _activate(self, inner: Tensor) -> Tensor:
+        if self.uses_gelu:
+            return functional.gelu(inner, approximate="tanh")
         # In a stack of runs it is a view, and changing one in place makes the backward pass copy it.
-        update = self.contract(self.dropout(functional.relu(inner, inplace=inner._base is None)))
-        return self.around_feedforward.leave(stream, update), present
+        return self.dropout(functional.relu(inner, inplace=inner._base is None))
 
 
 class Stack(nn.Module):
@@ -79,8 +84,9 @@ class Stack(nn.Module):
         self.scale, self.causal, self.window = settings.scale, causal, settings.window
         self.loops, self.input_injection = settings.loops, settings.input_injection
         self.embedding = nn.Embedding(vocabulary_size, settings.width)
+        self.dropout = Dropout(settings.dropout * settings.follows_gpt2)
         self.layers = nn.ModuleList(Layer(settings, reads_memory) for _ in range(depth))
-        self.norm = nn.LayerNorm(settings.width)
+        self.norm = nn.LayerNorm(settings.width, bias=settings.has_biases)
         # Its own draws, so that one seed gives every scheme the same shared weights.
         seed = int(torch.randint(1 << 31, (), device="cpu"))
         with torch.random.fork_rng(devices=[]):
@@ -106,9 +112,8 @@ class Stack(nn.Module):
         places, is_token = key_places[..., -tokens.shape[1] :], tokens != PAD
         mask = additive_mask(self._allowed(places, key_places, key_is_token), self.positions(places, key_places))
         span = Span(Packing(is_token, keep_padding), places, self.positions, mask)
-        stream = embedded = span.packing.pack(
-            self.positions.embed(self.embedding(tokens) * self.scale, places, is_token)
-        )
+        placed = self.positions.embed(self.embedding(tokens) * self.scale, places, is_token)
+        stream = embedded = self.dropout(span.packing.pack(placed))
         presents: list[KeysValues] = []
         for loop in range(self.loops):
             if loop and self.input_injection:

@@ -25,14 +25,15 @@ class Linear(nn.Linear):
 
 class _OneDNNLinear(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, tokens: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(context: Any, tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(tokens, weight)
         return _product(tokens, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         tokens, weight = context.saved_tensors
-        return _product(gradient, weight.T, None), gradient.T @ tokens, gradient.sum(dim=0)
+        of_bias = gradient.sum(dim=0) if context.needs_input_grad[2] else None
+        return _product(gradient, weight.T, None), gradient.T @ tokens, of_bias
 
 
 def _product(tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -7,6 +7,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from compgen.models.architectures import AttentionModel, PositionName
 
@@ -75,6 +76,26 @@ class Learned(Positions):
         return embedded + self.weight[places]
 
 
+class Coupled(Learned):
+    """By digit place (Cho et al. 2024). Training shifts each row's places at random, and so reaches the whole table."""
+
+    def embed(self, embedded: Tensor, places: Tensor, is_token: Tensor) -> Tensor:
+        if self.training:
+            room = len(self.weight) - places.amax(dim=1, keepdim=True)
+            places = self.shifted(places, torch.randint(1 << 31, room.shape, device=room.device) % room)
+        return embedded + functional.embedding(places, self.weight)
+
+    def shifted(self, places: Tensor, offsets: Tensor) -> Tensor:
+        return places + offsets
+
+
+class Abacus(Coupled):
+    """As McLeish et al.'s (2024): tokens that are not digits keep place 0."""
+
+    def shifted(self, places: Tensor, offsets: Tensor) -> Tensor:
+        return places + offsets * (places > 0)
+
+
 class Rotary(Positions):
     def rotate(self, heads: Tensor, places: Tensor) -> Tensor:
         angles = _angles(places, heads.shape[-1]).unsqueeze(-3)
@@ -135,6 +156,8 @@ SCHEMES: dict[PositionName, type[Positions]] = {
     "alibi": ALiBi,
     "t5": T5,
     "fire": FIRE,
+    "coupled": Coupled,
+    "abacus": Abacus,
     "none": Positions,
 }
 

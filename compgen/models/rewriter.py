@@ -46,8 +46,7 @@ class RewriterModel(CachingModel):
     def __init__(self, settings: Rewriter, vocabulary: Vocabulary) -> None:
         super().__init__()
         (self.which,), self.vocabulary_size = vocabulary.encode(WHICH), len(vocabulary)
-        digits = vocabulary.encode("0123456789")
-        bias = DigitBias([token in digits for token in range(len(vocabulary))], settings.layers, settings.heads)
+        bias = DigitBias(vocabulary.is_digit, settings.layers, settings.heads)
         self.selector = Selector(settings.selector_hidden, len(vocabulary))
         self.solver = GPTModel(settings.solver, len(vocabulary), bias)
 

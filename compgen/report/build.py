@@ -121,7 +121,7 @@ def _set_aside_stale_files(folder: StudyFolder, current: dict[str, set[str]]) ->
 def _write_figures(folder: Path, summary: pd.DataFrame, gathered: Gathered) -> list[dict[str, str]]:
     figures = []
     with paper_style():
-        for chart in build_charts(summary, gathered.finished):
+        for chart in build_charts(summary, gathered.finished, gathered.index.study.get("published_curves") or {}):
             png = chart.render("png")
             chart.figure.set_layout_engine("none")  # laying it out is the slow part, and is done
             write_file(folder / f"{chart.name}.png", png)

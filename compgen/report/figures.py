@@ -9,18 +9,20 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from compgen.report.heat_map import HEAT_MAP, heat_map
+from compgen.report.heat_map import HEAT_MAPS, heat_map
 from compgen.report.results import FinishedRun
 from compgen.report.style import GREY, Chart, key_line, looks_for, new_figure
+from compgen.report.sweep import SWEEP_CHARTS, sweep_charts
 from compgen.report.tables import SLICE_TITLES, held_out
 from compgen.report.tally import ALL, value_order
 from generator.problem import TRAIN
 
 Looks = dict[str, dict[str, Any]]
-_PLOTTED_SLICES = ("ops", "depth", "operator")
+_PLOTTED_SLICES = ("ops", "depth", "operator", "digits", "carries")
 CHART_NAMES = (
     *(f"accuracy_by_{name}" for name in ("split", *_PLOTTED_SLICES)),
-    HEAT_MAP,
+    *HEAT_MAPS.values(),
+    *SWEEP_CHARTS,
     "generalization_gap",
     "training_curves",
 )
@@ -30,18 +32,20 @@ _PUBLISHED: dict[str, Any] = {"markerfacecolor": "none", "markersize": 6, "marke
 _MARKS = "Marks are means over seeds, bars 95% intervals, and faint dots single seeds."
 
 
-def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun]) -> Iterator[Chart]:
+def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun], published: dict[str, Any]) -> Iterator[Chart]:
     looks = looks_for(list(summary["model"].unique()))
     overall = summary[summary["slice"] == ALL]
     yield _by_split(overall, looks)
     for name in _PLOTTED_SLICES:
-        if len(rows := summary[summary["slice"] == name]):
+        rows = summary[summary["slice"] == name]
+        if rows["value"].nunique() > (name == "operator"):  # one operator alone would repeat the splits' figure
             yield _by_slice(name, rows, overall, looks)
-    if grid := heat_map(runs):
-        yield grid
+    yield from filter(None, (heat_map(runs, grid) for grid in HEAT_MAPS))
+    yield from sweep_charts(overall, runs, published)
     if set(overall["split"]) != {TRAIN}:
         yield _gap(overall, looks)
-    yield _curves(runs, looks)
+    if trained := [run for run in runs if len(run.history)]:
+        yield _curves(trained, {run.entry.arm: looks[run.entry.arm] for run in trained})
 
 
 def _by_split(rows: pd.DataFrame, looks: Looks) -> Chart:

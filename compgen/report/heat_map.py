@@ -1,4 +1,4 @@
-"""Accuracy on a grid of operator count by depth."""
+"""Accuracy on a grid of two facts, with the trained region outlined."""
 
 import math
 import textwrap
@@ -8,57 +8,66 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.patches import Rectangle
 
 from compgen.report.results import FinishedRun
 from compgen.report.style import Chart, key_line, new_figure
-from compgen.report.tables import held_out
+from compgen.report.tables import SLICE_TITLES, held_out
+from compgen.report.tally import GRIDS, Grid
 from generator.problem import TRAIN
 
-HEAT_MAP = "accuracy_by_ops_and_depth"
-_CELL = ["model", "ops", "depth"]
+HEAT_MAPS = {grid: "accuracy_by_{}_and_{}".format(*grid) for grid in GRIDS}
 _SHADES = ScalarMappable(Normalize(0, 100), "viridis")
 _OUTLINE = "#D55E00"
 _MOST_LABELLED, _MOST_MODELS = 12, 8
 
 
-def heat_map(runs: Sequence[FinishedRun]) -> Chart | None:
-    """None unless the held-out splits make a grid, each cell of which comes from one split."""
+def heat_map(runs: Sequence[FinishedRun], grid: Grid) -> Chart | None:
+    """None unless the held-out splits make a grid. A cell that is in several comes from the one with most cells."""
+    across, up = grid
     counts = pd.DataFrame(
-        [(run.entry.arm, *cell, n, correct / n) for run in runs for cell, (n, correct) in run.tally.grid.items()],
-        columns=["model", "split", "ops", "depth", "n", "accuracy"],
+        [(run.entry.arm, *cell, n, right / n) for run in runs for cell, (n, right) in run.tally.grids[grid].items()],
+        columns=["model", "split", across, up, "n", "accuracy"],
     )
-    means = counts.groupby(["model", "split", "ops", "depth"], sort=False, as_index=False).agg(
+    means = counts.groupby(["model", "split", across, up], sort=False, as_index=False).agg(
         n=("n", "first"), seeds=("n", "size"), accuracy=("accuracy", "mean")
     )
     cells, trained = held_out(means), means[means["split"] == TRAIN]
-    is_grid = (cells.groupby("ops")["depth"].nunique() > 1).sum() > 1
-    if not is_grid or cells.duplicated(_CELL).any() or cells["model"].nunique() > _MOST_MODELS:
+    widest_first = cells.groupby(["model", "split"])["n"].transform("size").sort_values(ascending=False, kind="stable")
+    cells = cells.loc[widest_first.index].drop_duplicates(["model", across, up]).sort_index()
+    is_grid = (cells.groupby(across)[up].nunique() > 1).sum() > 1
+    if not is_grid or cells["model"].nunique() > _MOST_MODELS:
         return None
-    models, (ops, depths) = list(cells["model"].unique()), (sorted(set(cells[name])) for name in ("ops", "depth"))
-    height = len(models) * (0.3 + min(0.22 * len(depths), 1.8)) + 0.4
+    models, (xs, ys) = list(cells["model"].unique()), (sorted({*cells[name], *trained[name]}) for name in grid)
+    height = len(models) * (0.3 + min(0.22 * len(ys), 1.8)) + 0.4
     figure = new_figure(height, {"seen in training": key_line(color=_OUTLINE, linewidth=1.4)})
     panels = figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
     for axes, model in zip(panels, models, strict=True):
-        _draw(axes, cells[cells["model"] == model], trained[trained["model"] == model], ops, depths)
-        axes.set(title=textwrap.fill(model, 50), ylabel="Depth")
-    panels[-1].set_xlabel("Operator count")
+        own = cells[cells["model"] == model].pivot(index=up, columns=across, values="accuracy")
+        _draw(axes, own.reindex(index=ys, columns=xs))
+        _outline(axes, {(xs.index(x), ys.index(y)) for x, y in trained[trained["model"] == model][[*grid]].to_numpy()})
+        axes.set(title=textwrap.fill(model, 50), ylabel=SLICE_TITLES.get(up, up).capitalize())
+    panels[-1].set_xlabel(SLICE_TITLES[across].capitalize())
     figure.colorbar(_SHADES, ax=list(panels), label="Accuracy (%)", aspect=12 * height)
-    return Chart(HEAT_MAP, "Mean accuracy over seeds on held-out rows. A blank cell has no rows.", figure, cells)
+    caption = f"Mean accuracy over seeds, on {', '.join(cells['split'].unique())}. A blank cell has no held-out rows."
+    return Chart(HEAT_MAPS[grid], caption, figure, cells)
 
 
-def _draw(axes: Axes, cells: pd.DataFrame, trained: pd.DataFrame, ops: list[int], depths: list[int]) -> None:
-    grid = 100 * cells.pivot(index="depth", columns="ops", values="accuracy").reindex(index=depths, columns=ops)
-    axes.imshow(grid, cmap=_SHADES.cmap, vmin=0, vmax=100, origin="lower", aspect="auto")
+def _draw(axes: Axes, accuracies: pd.DataFrame) -> None:
+    axes.imshow(100 * accuracies, cmap=_SHADES.cmap, vmin=0, vmax=100, origin="lower", aspect="auto")
     axes.grid(False)
-    for axis, values in ((axes.xaxis, ops), (axes.yaxis, depths)):
+    for axis, values in ((axes.xaxis, accuracies.columns), (axes.yaxis, accuracies.index)):
         step = math.ceil(len(values) / _MOST_LABELLED)
         axis.set_ticks(range(0, len(values), step), list(map(str, values[::step])))
-    seen = set(zip(trained["ops"], trained["depth"], strict=True))
-    for count, depth, accuracy in zip(cells["ops"], cells["depth"], cells["accuracy"], strict=True):
-        x, y = ops.index(count), depths.index(depth)
-        if (count, depth) in seen:
-            axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, color=_OUTLINE, lw=1.4, clip_on=False))
-        if max(len(ops), len(depths)) <= _MOST_LABELLED:
-            label = ">99" if 0.995 <= accuracy < 1 else "<1" if 0 < accuracy <= 0.005 else f"{100 * accuracy:.0f}"
-            axes.text(x, y, label, ha="center", va="center", fontsize=6, color="black" if accuracy > 0.55 else "white")
+    for y, row in enumerate(accuracies.to_numpy() if max(accuracies.shape) <= _MOST_LABELLED else ()):
+        for x, share in enumerate(row):
+            if not math.isnan(share):
+                label = ">99" if 0.995 <= share < 1 else "<1" if 0 < share <= 0.005 else f"{100 * share:.0f}"
+                axes.text(x, y, label, ha="center", va="center", fontsize=6, color="black" if share > 0.55 else "white")
+
+
+def _outline(axes: Axes, cells: set[tuple[int, int]]) -> None:
+    for x, y in sorted(cells):
+        for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+            if (x + dx, y + dy) not in cells:
+                edge = [x + (dx - dy) / 2, x + (dx + dy) / 2], [y + (dy - dx) / 2, y + (dy + dx) / 2]
+                axes.plot(*edge, color=_OUTLINE, linewidth=1.4, clip_on=False, scalex=False, scaley=False, zorder=3)

@@ -103,7 +103,7 @@ class Gathered:
             f"{run.entry.arm}, seed {run.entry.seed}, did not fit its training data ({run.train_accuracy:.1%} right), "
             "so its other scores say little about generalization"
             for run in self.finished
-            if run.train_accuracy < FIT_THRESHOLD
+            if run.train_accuracy < FIT_THRESHOLD and len(run.history)
         ]
         return cautions + [
             f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(self.unsliced)

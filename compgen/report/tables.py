@@ -12,7 +12,13 @@ from compgen.text_table import text_table
 from generator.escaping import escape_latex, escape_markdown
 from generator.problem import TRAIN, VALIDATION
 
-SLICE_TITLES = {"ops": "operator count", "answer_digits": "digits in the answer"}
+SLICE_TITLES = {
+    "ops": "operator count",
+    "answer_digits": "digits in the answer",
+    "digits": "digits in the longer operand",
+    "digits_a": "digits in the left operand",
+    "digits_b": "digits in the right operand",
+}
 FAULTS = "first_mistakes"
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 

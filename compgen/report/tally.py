@@ -9,6 +9,8 @@ from generator.problem import fact_values
 
 ALL = "all"
 MAX_SLICE_VALUES = 1_000  # a fact with more is an identifier, and would bury the results
+Grid = tuple[str, str]  # the facts across and up a heat map
+GRIDS = (("ops", "depth"), ("digits_a", "digits_b"))
 _FIRST_SLICES = (ALL, "ops", "depth", "operator")
 
 
@@ -17,15 +19,18 @@ class Tally:
         # (split, slice) -> value -> rows, right, and right by the constant answer
         self._cells: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0, 0]))
         self._has_constant = False  # an imported run does not know its training answers
-        self.grid: dict[tuple[str, int, int], list[int]] = {}  # (split, ops, depth) -> rows, right
+        # (split, across, up) -> rows, right
+        self.grids: dict[Grid, dict[tuple[str, int, int], list[int]]] = {grid: {} for grid in GRIDS}
         self.faults: Counter[tuple[str, str]] = Counter()  # (split, kind)
         for row in predictions:
             if fault := row.get("fault"):
                 self.faults[row["split"], fault] += 1
-            if isinstance(ops := row["facts"].get("ops"), int) and isinstance(depth := row["facts"].get("depth"), int):
-                cell = self.grid.setdefault((row["split"], ops, depth), [0, 0])
-                cell[0] += 1
-                cell[1] += row["correct"]
+            for grid, cells in self.grids.items():
+                across, up = map(row["facts"].get, grid)
+                if isinstance(across, int) and isinstance(up, int):
+                    cell = cells.setdefault((row["split"], across, up), [0, 0])
+                    cell[0] += 1
+                    cell[1] += row["correct"]
             facts = {f"{name} (fact)" if name == ALL else name: value for name, value in row["facts"].items()}
             for name, fact in {ALL: ALL, **facts}.items():
                 for value in fact_values(fact):

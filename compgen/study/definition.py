@@ -15,6 +15,7 @@ from compgen.evaluation.scorers import SCORERS
 from compgen.study.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.study.recipe import Recipe
 from compgen.study.slurm_settings import Slurm
+from compgen.study.stages import require_beginnings
 from compgen.study.tracking import TrackerName
 from compgen.study.yaml_reader import Document, flow_yaml
 from compgen.training.settings import Training
@@ -36,6 +37,13 @@ def _check_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(_check_name)]
 
 
+class PublishedCurves(Settings):
+    """Accuracy on `test` by model and swept value, to be drawn beside ours."""
+
+    source: Name
+    accuracy: dict[str, dict[float, Annotated[float, Field(ge=0, le=1)]]]
+
+
 class Outline(Settings):
     """The top level of a study file. Each part checks its own section."""
 
@@ -52,6 +60,7 @@ class Outline(Settings):
     train: dict[str, Any] = Field(default_factory=dict)
     seeds: Annotated[list[Natural], Field(min_length=1, default_factory=lambda: [0, 1, 2])]
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    published_curves: PublishedCurves | None = None
     slurm: Slurm = Slurm()
     track: list[TrackerName] = Field(default_factory=list)
 
@@ -106,6 +115,7 @@ class Study:
                 swept = {key: _as_text(value) for key, value in point.items() if _concerns(key, name, at_point)}
                 if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
                     arms.append(Arm(name, swept, task, recipe))
+        require_beginnings(arms)
         return cls(outline, tasks, arms, _resolve(outline, tasks[0], arms), document, source)
 
 
@@ -183,5 +193,12 @@ def _resolve(outline: Outline, task: Task, arms: list[Arm]) -> dict[str, Any]:
     for section in {key.partition(".")[0] for key in outline.sweep} - {"train"}:
         sections[section] = getattr(outline, section)
     heading = {"name": outline.name, "description": outline.description, "plugins": outline.plugins}
-    closing = {"seeds": outline.seeds, "sweep": outline.sweep, "track": outline.track, "slurm": outline.slurm.changed()}
+    closing: dict[str, Any] = {
+        "seeds": outline.seeds,
+        "sweep": outline.sweep,
+        "track": outline.track,
+        "slurm": outline.slurm.changed(),
+    }
+    if outline.published_curves:
+        closing["published_curves"] = outline.published_curves.changed()
     return {**heading, **sections, **closing}

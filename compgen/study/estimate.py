@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 import torch
 
 from compgen.evaluation.predictor import build_model
-from compgen.study.execution import TRAIN_ROWS_SCORED
 from compgen.study.loading import StudySource, load_study
 from compgen.study.overrides import Overrides
 from compgen.study.prepare import make_plan
@@ -17,12 +16,14 @@ from compgen.study.run import Run
 from compgen.study.runner import output_folder, resolve_resources
 from compgen.study.stacks import largest_stack
 from compgen.study.status import epochs_done
-from compgen.training.batches import Examples, epoch_batches
+from compgen.study.teaching import training_batches
+from compgen.training.batches import epoch_batches
 from compgen.training.devices import controlled_torch
 from compgen.training.loop import Lesson, Trainer, take_steps
+from compgen.training.loss import batch_loss
 from compgen.training.settings import Training
 from generator.errors import InputError
-from generator.problem import TRAIN, VALIDATION
+from generator.problem import VALIDATION
 from generator.seeding import digest
 from generator.splits import SplitSet
 
@@ -30,6 +31,7 @@ _TIMING_SECONDS = 1.5
 _TIMED_STEPS = 30
 _FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
 _VALIDATION_SHARE = 0.5  # that, and its loss
+_MATERIAL = ("split", "rows", "also", "loss", "windows", "text", "optimizer")
 _START_SECONDS = 3  # importing torch in a worker
 
 
@@ -62,15 +64,17 @@ class Estimate:
 @dataclass(frozen=True)
 class _Timing:
     parameters: int
-    examples: int  # that the training rows give
+    examples: int  # that the training material gives
     per_example: float
+    per_row: float  # a row may be several examples, or part of a window
 
     def seconds(self, splits: SplitSet, settings: Training, epochs: int) -> float:
         rows = {name: split["rows"] for name, split in splits.manifest["splits"].items()}
         trained = settings.steps_per_epoch(self.examples) * min(settings.batch_size, self.examples)
-        scored = sum(rows.values()) - max(rows[TRAIN] - TRAIN_ROWS_SCORED, 0)
+        scored = sum(count for name, count in rows.items() if name not in splits.for_training)
+        scored += min(settings.rows or rows[settings.split], settings.scored_rows)
         judged = epochs * _VALIDATION_SHARE * rows.get(VALIDATION, 0) + _FORWARD_SHARE * scored
-        return self.per_example * (epochs * trained + judged * self.examples / rows[TRAIN])
+        return self.per_example * epochs * trained + self.per_row * judged
 
 
 def plan_study(
@@ -105,27 +109,40 @@ def plan_study(
 
 
 def _cost_key(run: Run, dataset: str) -> str:
-    paths = run.recipe.train.model_dump(include={"batch_size", "batches", "precision", "stack", "cuda_graph"})
+    paths = run.recipe.train.model_dump(
+        include={"batch_size", "batches", "precision", "stack", "cuda_graph", *_MATERIAL}
+    )
     return digest([run.recipe.model.identity(), run.recipe.format.identity(), paths, dataset])
 
 
 def _time_steps(run: Run, splits: SplitSet, device: torch.device, together: int) -> _Timing:
+    settings = run.recipe.train
+
+    def step(batch: torch.Tensor) -> None:
+        if any(weight.requires_grad for weight in trainers[0].model.parameters()):
+            take_steps([Lesson(trainer, batch) for trainer in trainers])
+        else:
+            batch_loss(trainers[0].model, examples.batch(batch))
+
     try:
-        examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, device)
-        trainers = [Trainer(build_model(run, device), examples, run.recipe.train, run.seed) for _ in range(together)]
-        batches = epoch_batches(examples.sources.lengths, run.recipe.train, run.seed, 0)
+        examples = training_batches(run, splits, device)
+        trainers = [Trainer(build_model(run, device), examples, settings, run.seed) for _ in range(together)]
+        batches = epoch_batches(examples.lengths, settings, run.seed, 0)
         for _ in range(2):  # the first steps pay for set-up
-            take_steps([Lesson(trainer, batches[0]) for trainer in trainers])
+            step(batches[0])
         start, rows = _clock(device), 0
         for batch in batches[:_TIMED_STEPS]:
-            take_steps([Lesson(trainer, batch) for trainer in trainers])
+            step(batch)
             rows += len(batch) * together
             if _clock(device) - start > _TIMING_SECONDS:
                 break
     except (RuntimeError, MemoryError) as error:
         raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
+    per_example = (_clock(device) - start) / rows
+    in_all = examples.tokens / settings.windows if settings.windows else len(examples)
+    per_row = per_example * in_all / (settings.rows or splits.manifest["splits"][settings.split]["rows"])
     parameters = sum(parameter.numel() for parameter in trainers[0].model.parameters())
-    return _Timing(parameters, len(examples), (_clock(device) - start) / rows)
+    return _Timing(parameters, len(examples), per_example, per_row)
 
 
 def _clock(device: torch.device) -> float:

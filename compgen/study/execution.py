@@ -17,12 +17,15 @@ from typing import Any, NamedTuple
 
 import numpy
 import torch
+from torch import Tensor
 
 import compgen
 from compgen.evaluation.predictor import Predictor, build_model
 from compgen.evaluation.validation import Validation
+from compgen.models.base import SequenceModel
 from compgen.study.fresh import FreshRows
 from compgen.study.job import Emit, Job, describe_os_error
+from compgen.study.material import training_rows
 from compgen.study.run import (
     ERROR_LOG,
     HISTORY,
@@ -35,18 +38,17 @@ from compgen.study.run import (
     RunFolder,
     locked,
 )
+from compgen.study.teaching import training_batches
 from compgen.study.tracking import Tracking
-from compgen.training.batches import Examples
 from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
 from compgen.training.devices import describe_hardware
-from compgen.training.loop import Diverged, Interrupted, Lesson, Trainer
+from compgen.training.loop import Diverged, Interrupted, Lesson, Position, Trainer
 from generator.errors import InputError
 from generator.problem import TRAIN, VALIDATION, Problem
 from generator.seeding import derive_seed
 from generator.splits import SplitSet
 from generator.storage import atomic_file, remove_partial_files, write_file
 
-TRAIN_ROWS_SCORED = 10_000
 # A final loss this many times that of guessing is divergence, though it never overflowed.
 DIVERGED_LOSS_RATIO = 10
 _LOCK_WAIT_SECONDS = 60  # the worker of a killed command may still be saving
@@ -114,21 +116,36 @@ class _Execution:
             self._set_aside(f"{path / damaged[0]} is missing or damaged", *TRAINING_FILES)
         predictor = Predictor(run, build_model(run, self.device))
         if "files" not in self.record:
-            yield from self._train(predictor, splits)
+            self._begin(predictor)
+            if run.recipe.train.epochs:
+                yield from self._train(predictor, splits)
+            else:
+                predictor.model.absorb(training_rows(splits, run.recipe.train))
+                self._keep(predictor.model, predictor.model.state_dict(), Position())
         (path / RESUME).unlink(missing_ok=True)
         predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
         self._score(predictor, splits)
         (path / ERROR_LOG).unlink(missing_ok=True)
         self._save_record(status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)})
 
+    def _begin(self, predictor: Predictor) -> None:
+        model = predictor.model
+        parameters = sum(parameter.numel() for parameter in model.parameters())
+        self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))
+        if name := predictor.run.origin.get("run"):
+            origin = RunFolder(self.folder.path.parent / name)
+            record = origin.read_if_sound()
+            if "files" not in record or origin.damaged_files(record, TRAINING_FILES):
+                raise InputError(f"it starts from {name}, which has not finished training")
+            model.load_state_dict(load_tensors(origin.path / WEIGHTS[record["config"]["train"]["select"]])[0])
+
     def _train(self, predictor: Predictor, splits: SplitSet) -> Iterator[Lesson]:
         run, model, path = predictor.run, predictor.model, self.folder.path
-        examples = Examples(list(splits.problems(TRAIN)), run.recipe.format, run.vocabulary, self.device)
+        examples = training_batches(run, splits, self.device)
         fresh = FreshRows(run, splits, examples) if run.fresh_from else None
         trainer = Trainer(model, examples, run.recipe.train, run.seed, fresh)
         self._resume(trainer)
-        parameters = sum(parameter.numel() for parameter in model.parameters())
-        self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))
+        self.record["training_tokens"] = examples.tokens
         history = trainer.position.history
 
         def on_epoch() -> None:
@@ -136,7 +153,7 @@ class _Execution:
             epochs_left = run.recipe.train.epochs - len(history)
             left = history[-1]["seconds"] / len(history) * epochs_left * self.context.sharers()
             self._emit("epoch", row=history[-1], epochs=run.recipe.train.epochs, seconds_left=left)
-            metrics = {name: value for name, value in history[-1].items() if name != "epoch"}
+            metrics = {name: value for name, value in history[-1].items() if name != "epoch" and value is not None}
             self._tracking.log(metrics, len(history))
 
         validate: Callable[[], dict[str, float]] = dict
@@ -147,13 +164,17 @@ class _Execution:
             self._on_step(trainer)
         if (loss := history[-1]["train_loss"]) > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
             raise Diverged(f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr")
+        self._keep(model, trainer.best_weights, trainer.position)
+
+    def _keep(self, model: SequenceModel, best_weights: dict[str, Tensor], position: Position) -> None:
+        path, history = self.folder.path, position.history
         _write_history(path / HISTORY, history)
-        save_tensors(path / WEIGHTS["best"], trainer.best_weights)
+        save_tensors(path / WEIGHTS["best"], best_weights)
         save_tensors(path / WEIGHTS["last"], model.state_dict())
         self._save_record(
             epochs=len(history),
-            best_epoch=trainer.position.best_epoch,
-            seconds=history[-1]["seconds"],
+            best_epoch=position.best_epoch,
+            seconds=history[-1]["seconds"] if history else 0,
             files=self.folder.hashes(*TRAINING_FILES),
         )
 
@@ -168,16 +189,17 @@ class _Execution:
             self._emit("note", text=f"resuming from step {trainer.position.step}")
 
     def _score(self, predictor: Predictor, splits: SplitSet) -> None:
-        train = list(splits.problems(TRAIN))
+        settings = predictor.run.recipe.train
+        train = list(training_rows(splits, settings))
         constant = Counter(problem.answer for problem in train).most_common(1)[0][0]
-        self.record.update(constant_answer=constant, example_input=train[0].input)
+        self.record.update(constant_answer=constant, example_input=train[0].input, task=splits.manifest["data"]["task"])
         self.record["columns"] = splits.manifest["data"].get("columns", {})
         scorer = predictor.run.recipe.scorer
         with atomic_file(self.folder.path / PREDICTIONS) as file:
-            for name in splits.hashes:
+            for name in (name for name in splits.hashes if name == TRAIN or name not in splits.for_training):
                 if self.context.should_stop():
                     raise Interrupted
-                problems = _sample(train) if name == TRAIN else list(splits.problems(name))
+                problems = _sample(train, settings.scored_rows) if name == TRAIN else list(splits.problems(name))
                 rows = predictor.score(problems)
                 accuracy = sum(row["correct"] for row in rows) / len(rows)
                 self._tracking.log({f"final/{name}": accuracy}, self.record["epochs"], is_new_epoch=False)
@@ -221,16 +243,16 @@ def versions() -> dict[str, str]:
     return {"compgen": compgen.__version__, "python": python, "torch": torch.__version__, "numpy": numpy.__version__}
 
 
-def _sample(problems: list[Problem]) -> list[Problem]:
+def _sample(problems: list[Problem], count: int) -> list[Problem]:
     """The same rows for every run, in their order."""
     stream = torch.Generator().manual_seed(derive_seed(0, "scored training rows"))
-    rows = torch.randperm(len(problems), generator=stream)[:TRAIN_ROWS_SCORED]
+    rows = torch.randperm(len(problems), generator=stream)[:count]
     return [problems[row] for row in sorted(rows.tolist())]
 
 
 def _write_history(path: Path, history: list[dict[str, Any]]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(history[0]), lineterminator="\n")
+    writer = csv.DictWriter(text, list(history[0]) if history else ["epoch"], lineterminator="\n")
     writer.writeheader()
     writer.writerows(history)
     write_file(path, text.getvalue())

@@ -4,16 +4,18 @@ Everything that can be refused is refused before the folder changes.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from compgen.study.annotate import annotated
-from compgen.study.definition import Study
+from compgen.study.definition import Arm, Study
 from compgen.study.folder import DATA, STUDY, Index, IndexedRun, StudyFolder
 from compgen.study.preflight import Preflight
 from compgen.study.run import Run
+from compgen.study.stages import parent_of
 from compgen.study.tracking import require_trackers
 from generator.audit import audit_splits
 from generator.errors import InputError, SettingError
@@ -48,16 +50,27 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, say: Say) -> Pla
                 if stored is None:
                     say("Making the data")
                 plan.datasets[home] = stored or SplitSet.write(task, staging / home)
-            preflight = Preflight(plan.datasets[home])
-            for arm in (arm for arm in study.arms if arm.task == task):
-                for run in preflight.runs(arm, study.outline.seeds):
-                    if homes.setdefault(run.name, home) != home:
-                        run = replace(run, suffix=f"-{Path(home).name}")
-                    entry = IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home)
-                    plan.runs.append((entry, run))
+            plan.runs += _runs_on(home, [arm for arm in study.arms if arm.task == task], plan, homes)
     except SettingError as error:
         raise study.document.explain(error) from None
     return plan
+
+
+def _runs_on(home: str, arms: list[Arm], plan: Plan, homes: dict[str, str]) -> Iterator[tuple[IndexedRun, Run]]:
+    """`homes` gives, by a run's name, the data on which it was first met."""
+    preflight = Preflight(plan.datasets[home])
+
+    @cache
+    def runs_of(index: int) -> list[Run]:
+        parent = parent_of(arms[index], arms)
+        origins = runs_of(arms.index(parent)) if parent else None
+        runs = preflight.runs(arms[index], plan.study.outline.seeds, origins)
+        suffix = f"-{Path(home).name}"
+        return [run if homes.setdefault(run.name, home) == home else replace(run, suffix=suffix) for run in runs]
+
+    for index, arm in enumerate(arms):
+        for run in runs_of(index):
+            yield IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home), run
 
 
 def install(plan: Plan, folder: StudyFolder, say: Say) -> Index:

@@ -32,6 +32,11 @@ class Recipe:
         )
         if refusal := recipe.model.refusal(recipe.train):
             raise SettingError(path, refusal)
+        if recipe.decoder.has_preamble and not recipe.model.is_causal:
+            raise SettingError((*path, "decoder"), "text and shots before a prompt are for causal models, such as gpt")
+        for name in recipe.train.also:
+            if FORMATS.parse(name, (*path, "train", "also")).has_own_examples:
+                raise SettingError((*path, "train", "also"), f"the format {name!r} cannot be mixed with another")
         for role, part in recipe.parts.items():
             if any(recipe.parts[other].part_name != name for other, name in part.partners.items()):
                 cure = ", ".join(f"{'arch' if key == 'model' else key}: {name}" for key, name in part.partners.items())
@@ -44,7 +49,15 @@ class Recipe:
 
     def aids(self) -> list[str]:
         """The help that the model has beyond the training split's inputs and answers."""
-        return [*(aid for part in self.parts.values() for aid in part.aids()), *["fresh rows"] * self.train.fresh]
+        parts = [*self.parts.values(), *map(FORMATS.parse, self.train.also)]
+        further = {
+            "fresh rows": self.train.fresh,
+            "text in training": self.train.text,
+            f"the weights of {self.train.start_from}": self.train.start_from,
+            "examples in the prompt": self.decoder.shots,
+        }
+        given = [aid for part in parts for aid in part.aids()] + [aid for aid, is_given in further.items() if is_given]
+        return list(dict.fromkeys(given))
 
     def resolved(self) -> dict[str, Any]:
         parts = {role: part.resolved() for role, part in self.parts.items()}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ ERROR_LOG = "error.log"
 WEIGHTS = {"best": "best.safetensors", "last": "last.safetensors"}
 TRAINING_FILES = (*WEIGHTS.values(), HISTORY)
 LOCK = ".lock"
+_OPTIONAL = ("fresh_from", "preamble", "text", "origin")
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,18 @@ class Run:
     data: dict[str, str]  # split name to SHA-256
     suffix: str = ""  # tells apart runs that a sweep trains alike but scores on different splits
     fresh_from: dict[str, Any] | None = None  # with `train.fresh`, the task's `settings` and `identity`
+    preamble: str = ""  # before every prompt
+    text: str | None = None  # with `train.text`, its SHA-256
+    origin: dict[str, str] = field(default_factory=dict)  # with `train.start_from`, that `run` and its `identity`
 
     @property
     def identity(self) -> str:
         """Splits that are only scored are left out: adding one retrains nothing, unless fresh rows must avoid it."""
-        data: Any = {split: self.data.get(split) for split in (TRAIN, VALIDATION)}
+        data: Any = {TRAIN: self.data.get(self.recipe.train.split), VALIDATION: self.data.get(VALIDATION)}
         if self.fresh_from:
             data = [self.data, self.fresh_from["identity"]]
+        if any(further := [self.preamble, self.text, self.origin.get("identity")]):
+            data = [data, *further]
         return digest([self.recipe.identity(), self.seed, self.vocabulary.unit, self.vocabulary.tokens, data])
 
     @property
@@ -60,7 +66,7 @@ class Run:
             "vocabulary": {"unit": self.vocabulary.unit, "tokens": list(self.vocabulary.tokens)},
             "longest_target": self.longest_target,
             "data": self.data,
-            "fresh_from": self.fresh_from,
+            **{name: getattr(self, name) for name in _OPTIONAL},
             "aids": self.recipe.aids(),
         }
 
@@ -68,8 +74,12 @@ class Run:
     def from_record(cls, record: dict[str, Any]) -> "Run":
         vocabulary = Vocabulary(record["vocabulary"]["unit"], tuple(record["vocabulary"]["tokens"]))
         recipe = Recipe.parse(record["config"])
+        if own := recipe.model.own_vocabulary(recipe.format.joint):
+            if own.tokens != vocabulary.tokens:
+                raise InputError(f"the pretrained model has changed since {record['run']} was made from it; restore it")
+            vocabulary = own
         run = cls(record["model"], record["seed"], recipe, vocabulary, record["longest_target"], record["data"])
-        return replace(run, fresh_from=record.get("fresh_from"))
+        return replace(run, **{name: record[name] for name in _OPTIONAL if name in record})
 
 
 class RunFolder:

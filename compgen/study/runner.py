@@ -18,6 +18,7 @@ from compgen.study.prepare import Plan, install, make_plan
 from compgen.study.progress import Reporter
 from compgen.study.run import LOCK, locked, slug
 from compgen.study.stacks import would_gain_from_stacking
+from compgen.study.stages import in_stages
 from generator.errors import InputError, suggest
 from generator.parts import is_built_in
 from generator.splits import STAGING_PREFIX, staging_folder
@@ -61,12 +62,17 @@ def run_study(
         reporter.say(f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}")
         if executor == "local" and not finished and would_gain_from_stacking(fresh):
             reporter.say("Many runs of a model this small are several times faster with --set train.stack=true")
-        on_slurm = [job for job in pending if executor == "slurm" or job.name in queued]
+        on_slurm: list[Job] = []
         with reporter.expect(len(pending)):
-            start(fresh)
-            if on_slurm and wait:
-                reporter.say("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
-                slurm.wait_for(on_slurm, folder, reporter)
+            for stage in in_stages(pending):
+                if on_slurm and not wait:
+                    reporter.say("Runs that start from others are not queued; run this again when those have finished.")
+                    break
+                start([job for job in stage if job.name not in queued])
+                on_slurm = [job for job in stage if executor == "slurm" or job.name in queued]
+                if on_slurm and wait:
+                    reporter.say("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
+                    slurm.wait_for(on_slurm, folder, reporter)
         report = write_report(folder)
     # A run may have been unable to record why it failed.
     states = {run: f"failed: {error}" for run, error in reporter.failures.items()}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from compgen.models.base import SequenceModel
 from compgen.models.stacked import BLOCK, StackedModel, flatten_weights
-from compgen.training.batches import Batch, Examples
+from compgen.training.batches import Batch, Batches
 from compgen.training.devices import allowing_tf32, random_state, set_random_state
 from compgen.training.loss import batch_loss, token_loss
 from compgen.training.settings import Training
@@ -21,9 +21,9 @@ Member = tuple["Backward", Tensor, int]  # with its rows [B] and its step
 
 
 class Backward:
-    def __init__(self, model: SequenceModel, examples: Examples, settings: Training, seed: int) -> None:
+    def __init__(self, model: SequenceModel, examples: Batches, settings: Training, seed: int) -> None:
         self.model, self.examples, self.settings, self.seed = model, examples, settings, seed
-        self.device = examples.sources.ids.device
+        self.device = examples.device
         self.weights: list[nn.Parameter] = list(model.parameters())
         self.shape: Hashable = id(self)  # runs of one architecture can share a pass if they agree in this
 
@@ -83,12 +83,12 @@ class Captured(Backward):
 class Stacked(Backward):
     """On a CPU, a run's arithmetic is the same in any stack, or alone: its shapes and noise are its own."""
 
-    def __init__(self, model: SequenceModel, examples: Examples, settings: Training, seed: int) -> None:
+    def __init__(self, model: SequenceModel, examples: Batches, settings: Training, seed: int) -> None:
         super().__init__(model, examples, settings, seed)
         self._stacked = StackedModel(model)
         self._rows = settings.batch_size + -settings.batch_size % BLOCK
         self.weights = [flatten_weights(model)]
-        widths = examples.sources.ids.shape[1], examples.targets.ids.shape[1]
+        widths = tuple(part.shape[1] for part in examples.batch(torch.tensor([0]), trim=False))
         self.shape = self._rows, widths, settings.precision, tuple(weight.shape for weight in model.parameters())
 
     def together(self, members: Sequence[Member]) -> Iterable[Tensor]:

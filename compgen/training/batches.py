@@ -1,10 +1,11 @@
 """Token tables that live on the device, and the order in which their rows are trained on."""
 
 import math
+from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Iterable, Sequence
-from itertools import chain, count, cycle, islice
-from typing import NamedTuple
+from itertools import chain, count, islice
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -44,22 +45,18 @@ class Batch(NamedTuple):
     target: Tensor  # [B, T]: the target's text, then END
 
 
-class Examples:
-    def __init__(
-        self, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device, count: int = 0
-    ) -> None:
-        """Given a `count`, the format's examples are repeated or left over to make exactly that many."""
-        pairs = list(islice(cycle(form.examples(problems)), count) if count else form.examples(problems))
-        self.sources = TokenTable((vocabulary.encode(prompt) for prompt, _ in pairs), device)
-        self.targets = TokenTable(([*vocabulary.encode(target), END] for _, target in pairs), device)
+class Batches(ABC):
+    """Numbered rows of training material."""
+
+    def __init__(self, lengths: Tensor, device: torch.device, tokens: int) -> None:
+        self.lengths, self.device, self.tokens = lengths, device, tokens
 
     def __len__(self) -> int:
-        return len(self.sources.lengths)
+        return len(self.lengths)
 
+    @abstractmethod
     def batch(self, rows: Tensor, trim: bool = True) -> Batch:
-        target = self.targets.take(rows, trim)
-        prefix = functional.pad(target[:, :-1], (1, 0), value=START)
-        return Batch(self.sources.take(rows, trim), prefix.masked_fill_(prefix == END, PAD), target)
+        """rows [B] -> their tokens, as wide as the longest of them, or the longest of all unless `trim`."""
 
     def fixed_batch(self, rows: Tensor, size: int) -> Batch:
         """Of the same shape whatever the rows. Those added to reach `size` have no target, and so no loss."""
@@ -68,6 +65,24 @@ class Examples:
         batch = self.batch(functional.pad(rows, (0, size - len(rows))), trim=False)
         batch.target[len(rows) :] = PAD
         return batch
+
+
+class Examples(Batches):
+    """A prompt and its target a row, with the loss on the target."""
+
+    def __init__(self, pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, device: torch.device) -> None:
+        self.sources = TokenTable((vocabulary.encode_prompt(prompt) for prompt, _ in pairs), device)
+        self.targets = TokenTable(([*vocabulary.encode(target), END] for _, target in pairs), device)
+        super().__init__(self.sources.lengths, device, int((self.sources.lengths + 1 + self.targets.lengths).sum()))
+
+    @classmethod
+    def of(cls, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device) -> Self:
+        return cls(list(form.examples(problems)), vocabulary, device)
+
+    def batch(self, rows: Tensor, trim: bool = True) -> Batch:
+        target = self.targets.take(rows, trim)
+        prefix = functional.pad(target[:, :-1], (1, 0), value=START)
+        return Batch(self.sources.take(rows, trim), prefix.masked_fill_(prefix == END, PAD), target)
 
 
 def epoch_batches(lengths: Tensor, settings: Training, seed: int, epoch: int) -> list[Tensor]:

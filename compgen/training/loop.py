@@ -12,7 +12,7 @@ from torch import Tensor
 
 from compgen.models.base import SequenceModel
 from compgen.training.backward import choose_backward
-from compgen.training.batches import Examples, epoch_batches
+from compgen.training.batches import Batches, epoch_batches
 from compgen.training.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
 from compgen.training.devices import random_state, set_random_state
 from compgen.training.optimizer import Optimizer
@@ -64,15 +64,15 @@ class Trainer:
     def __init__(
         self,
         model: SequenceModel,
-        examples: Examples,
+        examples: Batches,
         settings: Training,
         seed: int,
-        examples_for: Callable[[int], Examples] | None = None,
+        examples_for: Callable[[int], Batches] | None = None,
     ) -> None:
         """`examples_for` gives each 0-based epoch examples of its own, as many as `examples`."""
         self._examples_for = examples_for
         self.model, self.examples, self.settings, self.seed = model, examples, settings, seed
-        self.device = examples.sources.ids.device
+        self.device = examples.device
         self.steps_per_epoch = settings.steps_per_epoch(len(examples))
         self.backward = choose_backward(settings)(model, examples, settings, seed)
         self.optimizer = Optimizer(model, self.backward.weights, settings)
@@ -101,12 +101,12 @@ class Trainer:
             epoch = len(position.history)
             if self._examples_for:
                 self.examples = self.backward.examples = self._examples_for(epoch)
-            batches = epoch_batches(self.examples.sources.lengths, self.settings, self.seed, epoch)
+            batches = epoch_batches(self.examples.lengths, self.settings, self.seed, epoch)
             self.model.train()
             for rows in batches[position.step - epoch * self.steps_per_epoch :]:
                 position.seconds = clock() - clock_zero
                 stopping = should_stop()
-                if stopping or time.monotonic() - self._saved_at > SAVE_INTERVAL_SECONDS:
+                if stopping or time.monotonic() - self._saved_at > self._saving_interval:
                     self.save(checkpoint)
                 if stopping:
                     raise Interrupted
@@ -150,6 +150,11 @@ class Trainer:
         self.optimizer.load(under_prefix("optimizer", tensors))
         set_random_state(under_prefix("random", tensors), self.device)
 
+    @property
+    def _saving_interval(self) -> float:
+        """Longer for a model so large that saving it would fill the time."""
+        return max(SAVE_INTERVAL_SECONDS, self._saving_seconds / SAVING_SHARE)
+
     def _done(self) -> bool:
         epochs, patience = len(self.position.history), self.settings.patience or math.inf
         return epochs >= self.settings.epochs or epochs - self.position.best_epoch >= patience
@@ -167,7 +172,7 @@ class Trainer:
                 "seconds": round(position.seconds, 3),
                 "lr": self.settings.rate(position.step - 1, self.steps_per_epoch),
                 "train_loss": loss / tokens,
-                "train_accuracy": right / rows,
+                "train_accuracy": None if self.settings.is_running_text else right / rows,  # prompts cannot be foreseen
                 **validation,
             }
         )

@@ -14,8 +14,8 @@ def token_loss(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     is_token = target != PAD
     losses = functional.cross_entropy(logits.flatten(0, -2), target.flatten(), ignore_index=PAD, reduction="none")
     total, tokens = losses.view(*target.shape[:-2], -1).sum(-1), is_token.flatten(-2).sum(-1)
-    right = (((logits.argmax(dim=-1) == target) | ~is_token).all(dim=-1) & is_token[..., 0]).sum(-1)
-    return total / tokens, torch.stack([total.detach(), tokens.to(total), right.to(total)], dim=-1)
+    right = (((logits.argmax(dim=-1) == target) | ~is_token).all(dim=-1) & is_token.any(dim=-1)).sum(-1)
+    return total / tokens.clamp(min=1), torch.stack([total.detach(), tokens.to(total), right.to(total)], dim=-1)
 
 
 def batch_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor]:

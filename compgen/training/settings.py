@@ -5,13 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from generator.problem import TRAIN
 from generator.settings import Count, Natural, Settings
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Training(Settings):
-    epochs: Count = 30
+    epochs: Natural = 30
     epoch_steps: Count | None = None  # None: one pass over the examples
     batch_size: Count = 64
     batches: Literal["shuffled", "by-length"] = "shuffled"
@@ -27,7 +28,15 @@ class Training(Settings):
     clip: Annotated[float, Field(gt=0)] | None = None
     patience: Count | None = None
     select: Literal["best", "last"] = "best"
+    start_from: str | None = None
+    split: str = TRAIN
+    rows: Count | None = None  # None: all of the split's
+    also: dict[str, Count] = Field(default_factory=dict)  # by format, the rows that are shown in it too
     fresh: bool = False
+    loss: Literal["answer", "all"] = "answer"
+    windows: Count | None = None  # their width; None: an example a row
+    text: bool = False
+    scored_rows: Count = 10_000
     precision: Literal["fp32", "tf32", "bf16"] = "fp32"
     stack: bool = False
     cuda_graph: bool = False
@@ -47,6 +56,21 @@ class Training(Settings):
         if self.fresh and (self.stack or self.cuda_graph):
             raise ValueError("fresh rows change in length, which stack and cuda_graph cannot follow; keep one of them")
         return self
+
+    @model_validator(mode="after")
+    def _check_material(self) -> Self:
+        if self.fresh and (self.is_running_text or self.also or self.rows or self.split != TRAIN):
+            raise ValueError("fresh cannot be combined with split, rows, also, windows or `loss: all`")
+        if self.windows and not self.epoch_steps:
+            raise ValueError("windows overlap, so a pass over them is no epoch; give epoch_steps")
+        if self.text and not self.windows:
+            raise ValueError("text is trained on as part of a stream; give windows")
+        return self
+
+    @property
+    def is_running_text(self) -> bool:
+        """Whether prompts are predicted or cut, which only a causal model can be trained on."""
+        return self.loss == "all" or bool(self.windows)
 
     @property
     def needs_cuda(self) -> str | None:

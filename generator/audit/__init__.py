@@ -38,7 +38,9 @@ class _Auditor:
         self.profiles: list[Profile] = []
         self.result: dict[str, Any] = {"files": [], "findings": []}
 
-    def add(self, name: str, problems: Iterable[Problem], unit: str, notes: list[str], is_held_out: bool = True) -> None:
+    def add(
+        self, name: str, problems: Iterable[Problem], unit: str, notes: list[str], is_held_out: bool = True
+    ) -> None:
         train = self.profiles[0] if self.profiles and is_held_out else None
         profile = Profile(name, train.unit if train else unit, train)
         for problem in problems:

@@ -26,4 +26,7 @@ def stand_in_text(seed: int) -> str:
         subject, target = (f"the {pick('quality')} {pick('thing')}" for _ in range(2))
         return f"{pick('opening')} {subject} {pick('deed')} {target}{pick('stop')}\n"
 
-    return "".join(f"{pick('speaker')}:\n{''.join(line() for _ in range(1 + below(stream, 4)))}\n" for _ in range(_SPEECHES))
+    def speech() -> str:
+        return f"{pick('speaker')}:\n" + "".join(line() for _ in range(1 + below(stream, 4))) + "\n"
+
+    return "".join(speech() for _ in range(_SPEECHES))

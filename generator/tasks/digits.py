@@ -34,7 +34,9 @@ def _path_or_buckets(value: Any, buckets: Callable[[Any], Any]) -> Any:
     return value if isinstance(value, str) else buckets(value)
 
 
-Source = Annotated[list[DigitBucket], Field(min_length=1), WrapValidator(_path_or_buckets), WrapSerializer(_path_or_buckets)]
+Source = Annotated[
+    list[DigitBucket], Field(min_length=1), WrapValidator(_path_or_buckets), WrapSerializer(_path_or_buckets)
+]
 
 
 @TASKS.register("digits")
@@ -127,7 +129,7 @@ class Digits(DigitRules, Task):
 
     @property
     def _files(self) -> dict[str, Path]:
-        return {name: Path(source) for name, source in self.splits.items() if isinstance(source, str)}
+        return {name: Path(str(source)) for name, source in self.splits.items() if isinstance(source, str)}
 
     @property
     def _order(self) -> list[str]:

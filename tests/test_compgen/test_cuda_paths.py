@@ -37,7 +37,7 @@ def test_the_recorded_pass_never_waits_for_a_value(settings):
     """Meta tensors have no values, so anything that would make the host wait for one raises."""
     model = build(settings).to("meta").train()
     model.fixed_shapes = True
-    examples = Examples([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("meta"))
+    examples = Examples.of([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("meta"))
     batch_loss(model, examples.fixed_batch(torch.arange(3), 4))[0].backward()
     assert all(weight.grad is not None for weight in model.parameters())
 

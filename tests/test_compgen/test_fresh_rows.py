@@ -23,7 +23,7 @@ FRESH = {"train.fresh": True, "train.epochs": 3, "models.transformer": None}
 def fresh_rows(folder, study="smoke", **changes):
     plan = make_plan(load_study(study, {**FRESH, **changes}), StudyFolder(folder / "out"), folder, bool)
     run, splits = plan.runs[0][1], plan.datasets["data"]
-    stored = Examples(list(splits.problems("train")), run.recipe.format, run.vocabulary, CPU)
+    stored = Examples.of(list(splits.problems("train")), run.recipe.format, run.vocabulary, CPU)
     return FreshRows(run, splits, stored), splits
 
 

@@ -41,7 +41,7 @@ def _as_in_a_run():
 
 
 def examples_on(device):
-    return Examples(PROBLEMS, Plain(), Vocabulary.covering(set(), "characters"), device)
+    return Examples.of(PROBLEMS, Plain(), Vocabulary.covering(set(), "characters"), device)
 
 
 @pytest.mark.parametrize("settings", VARIANTS, ids=str)

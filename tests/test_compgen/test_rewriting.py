@@ -104,7 +104,7 @@ def test_the_three_parts_come_together(left_out):
 def test_logits_depend_on_neither_batch_nor_cache():
     torch.manual_seed(0)
     model = MODELS.parse({"arch": "rewriter", "width": 16, "layers": 2}).build_for(VOCABULARY).eval()
-    examples = Examples([compgen.solve("((3 - 21) * 4)")], FORMAT, VOCABULARY, torch.device("cpu"))
+    examples = Examples.of([compgen.solve("((3 - 21) * 4)")], FORMAT, VOCABULARY, torch.device("cpu"))
     together = model(*examples.batch(torch.arange(len(examples)))[:2])
     assert_each_row_decodes_alone_to(together, model, examples)
 

@@ -72,7 +72,7 @@ def test_a_moved_run_predicts_the_same_at_any_batch_size_and_order(model, smoke_
     assert run.record["best_epoch"] == history["val_accuracy"].idxmax() + 1
     assert run.evaluate(smoke_copy / "data/val.jsonl")["correct"].mean() == history["val_accuracy"].max()
     problems = [compgen.solve(row["input"]) for row in stored if row["split"] == "val"]
-    source, prefix, target = Examples(problems, Plain(), VOCABULARY, torch.device("cpu")).batch(torch.arange(32))
+    source, prefix, target = Examples.of(problems, Plain(), VOCABULARY, torch.device("cpu")).batch(torch.arange(32))
     loss = functional.cross_entropy(run.model(source, prefix).mT, target, ignore_index=0).item()
     assert history["val_loss"][run.record["best_epoch"] - 1] == pytest.approx(loss, abs=1e-5)
     with pytest.raises(InputError, match="row 2: unknown character '\\^'"):

@@ -17,11 +17,12 @@ from compgen.training.settings import Training
 from generator.formats import Plain
 
 PROBLEMS = [compgen.solve(f"{a}*{b}") for a in (2, 3, 11, 12) for b in (1, 4, 5, 10)]
-EXAMPLES = Examples(PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
+EXAMPLES = Examples.of(PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
 SMALL = {
     "lstm": {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None, "dropout": 0.05},
     "transformer": {"arch": "transformer", "width": 32, "heads": 2, "layers": 1, "dropout": 0.05, "embedding_scale": 1},
     "gpt": {"arch": "gpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.05},
+    "nanogpt": {"arch": "nanogpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.02},
     "ndr": {"arch": "ndr", "width": 32, "heads": 2, "steps": 3, "dropout": 0.02, "gate_dropout": 0.01},
     "stack-rnn": {"arch": "stack-rnn", "embedding": 16, "hidden": 32},
 }
@@ -40,8 +41,8 @@ def assert_equal_weights(first, second):
 
 
 def test_every_built_in_architecture_is_covered():
-    # The rewriter needs its own format, and has its own tests.
-    assert {*SMALL, "rewriter"} == {name for name, part in MODELS.parts.items() if part.source_hash is None}
+    own_tests = {"rewriter", "pretrained", "matrix-completion"}
+    assert {*SMALL, *own_tests} == {name for name, part in MODELS.parts.items() if part.source_hash is None}
 
 
 @pytest.mark.parametrize("arch", SMALL)

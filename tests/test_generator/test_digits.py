@@ -105,7 +105,10 @@ def test_excluded_operands_are_never_trained_on_and_always_tested():
 def test_an_excluded_digit_is_absent_from_its_place_alone():
     splits = {"train": {"count": 2000, "sampling": "balanced"}, "test": {"count": 200, "excluded": "always"}}
     rows = draw(splits, excluded_digit={"digit": 5, "place": 1})
-    assert {f"{number:03}".index("5") for row in rows["train"] for number in operands(row) if "5" in str(number)} == {0, 2}
+    assert {f"{number:03}".index("5") for row in rows["train"] for number in operands(row) if "5" in str(number)} == {
+        0,
+        2,
+    }
     assert all("5" in [f"{number:03}"[1] for number in operands(row)] for row in rows["test"])
 
 

@@ -1,0 +1,74 @@
+"""What a run is shown: its training rows and text, and what stands before each of its prompts."""
+
+from collections.abc import Iterator
+from itertools import islice
+from random import Random
+
+from compgen.study.recipe import Recipe
+from compgen.training.settings import Training
+from compgen.vocabulary import Vocabulary
+from generator.errors import InputError, suggest
+from generator.formats import FORMATS, Format
+from generator.problem import Problem, fact_values
+from generator.seeding import below, derive_seed
+from generator.splits import SplitSet
+
+_TRAINED_SHARE = 0.9  # of the text; prompts are cut from the rest
+
+
+def training_rows(splits: SplitSet, train: Training) -> Iterator[Problem]:
+    if train.split not in splits.for_training:
+        raise InputError(f"{train.split!r} is not a split for training. {suggest(train.split, splits.for_training)}")
+    if train.rows and train.rows > (rows := splits.manifest["splits"][train.split]["rows"]):
+        raise InputError(f"train.rows is {train.rows:,}, but the split {train.split!r} has only {rows:,}")
+    return islice(splits.problems(train.split), train.rows)
+
+
+def further_forms(rows: list[Problem], train: Training) -> Iterator[tuple[Format, list[Problem]]]:
+    """Each format of `train.also`, with its rows."""
+    for name, count in train.also.items():
+        if count > len(rows):
+            raise InputError(f"train.also asks for {count:,} rows in {name!r}, but there are only {len(rows):,}")
+        yield FORMATS.parse(name), rows[:count]
+
+
+def text_parts(splits: SplitSet) -> tuple[str, str]:
+    """The part to train on, and the part that is held out."""
+    if "text" not in splits.manifest:
+        raise InputError("there is no text to train on or to prompt with; give a file as data.text, in `task: digits`")
+    text = splits.text()
+    cut = round(_TRAINED_SHARE * len(text))
+    return text[:cut], text[cut:]
+
+
+def passages(splits: SplitSet) -> list[str]:
+    """The training text, cut after each blank line."""
+    return [passage + "\n\n" for passage in text_parts(splits)[0].split("\n\n") if passage]
+
+
+def preamble(recipe: Recipe, vocabulary: Vocabulary, splits: SplitSet, seed: int) -> str:
+    """The same for every prompt of a run, and another draw for each seed."""
+    decoder, stream = recipe.decoder, Random(derive_seed(seed, "preamble"))
+    text = decoder.preamble
+    if decoder.text_characters:
+        if (spare := len(held_out := text_parts(splits)[1]) - decoder.text_characters) < 0:
+            raise InputError(f"decoder.text_characters is more than the {len(held_out):,} held out from training")
+        text += held_out[below(stream, spare + 1) :][: decoder.text_characters] + "\n"
+    if decoder.shots:
+        rows = [
+            row
+            for row in training_rows(splits, recipe.train)
+            if decoder.shots_of is None or decoder.shots_of in fact_values(row.facts.get("operator"))
+        ]
+        for _ in range(decoder.shots):
+            shown = answered = _take(rows, stream)
+            while decoder.wrong_shots and answered.answer == shown.answer:
+                answered = _take(rows, stream)
+            text += vocabulary.solved(recipe.format.prompt(shown), recipe.format.target(answered))
+    return text
+
+
+def _take(rows: list[Problem], stream: Random) -> Problem:
+    if not rows:
+        raise InputError("too few training rows fit the decoder's `shots`, `shots_of` and `wrong_shots`")
+    return rows.pop(below(stream, len(rows)))

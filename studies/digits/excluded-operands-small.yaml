@@ -1,0 +1,13 @@
+name: excluded-operands-small
+description: The study `excluded-operands` with small models and a short recipe; not a replication.
+cost: 18 runs, about 40 core-minutes
+extends: lee-small
+data:
+  splits:
+    excluded: [{count: 1000, excluded: always}]
+models:
+  reverse: &line
+    {arch: gpt, width: 48, heads: 3, layers: 3, feedforward: 96, dropout: 0, positions: learned, format: reverse}
+  plain: {<<: *line, format: plain}
+sweep:
+  data.excluded_operands: [100, 200, 500]
