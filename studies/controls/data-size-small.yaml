@@ -1,13 +1,20 @@
 name: data-size-small
-description: The study `data-size` with small models and a short recipe; not a replication.
-cost: 18 runs, about 80 core-minutes
-extends: study1-small
+description: The study `data-size` with small models and the same few steps at every size; not a replication.
+cost: 18 runs, about 20 core-minutes
+extends: positions-small
 data:
   task: expressions
   splits:
-    train: [{ops: 3, count: 8000}]
+    train: [{ops: 3, count: 32000}]
     val: [{ops: 3, count: 1000}]
     test: [{ops: 3, count: 1000}]
     ood: [{ops: 4, count: 1000}]
+models:
+  sinusoidal: null
+  learned: null
+  alibi: null
+  nope: null
+  lstm:
+    {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {optimizer: adamw, lr: 1e-2, epochs: 12}}
 sweep:
-  data.splits.train.0.count: [2000, 8000, 32000]
+  train.rows: [2000, 8000, 32000]

@@ -1,8 +1,8 @@
 name: fair-transformer-small
-description: The study `fair-transformer` with small models and a short recipe; not a replication.
-cost: 12 runs, about 30 core-minutes
-extends: study1-small
-models: {lstm: null}
+description: The study `fair-transformer` with a small Transformer and a short recipe; not a replication.
+cost: 12 runs, about 15 core-minutes
+extends: positions-small
+models: {learned: null, rope: null, alibi: null, nope: null}
 sweep:
-  models.transformer.embedding_scale: [8, 1]
-  models.transformer.norm: [post, pre]
+  models.sinusoidal.embedding_scale: [16, 1]
+  models.sinusoidal.norm: [post, pre]

@@ -1,7 +1,32 @@
+# The other small sweeps extend this one, and so share its Transformer and recipe.
 name: positions-small
-description: The study `positions` with small models and a short recipe; not a replication.
-cost: 15 runs, about 40 core-minutes
-extends: study1-small
-models: {lstm: null}
-sweep:
-  models.transformer.positions: [sinusoidal, learned, rope, alibi, none]
+description: The study `positions` with a small Transformer and a short recipe; not a replication.
+cost: 15 runs, about 20 core-minutes
+data: {task: published, study: study1}
+models:
+  sinusoidal: &small
+    arch: transformer
+    width: 48
+    heads: 3
+    layers: 2
+    decoder_layers: 1
+    feedforward: 96
+    dropout: 0
+    embedding_scale: 1
+    norm: pre
+  learned: {<<: *small, positions: learned}
+  rope: {<<: *small, positions: rope}
+  alibi: {<<: *small, positions: alibi}
+  nope: {<<: *small, positions: none, decoder_positions: sinusoidal}
+train:
+  epochs: 8
+  epoch_steps: 250
+  batches: by-length
+  optimizer: muon
+  lr: 8e-3
+  warmup_steps: 200
+  betas: [0.9, 0.98]
+  weight_decay: 0.1
+  clip: 1
+  scored_rows: 2000
+seeds: [0, 1, 2]

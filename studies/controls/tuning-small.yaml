@@ -1,9 +1,23 @@
 name: tuning-small
-description: The study `tuning` with small models and a short recipe; not a replication.
-cost: 24 runs, about an hour of one core
-extends: study1-small
-models: {lstm: null}
-sweep:
-  models.transformer.positions: [sinusoidal, rope]
-  train.lr: [1e-3, 3e-3]
-  train.weight_decay: [0, 0.1]
+description: The study `tuning` with a small Transformer and a short recipe; not a replication.
+cost: 18 runs, about 25 core-minutes
+extends: positions-small
+models:
+  learned: null
+  alibi: null
+  nope: null
+  rope-slow: &rope
+    arch: transformer
+    width: 48
+    heads: 3
+    layers: 2
+    decoder_layers: 1
+    feedforward: 96
+    dropout: 0
+    embedding_scale: 1
+    norm: pre
+    positions: rope
+    train: {lr: 2e-3}
+  rope-fast: {<<: *rope, train: {lr: 3e-2}}
+  rope-no-decay: {<<: *rope, train: {weight_decay: 0}}
+  rope-adamw: {<<: *rope, train: {optimizer: adamw}}

@@ -13,12 +13,34 @@ data:
     test: [{ops: 6, depth: 4, count: 1000}]
     ood: [{ops: 6, depth: 5, count: 1000}, {ops: 6, depth: 6, count: 1000}]
 models:
-  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
-  transformer: {arch: transformer, width: 48, heads: 4, layers: 2, dropout: 0, embedding_scale: 1, positions: rope}
+  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null}
+  transformer:
+    arch: transformer
+    width: 32
+    heads: 2
+    layers: 2
+    decoder_layers: 1
+    feedforward: 64
+    dropout: 0
+    embedding_scale: 1
+    norm: pre
+    positions: rope
+    train: {optimizer: muon}
   rewriting:
     arch: rewriter
+    width: 48
+    heads: 3
+    layers: 2
+    feedforward: 96
     format: {name: rewriting, working: false}  # working has brackets of its own, deeper than the training rows'
     decoder: rewriting
-    train: {epochs: 50, lr: 5e-3, betas: [0.9, 0.98], batches: shuffled, select: last}  # its epochs are short
-train: {epochs: 12, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
+    train: {epochs: 4, epoch_steps: 750, optimizer: muon, batches: shuffled, select: last}
+train:
+  epochs: 10
+  lr: 1e-2
+  batches: by-length
+  warmup_steps: 200
+  betas: [0.9, 0.98]
+  weight_decay: 0.1
+  clip: 1
 seeds: [0, 1, 2]

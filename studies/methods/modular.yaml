@@ -35,8 +35,25 @@ models:
     decoder: rewriting
     train: {epochs: 20, lr: 1e-2, betas: [0.9, 0.98], batches: shuffled, select: last}
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
-  transformer: {arch: transformer, width: 48, heads: 4, layers: 2, dropout: 0, embedding_scale: 1, positions: t5}
-  stack-rnn: {arch: stack-rnn, hidden: 64}
-  ndr: {arch: ndr, width: 32, steps: 8, dropout: 0, train: {epochs: 4}}
+  transformer:
+    arch: transformer
+    width: 32
+    heads: 2
+    layers: 2
+    decoder_layers: 1
+    feedforward: 64
+    dropout: 0
+    embedding_scale: 1
+    positions: t5
+    train: {epochs: 8, optimizer: muon, lr: 1e-2}
+  stack-rnn: {arch: stack-rnn, hidden: 64, train: {epochs: 8}}
+  ndr:
+    arch: ndr
+    width: 32
+    heads: 2
+    steps: 6
+    feedforward: 64
+    dropout: 0
+    train: {epochs: 3, optimizer: muon, lr: 1e-2}
 train: {epochs: 10, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
 seeds: [0, 1, 2]

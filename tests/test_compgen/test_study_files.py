@@ -9,6 +9,7 @@ import compgen
 from compgen.study.annotate import annotated
 from compgen.study.loading import load_study
 from compgen.study.yaml_reader import flow_yaml, parse_yaml
+from generator.digits.rules import DigitBucket
 from generator.errors import InputError
 
 STUDY = """\
@@ -175,7 +176,9 @@ def test_values_survive_being_written(value):
 
 
 def test_every_setting_is_in_the_manual():
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("study-files.md", "models.md", "rewriting.md"))
+    manual = "".join(
+        (ROOT / "docs" / page).read_text() for page in ("study-files.md", "models.md", "rewriting.md", "digits.md")
+    )
     studies = [
         load_study("smoke"),
         load_study({"data": {"task": "files", "splits": {"train": "a"}}}),
@@ -191,6 +194,13 @@ def test_every_setting_is_in_the_manual():
             study.resolved["train"],
         )
     ]
-    parts = [*compgen.MODELS.parts.values(), *compgen.FORMATS.parts.values()]
+    parts = [
+        *compgen.MODELS.parts.values(),
+        *compgen.FORMATS.parts.values(),
+        *compgen.DECODERS.parts.values(),
+        *compgen.SCORERS.parts.values(),
+        *compgen.TASKS.parts.values(),
+    ]
+    sections.append(DigitBucket.model_fields)
     sections += [part.model_fields for part in parts if part.source_hash is None]
     assert {key for section in sections for key in section} <= set(re.findall(r"`(\w+)[`:]", manual))
