@@ -11,6 +11,7 @@ from generator.errors import InputError, excerpt
 
 PAD, START, END = 0, 1, 2
 SPECIALS = 3
+_SPECIAL_NAMES = ("<pad>", "<start>", "<end>")
 _MARKS = {"\x02": START, "\x03": END}  # how a solved example within a prompt spells them
 
 
@@ -34,9 +35,12 @@ class Vocabulary:
         return _MARKS | {token: number for number, token in enumerate(self.tokens, SPECIALS)}
 
     @property
+    def by_id(self) -> list[str]:
+        return [*_SPECIAL_NAMES, *self.tokens]
+
+    @property
     def is_digit(self) -> list[bool]:
-        """By id."""
-        return [False] * SPECIALS + [token in tuple(string.digits) for token in self.tokens]
+        return [token in tuple(string.digits) for token in self.by_id]
 
     def encode(self, text: str) -> list[int]:
         try:

@@ -105,6 +105,11 @@ def expression_facts(counts: dict[str, int], depth: int, shape: str, value: Numb
     }
 
 
+def without_expression_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """For a single operation, where a reader's are the same in every row."""
+    return {name: value for name, value in facts.items() if name not in ("ops", "depth", "shape")}
+
+
 def magnitude(number: Number) -> Number:
     return -number if number < 0 else number
 

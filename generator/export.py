@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,30 @@ from typing import Any
 import yaml
 
 from generator.checksums import CHECKSUMS, sha256_of, write_checksums
+from generator.digits import card
 from generator.errors import InputError, suggest
 from generator.escaping import escape_markdown, is_formula
 from generator.formats import Format
 from generator.problem import Problem
 from generator.splits import SplitSet, staging_folder
 from generator.storage import FORMAT_VERSION
+from generator.tasks import Task
+from generator.tasks.carries import Carries
 
 _SUFFIXES = {"parquet": "parquet", "csv": "csv", "jsonl": "jsonl", "prompt-completion": "jsonl"}
 _CARD = "README.md"
 _PARQUET_GROUP_ROWS = 100_000
+_LIST = "list of "
+_ABOUT_TEXT = (
+    "Answers are text: in pandas, pass `dtype=str` for CSV and `dtype=False` for JSON Lines to keep leading zeros. "
+    "Lists and mappings are stored as JSON text.\n"
+)
+_ABOUT_THE_CARD = (
+    "The layout and labels are those of `thoughtworks/arithmetic-sorl-data`, after Quirke et al. "
+    "Token ids are the digits, then `+` 10, `=` 11 and `-` 12.\n"
+)
 Row = dict[str, Any]
-Schema = dict[str, str]  # column to "int64" or "string"
+Schema = dict[str, str]  # column to "int64" or "string", or a list of either
 
 
 def check_kind(kind: str) -> None:
@@ -31,7 +43,7 @@ def check_kind(kind: str) -> None:
         raise InputError(f"cannot export as {kind!r}. {suggest(kind, _SUFFIXES)}")
 
 
-def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format, stop: str) -> list[str]:
+def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format, stop: str, task: Task) -> list[str]:
     """Returns any warnings."""
 
     def rows(name: str) -> Iterator[Row]:
@@ -42,15 +54,23 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
             else:
                 yield _flatten(problem)
 
-    schema, formulas = _survey(row for name in splits.hashes for row in rows(name))
+    carries = task if isinstance(task, Carries) and kind == "parquet" else None
+    schema, formulas = (card.SCHEMA, 0) if carries else _survey(row for name in splits.hashes for row in rows(name))
     files = {name: f"{name}.{_SUFFIXES[kind]}" for name in splits.hashes}
     write = {"parquet": _write_parquet, "csv": _write_csv}.get(kind, _write_jsonl)
     with staging_folder(out) as staging:
         for name, file in files.items():
-            write(staging / file, (_conform(row, schema) for row in rows(name)), schema)
-        write_checksums(staging, {file: sha256_of(staging / file) for file in files.values()})
+            if carries:
+                _write_parquet(staging / file, splits.problems(name), schema, card.card_table)
+            else:
+                write(staging / file, (_conform(row, schema) for row in rows(name)), schema)
+        if carries:
+            config = card.card_config(carries.digits, carries.operation, {name: splits.rows(name) for name in files})
+            (staging / card.CONFIG).write_bytes(json.dumps(config, indent=2).encode() + b"\n")
+        names = [*files.values(), *([card.CONFIG] if carries else [])]
+        write_checksums(staging, {name: sha256_of(staging / name) for name in names})
         (staging / _CARD).write_text(_card(splits, files, schema, title), encoding="utf-8", newline="\n")
-        names = [*files.values(), CHECKSUMS, _CARD]
+        names += [CHECKSUMS, _CARD]
         for name in names:
             if (out / name).exists() and sha256_of(out / name) != sha256_of(staging / name):
                 raise InputError(f"{out / name} exists with other content; delete it or choose another --out")
@@ -108,20 +128,26 @@ def _write_csv(path: Path, rows: Iterator[Row], schema: Schema) -> None:
         writer.writerows(rows)
 
 
-def _write_parquet(path: Path, rows: Iterator[Row], schema: Schema) -> None:
+def _write_parquet(path: Path, rows: Iterator[Any], schema: Schema, to_table: Callable[..., Any] | None = None) -> None:
     import pyarrow
     import pyarrow.parquet
 
-    layout = pyarrow.schema(list(schema.items()))
+    def type_of(kind: str) -> Any:
+        return pyarrow.list_(type_of(kind.removeprefix(_LIST))) if _LIST in kind else pyarrow.type_for_alias(kind)
+
+    layout = pyarrow.schema([(column, type_of(kind)) for column, kind in schema.items()])
     with pyarrow.parquet.ParquetWriter(path, layout) as writer:
         while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
-            writer.write_table(pyarrow.Table.from_pylist(group, layout))
+            writer.write_table((to_table or pyarrow.Table.from_pylist)(group, layout))
 
 
 def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -> str:
     # `datasets` allows only word characters in a split's name, and keeps "all" for itself.
     data_files = [{"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()]
-    features = [{"name": column, "dtype": kind} for column, kind in schema.items()]
+    features = [
+        {"name": column, "sequence" if _LIST in kind else "dtype": kind.removeprefix(_LIST)}
+        for column, kind in schema.items()
+    ]
     # Given to the loader itself, which would otherwise guess types and drop leading zeros.
     config: dict[str, Any] = {"config_name": "default", "data_files": data_files, "features": features}
     if data_files[0]["path"].endswith(".csv"):
@@ -136,8 +162,8 @@ def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -
         f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n",
         f"# {escape_markdown(title)}\n",
         "Splits made by compgen. Check them with `sha256sum -c CHECKSUMS.txt`, and load them with",
-        "`datasets.load_dataset(FOLDER)` or pandas. Answers are text: in pandas, pass `dtype=str` for CSV and",
-        "`dtype=False` for JSON Lines to keep leading zeros. Lists and mappings are stored as JSON text.\n",
+        "`datasets.load_dataset(FOLDER)` or pandas.",
+        _ABOUT_THE_CARD if schema == card.SCHEMA else _ABOUT_TEXT,
         "| Split | File | Rows |\n|---|---|---:|",
         *(
             f"| {escape_markdown(name)} | {escape_markdown(file)} | {described[name]['rows']:,} |"

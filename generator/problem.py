@@ -31,7 +31,8 @@ class Split:
     """`notes` go in the manifest, and may be filled while `problems` is being consumed.
 
     Texts under notes["warnings"] are shown to the user. notes["tokens"] = "words" on the first
-    split makes models read words rather than characters.
+    split makes models read words rather than characters. notes["draws"] = n says that a further
+    training split is n equal blocks, of which each seed takes one.
     """
 
     name: str
@@ -43,6 +44,10 @@ def fact_values(value: Any) -> list[str]:
     """The slices that one fact puts a problem in."""
     items = value if isinstance(value, list) else [value]
     return list(dict.fromkeys(str(item) for item in items if item is not None))
+
+
+def is_for_training(split: str) -> bool:
+    return split == TRAIN or split.startswith(f"{TRAIN}_")
 
 
 def standard_order(names: Iterable[str]) -> list[str]:

@@ -5,13 +5,14 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from generator.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
 from generator.errors import InputError
-from generator.problem import TRAIN, Problem, Split
+from generator.problem import Problem, Split, is_for_training
 from generator.storage import atomic_file, read_record, write_file, write_record
 from generator.tasks.base import Task, check_split_name
 
@@ -82,8 +83,14 @@ class SplitSet:
 
     @property
     def for_training(self) -> list[str]:
-        """`train`, and any other that the task made to be trained on."""
-        return [name for name, split in self.manifest["splits"].items() if name == TRAIN or split.get("for_training")]
+        return list(filter(is_for_training, self.manifest["splits"]))
+
+    def draws(self, name: str) -> int:
+        return self.manifest["splits"][name].get("draws", 1)
+
+    def rows(self, name: str) -> int:
+        """In one draw."""
+        return self.manifest["splits"][name]["rows"] // self.draws(name)
 
     def text(self) -> str:
         if fault := find_fault(self.folder, TEXT, self.manifest["text"]):
@@ -97,12 +104,12 @@ class SplitSet:
         splits = self.manifest["splits"].items()
         return [f"{name}: {warning}" for name, split in splits for warning in split.get("warnings", [])]
 
-    def problems(self, name: str) -> Iterator[Problem]:
-        """A split's rows. The hash is checked again, as a file can change while a study runs."""
+    def problems(self, name: str, draw: int | None = None) -> Iterator[Problem]:
+        """A split's rows, or those of one draw. The hash is checked again, as a file can change while a study runs."""
         if fault := find_fault(self.folder, self.path(name).name, self.hashes[name]):
             raise InputError(f"{self.path(name)} fails its checksum: {fault}; restore it")
         with self.path(name).open(encoding="utf-8", newline="\n") as file:
-            for line in file:
+            for line in file if draw is None else islice(file, draw * self.rows(name), (draw + 1) * self.rows(name)):
                 row = json.loads(line)
                 yield Problem(row.pop("input"), row.pop("output"), row.pop("facts"), row)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from generator import arithmetic
 from generator.digits.questions import Call, problem_of, try_question
+from generator.digits.subtasks import try_columnar
 from generator.problem import Problem
 
 
@@ -22,4 +23,6 @@ def describe(text: str) -> dict[str, Any]:
     if isinstance(question, Call):
         return {"input": str(question), "output": question.answer, **question.facts()}
     row = arithmetic.describe(text)
+    if columnar := try_columnar(row["input"]):
+        row |= columnar.describe()
     return row | {name: fact for name, fact in question.facts().items() if name not in row} if question else row

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from generator.formats.loop import rewrite
 from generator.formats.rewriting import WHICH, mirrored
@@ -24,6 +24,8 @@ class Output(NamedTuple):
 
 
 class Decoder(Part):
+    writes_once: ClassVar[bool] = False  # whether an output is one continuation of its prompt, and so has a chance
+
     max_tokens: Count | None = None  # END included; None leaves room for every true target
     # What stands before every prompt, in this order.
     preamble: str = ""
@@ -31,6 +33,12 @@ class Decoder(Part):
     shots: Natural = 0
     shots_of: str | None = None  # an operator; None: any
     wrong_shots: bool = False
+
+    @model_validator(mode="after")
+    def _check_shots(self) -> Self:
+        if (self.shots_of or self.wrong_shots) and not self.shots:
+            raise ValueError("shots_of and wrong_shots need `shots`, a number of examples")
+        return self
 
     @property
     def has_preamble(self) -> bool:
@@ -48,6 +56,8 @@ DECODERS: Registry[Decoder] = Registry("decoder", default="greedy")
 class Greedy(Decoder):
     """The likeliest token at each step."""
 
+    writes_once: ClassVar[bool] = True
+
     def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
         return writer.write(prompts)
 
@@ -55,6 +65,8 @@ class Greedy(Decoder):
 @DECODERS.register("sample")
 class Sample(Decoder):
     """The defaults are Lee et al.'s."""
+
+    writes_once: ClassVar[bool] = True
 
     temperature: Annotated[float, Field(gt=0)] = 0.8
     top_k: Count | None = 200
@@ -64,6 +76,23 @@ class Sample(Decoder):
         from compgen.evaluation.sampling import sampler
 
         return writer.write(prompts, sampler(prompts, self.temperature, self.top_k, self.seed))
+
+
+@DECODERS.register("fixed-width")
+class FixedWidth(Decoder):
+    """The likeliest digit at each step, for one step more than an operand has digits."""
+
+    partners: ClassVar[dict[str, str]] = {"format": "fixed-width"}
+    writes_once: ClassVar[bool] = True
+
+    max_tokens: None = None
+
+    def decode(self, writer: "Writer", prompts: list[str]) -> list[Output]:
+        from compgen.evaluation.sampling import only_digits
+
+        lengths = [len(prompt) - max(map(prompt.rfind, "+-")) for prompt in prompts]
+        roomy = replace(writer, max_tokens=max(lengths, default=0) + 1)
+        return roomy.write(prompts, only_digits(writer.vocabulary.is_digit, lengths))
 
 
 @DECODERS.register("rewriting")

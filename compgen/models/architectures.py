@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from compgen.models.hub import TokenizerVocabulary, open_config, open_vocabulary
 from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
+from generator.formats.base import DigitOrder, Format
 from generator.parts import Part, Registry, is_built_in
 from generator.settings import Count
 
@@ -21,9 +22,28 @@ if TYPE_CHECKING:
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 Layers = Annotated[int, Field(ge=1, le=1000)]
 PositionName = Literal[
-    "sinusoidal", "learned", "rope", "alibi", "t5", "fire", "randomized", "coupled", "abacus", "none"
+    "sinusoidal",
+    "learned",
+    "rope",
+    "alibi",
+    "t5",
+    "fire",
+    "randomized",
+    "none",
+    "coupled",
+    "abacus",
+    "significance",
+    "symmetric",
 ]
-_BY_DIGIT = {"coupled", "abacus"}
+# The schemes that go by the places of digits, and how each needs its numbers written.
+BY_DIGIT = {
+    "coupled": DigitOrder(answer_reversed=True),
+    "abacus": DigitOrder(operands_reversed=True, answer_reversed=True),
+    "significance": DigitOrder(),
+    "symmetric": DigitOrder(),
+}
+WITH_ROLES = ("significance", "symmetric")
+_WITH_NOISE = {"randomized", "coupled", "abacus"}
 Limit = tuple[int, str] | None  # a number of tokens, and the setting that decides it
 
 
@@ -57,6 +77,12 @@ class Architecture(Part):
 
     def sequence_limit(self) -> Limit:
         """The most tokens that a prompt and its target, END included, may have between them."""
+        return None
+
+    def text_refusal(self, form: Format, has_preamble: bool) -> str | None:
+        """Why the model cannot read text that is written so, and the cure."""
+        if has_preamble and not self.is_causal:
+            return "text and shots before a prompt are for causal models, such as gpt"
         return None
 
     def has_fast_paths(self) -> bool:
@@ -125,6 +151,7 @@ class AttentionModel(MultiHead):
     """The settings that the Transformer and the GPT share."""
 
     has_biases: ClassVar[bool] = True
+    has_gains: ClassVar[bool] = True  # without them, a norm only divides by the root mean square
     follows_gpt2: ClassVar[bool] = False  # GELU, and dropout on the embeddings instead of after the activation
 
     width: Count = 256
@@ -157,7 +184,7 @@ class AttentionModel(MultiHead):
         return (self.max_positions, "max_positions") if causal_positions in ("learned", "randomized") else None
 
     def has_fast_paths(self) -> bool:
-        return is_built_in(type(self)) and not self.follows_gpt2 and not self.schemes & {"randomized", *_BY_DIGIT}
+        return is_built_in(type(self)) and not self.follows_gpt2 and not self.schemes & _WITH_NOISE
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -165,8 +192,8 @@ class AttentionModel(MultiHead):
             raise ValueError("rope turns pairs of channels, so width / heads must be even")
         if self.target_positions == "randomized" and self.max_positions > self.position_range:
             raise ValueError(f"{self.max_positions} places (max_positions) cannot be drawn from {self.position_range}")
-        if self.schemes & _BY_DIGIT and (self.window or not self.is_causal):
-            raise ValueError("coupled and abacus positions are for gpt and nanogpt, without a window")
+        if self.schemes & BY_DIGIT.keys() and (self.window or not self.is_causal):
+            raise ValueError("positions by digit place are for gpt, nanogpt and microgpt, without a window")
         if self.input_injection and self.loops == 1:
             raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
         return self
@@ -195,56 +222,6 @@ class Transformer(AttentionModel):
         return self.table_limit(self.target_positions)
 
 
-@MODELS.register("gpt")
-class GPT(AttentionModel):
-    is_causal: ClassVar[bool] = True
-
-    norm: Literal["post", "pre"] = "pre"
-    embedding_scale: Annotated[float, Field(gt=0)] | None = 1.0
-    max_positions: Count = 256
-
-    def build(self, vocabulary_size: int, is_digit: list[bool] | None = None) -> "SequenceModel":
-        from compgen.models.gpt import GPTModel
-
-        return GPTModel(self, vocabulary_size, is_digit=is_digit)
-
-    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
-        return self.build(len(vocabulary), vocabulary.is_digit) if self.number_limit() else self.build(len(vocabulary))
-
-    def sequence_limit(self) -> Limit:
-        return self.table_limit(self.positions)
-
-    def number_limit(self) -> Limit:
-        return (self.max_positions - 1, "max_positions less one") if self.positions in _BY_DIGIT else None
-
-    def aids(self) -> list[str]:
-        return ["digit places"] if self.positions in _BY_DIGIT else []
-
-    def refusal(self, train: Training) -> str | None:
-        if self.positions == "coupled" and train.is_running_text:
-            return "coupled positions look ahead within a prompt, so they cannot have windows or `loss: all`"
-        return super().refusal(train)
-
-
-@MODELS.register("nanogpt")
-class NanoGPT(GPT):
-    """The defaults are Lee et al.'s."""
-
-    has_biases: ClassVar[bool] = False
-    follows_gpt2: ClassVar[bool] = True
-
-    width: Count = 384
-    heads: Count = 6
-    layers: Layers = 6
-    dropout: Dropout = 0.2
-    positions: PositionName = "learned"
-
-    def build(self, vocabulary_size: int, is_digit: list[bool] | None = None) -> "SequenceModel":
-        from compgen.models.nanogpt import NanoGPTModel
-
-        return NanoGPTModel(self, vocabulary_size, is_digit)
-
-
 @MODELS.register("pretrained")
 class Pretrained(Architecture):
     is_causal: ClassVar[bool] = True
@@ -259,6 +236,9 @@ class Pretrained(Architecture):
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "model": self._short_name}
+
+    def text_refusal(self, form: Format, has_preamble: bool) -> str | None:
+        return None if form.marks_end else "a pretrained model's tokens are not digits; give it `format: padded`"
 
     def own_vocabulary(self, joint: str) -> Vocabulary:
         return open_vocabulary(self.model, self.revision, joint)
@@ -322,27 +302,3 @@ class StackRNN(Architecture):
         from compgen.models.stack_rnn import StackRNNModel
 
         return StackRNNModel(self, vocabulary_size)
-
-
-@MODELS.register("rewriter")
-class Rewriter(MultiHead):
-    partners: ClassVar[dict[str, str]] = {"format": "rewriting", "decoder": "rewriting"}
-
-    width: Count = 64
-    heads: Count = 4
-    layers: Layers = 3
-    feedforward: Count | None = None  # None: four times `width`
-    dropout: Dropout = 0.0
-    selector_hidden: Count = 16
-
-    @property
-    def solver(self) -> GPT:
-        return GPT(positions="none", **self.model_dump(exclude={"selector_hidden"}))
-
-    def aids(self) -> list[str]:
-        return ["digit places"]
-
-    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
-        from compgen.models.rewriter import RewriterModel
-
-        return RewriterModel(self, vocabulary)

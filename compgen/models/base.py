@@ -25,6 +25,10 @@ class SequenceModel(nn.Module):
         """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
         raise NotImplementedError
 
+    def own_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> tuple[Tensor, Tensor] | None:
+        """A loss to train on in place of cross-entropy, and the logits [B, T, V] that the history is to report."""
+        return None
+
     def absorb(self, problems: Iterable[Problem]) -> None:
         """Called with the training rows instead of training, if there are no epochs."""
 

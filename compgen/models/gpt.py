@@ -5,11 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from compgen.models.architectures import GPT
+from compgen.models.architectures import WITH_ROLES
 from compgen.models.attention import KeysValues
 from compgen.models.base import CachingModel, giving_up
 from compgen.models.digit_bias import DigitBias
-from compgen.models.digit_places import coupled_places, places_in_reading_order
+from compgen.models.digit_places import ROLES, coupled_places, places_in_reading_order, places_with_roles
+from compgen.models.gpt_settings import GPT
 from compgen.models.layers import Stack
 from compgen.vocabulary import PAD
 
@@ -37,6 +38,8 @@ class GPTModel(CachingModel):
         self.output = nn.Linear(settings.width, vocabulary_size, bias=settings.has_biases)
         self.scheme, self.digit_bias = settings.positions, digit_bias
         self.limit = settings.max_positions if settings.sequence_limit() or settings.number_limit() else None
+        if self.scheme in WITH_ROLES:
+            self.limit = ROLES * (settings.max_positions + 1)
         if settings.number_limit():
             self.register_buffer("is_digit", torch.tensor(is_digit), persistent=False)
 
@@ -63,4 +66,6 @@ class GPTModel(CachingModel):
             return coupled_places(read, self.is_digit[read])
         if self.scheme == "abacus":
             return places_in_reading_order(self.is_digit[read])
+        if self.scheme in WITH_ROLES:
+            return places_with_roles(read, self.is_digit[read], merge_operands=self.scheme == "symmetric")
         return (read != PAD).cumsum(dim=1) - 1

@@ -18,13 +18,19 @@ from compgen.vocabulary import PAD
 Memory = tuple[KeysValues, Tensor]  # one layer's view of the source, and its mask
 
 
+def _norm(settings: AttentionModel) -> nn.Module:
+    if settings.has_gains:
+        return nn.LayerNorm(settings.width, bias=settings.has_biases)
+    return nn.RMSNorm(settings.width, eps=1e-5, elementwise_affine=False)
+
+
 class Residual(nn.Module):
     """The norm and dropout around one sublayer."""
 
     def __init__(self, settings: AttentionModel) -> None:
         super().__init__()
         self.norm_first = settings.norm == "pre"
-        self.norm = nn.LayerNorm(settings.width, bias=settings.has_biases)
+        self.norm = _norm(settings)
         self.dropout = Dropout(settings.dropout)
 
     def enter(self, stream: Tensor) -> Tensor:
@@ -84,9 +90,10 @@ class Stack(nn.Module):
         self.scale, self.causal, self.window = settings.scale, causal, settings.window
         self.loops, self.input_injection = settings.loops, settings.input_injection
         self.embedding = nn.Embedding(vocabulary_size, settings.width)
+        self.embedding_norm: nn.Module = nn.Identity()
         self.dropout = Dropout(settings.dropout * settings.follows_gpt2)
         self.layers = nn.ModuleList(Layer(settings, reads_memory) for _ in range(depth))
-        self.norm = nn.LayerNorm(settings.width, bias=settings.has_biases)
+        self.norm = _norm(settings)
         # Its own draws, so that one seed gives every scheme the same shared weights.
         seed = int(torch.randint(1 << 31, (), device="cpu"))
         with torch.random.fork_rng(devices=[]):
@@ -113,7 +120,7 @@ class Stack(nn.Module):
         mask = additive_mask(self._allowed(places, key_places, key_is_token), self.positions(places, key_places))
         span = Span(Packing(is_token, keep_padding), places, self.positions, mask)
         placed = self.positions.embed(self.embedding(tokens) * self.scale, places, is_token)
-        stream = embedded = self.dropout(span.packing.pack(placed))
+        stream = embedded = self.dropout(self.embedding_norm(span.packing.pack(placed)))
         presents: list[KeysValues] = []
         for loop in range(self.loops):
             if loop and self.input_injection:

@@ -4,8 +4,8 @@ import math
 
 from torch import nn
 
-from compgen.models.architectures import NanoGPT
 from compgen.models.gpt import GPTModel
+from compgen.models.gpt_settings import NanoGPT
 from compgen.models.positions import Learned
 
 _SPREAD = 0.02

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compgen.models.architectures import AttentionModel, PositionName
+from compgen.models.digit_places import ROLES
 
 _T5_BUCKETS, _T5_FARTHEST = 32, 128
 _FIRE_HIDDEN, _FIRE_STRETCH, _FIRE_THRESHOLD = 32, 0.1, 512.0
@@ -96,6 +97,17 @@ class Abacus(Coupled):
         return places + offsets * (places > 0)
 
 
+class PlaceAndRole(Positions):
+    """A vector for a digit's place, and one for the number that it is in."""
+
+    def __init__(self, settings: AttentionModel, causal: bool = False) -> None:
+        super().__init__(settings, causal)
+        self.place, self.role = (nn.Embedding(rows, settings.width) for rows in (settings.max_positions + 1, ROLES))
+
+    def embed(self, embedded: Tensor, places: Tensor, is_token: Tensor) -> Tensor:
+        return embedded + self.place(places // ROLES) + self.role(places % ROLES)
+
+
 class Rotary(Positions):
     def rotate(self, heads: Tensor, places: Tensor) -> Tensor:
         angles = _angles(places, heads.shape[-1]).unsqueeze(-3)
@@ -158,6 +170,8 @@ SCHEMES: dict[PositionName, type[Positions]] = {
     "fire": FIRE,
     "coupled": Coupled,
     "abacus": Abacus,
+    "significance": PlaceAndRole,
+    "symmetric": PlaceAndRole,
     "none": Positions,
 }
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.models.architectures import Rewriter
 from compgen.models.base import CachingModel
 from compgen.models.digit_bias import DigitBias
 from compgen.models.gpt import GPTModel, GPTState
+from compgen.models.gpt_settings import Rewriter
 from compgen.vocabulary import PAD, Vocabulary
 from generator.formats.rewriting import WHICH
 

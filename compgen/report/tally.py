@@ -1,17 +1,34 @@
 """Count right answers by split and slice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from operator import add
 from typing import Any
 
 from generator.arithmetic import OPERATORS, read_number
 from generator.problem import fact_values
 
 ALL = "all"
+OPERATOR_SET = "operator_set"  # unlike those by operator, these slices are disjoint
 MAX_SLICE_VALUES = 1_000  # a fact with more is an identifier, and would bury the results
 Grid = tuple[str, str]  # the facts across and up a heat map
 GRIDS = (("ops", "depth"), ("digits_a", "digits_b"))
-_FIRST_SLICES = (ALL, "ops", "depth", "operator")
+_FIRST_SLICES = (ALL, "ops", "depth", "operator", OPERATOR_SET)
+
+
+def slices_of(facts: Mapping[str, Any]) -> dict[str, list[str]]:
+    """By slice, the values that a row counts under."""
+    slices = {
+        f"{name} (fact)" if name in (ALL, OPERATOR_SET) else name: fact_values(fact) for name, fact in facts.items()
+    }
+    if isinstance(facts.get("operator"), list) and slices["operator"]:
+        slices[OPERATOR_SET] = [" ".join(sorted(slices["operator"], key=value_order))]
+    return {ALL: [ALL], **slices}
+
+
+def grid_cell(facts: Mapping[str, Any], grid: Grid) -> tuple[int, int] | None:
+    across, up = map(facts.get, grid)
+    return (across, up) if isinstance(across, int) and isinstance(up, int) else None
 
 
 class Tally:
@@ -22,24 +39,25 @@ class Tally:
         # (split, across, up) -> rows, right
         self.grids: dict[Grid, dict[tuple[str, int, int], list[int]]] = {grid: {} for grid in GRIDS}
         self.faults: Counter[tuple[str, str]] = Counter()  # (split, kind)
+        alike: dict[tuple[str, str], tuple[dict[str, Any], list[int]]] = {}  # rows with the same facts count together
         for row in predictions:
             if fault := row.get("fault"):
                 self.faults[row["split"], fault] += 1
-            for grid, cells in self.grids.items():
-                across, up = map(row["facts"].get, grid)
-                if isinstance(across, int) and isinstance(up, int):
-                    cell = cells.setdefault((row["split"], across, up), [0, 0])
-                    cell[0] += 1
-                    cell[1] += row["correct"]
-            facts = {f"{name} (fact)" if name == ALL else name: value for name, value in row["facts"].items()}
-            for name, fact in {ALL: ALL, **facts}.items():
-                for value in fact_values(fact):
-                    cell = self._cells[row["split"], name][value]
-                    cell[0] += 1
-                    cell[1] += row["correct"]
-                    cell[2] += row.get("constant_correct", 0)
+            _, counts = alike.setdefault((row["split"], repr(row["facts"])), (row["facts"], [0, 0, 0]))
+            counts[0] += 1
+            counts[1] += row["correct"]
+            counts[2] += row.get("constant_correct", 0)
             self._has_constant = "constant_correct" in row
+        for (split, _), (facts, counts) in alike.items():
+            self._add(split, facts, counts)
         self.unsliced = {name for (_, name), values in self._cells.items() if len(values) > MAX_SLICE_VALUES}
+
+    def _add(self, split: str, facts: dict[str, Any], counts: list[int]) -> None:
+        on_grids = [(cells, at) for grid, cells in self.grids.items() if (at := grid_cell(facts, grid))]
+        totals = [cells.setdefault((split, *at), [0, 0]) for cells, at in on_grids]
+        totals += [self._cells[split, name][value] for name, values in slices_of(facts).items() for value in values]
+        for total in totals:
+            total[:] = map(add, total, counts)
 
     def rows(self) -> Iterator[dict[str, Any]]:
         splits = list(dict.fromkeys(split for split, _ in self._cells))

@@ -51,7 +51,7 @@ def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrid
         raise InputError("the study's models use different formats; choose one with --set format=NAME")
     with _single_task(loaded) as task, TemporaryDirectory() as staging:
         splits = SplitSet.write(task, Path(staging))
-        return export_splits(splits, Path(out), kind, loaded.outline.name, formats[0], stop)
+        return export_splits(splits, Path(out), kind, loaded.outline.name, formats[0], stop, task)
 
 
 @contextmanager

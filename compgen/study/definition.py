@@ -6,13 +6,14 @@ from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
 from compgen.evaluation.decoders import DECODERS
 from compgen.evaluation.scorers import SCORERS
 from compgen.study.overrides import RECIPE_SECTIONS, assign, merge
+from compgen.study.presentation import FIT_THRESHOLD, DeclaredFigure, FigureName, check_figures
 from compgen.study.recipe import Recipe
 from compgen.study.slurm_settings import Slurm
 from compgen.study.stages import require_beginnings
@@ -34,13 +35,25 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_seeds(seeds: list[int]) -> list[int]:
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("a seed is repeated, which would count one run twice")
+    return seeds
+
+
 Name = Annotated[str, AfterValidator(_check_name)]
+Seeds = Annotated[list[Natural], Field(min_length=1), AfterValidator(_check_seeds)]
+
+
+class _OwnSeeds(Settings):
+    seeds: Seeds
 
 
 class PublishedCurves(Settings):
     """Accuracy on `test` by model and swept value, to be drawn beside ours."""
 
     source: Name
+    against: str  # the swept key
     accuracy: dict[str, dict[float, Annotated[float, Field(ge=0, le=1)]]]
 
 
@@ -58,9 +71,12 @@ class Outline(Settings):
     decoder: Any = "greedy"
     scorer: Any = "exact"
     train: dict[str, Any] = Field(default_factory=dict)
-    seeds: Annotated[list[Natural], Field(min_length=1, default_factory=lambda: [0, 1, 2])]
+    seeds: Seeds = Field(default_factory=lambda: [0, 1, 2])
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     published_curves: PublishedCurves | None = None
+    diagnostics: list[Literal["ladder", "subtasks"]] = Field(default_factory=list)
+    fit_threshold: Annotated[float, Field(ge=0, le=1)] = FIT_THRESHOLD
+    figures: dict[FigureName, DeclaredFigure] = Field(default_factory=dict)
     slurm: Slurm = Slurm()
     track: list[TrackerName] = Field(default_factory=list)
 
@@ -68,13 +84,6 @@ class Outline(Settings):
     @classmethod
     def _numbers_are_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, int | float) else value
-
-    @field_validator("seeds")
-    @classmethod
-    def _check_seeds(cls, seeds: list[int]) -> list[int]:
-        if len(set(seeds)) < len(seeds):
-            raise ValueError("a seed is repeated, which would count one run twice")
-        return seeds
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> "Outline":
@@ -90,6 +99,8 @@ class Arm:
     swept: dict[str, str]  # the sweep's values as text, without the keys of other models
     task: Task
     recipe: Recipe
+    seeds: list[int]
+    control: str = ""
 
 
 @dataclass(frozen=True)
@@ -114,8 +125,11 @@ class Study:
             for name, recipe in _recipes(at_point).items():
                 swept = {key: _as_text(value) for key, value in point.items() if _concerns(key, name, at_point)}
                 if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
-                    arms.append(Arm(name, swept, task, recipe))
+                    arms.append(Arm(name, swept, task, recipe, _seeds_of(name, at_point)))
         require_beginnings(arms)
+        check_figures(outline.figures, list(outline.sweep))
+        if (runs := sum(len(arm.seeds) for arm in arms)) > limits.RUNS:
+            raise SettingError(("models",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
         return cls(outline, tasks, arms, _resolve(outline, tasks[0], arms), document, source)
 
 
@@ -161,13 +175,21 @@ def _own_sections(model: Any) -> dict[str, Any]:
     return {section: given[section] for section in RECIPE_SECTIONS if given.get(section) is not None}
 
 
+def _own_seeds(model: Any) -> dict[str, Any]:
+    return {"seeds": model["seeds"]} if isinstance(model, dict) and model.get("seeds") is not None else {}
+
+
+def _seeds_of(name: str, outline: Outline) -> list[int]:
+    return _OwnSeeds.parse({"seeds": outline.seeds, **_own_seeds(outline.models[name])}, ("models", name)).seeds
+
+
 def _recipes(outline: Outline) -> dict[str, Recipe]:
     shared = _shared_sections(outline)
     recipes = {}
     for name, model in outline.models.items():
         own = {section: merge(shared[section], given, (section,)) for section, given in _own_sections(model).items()}
         if isinstance(model, dict):
-            model = {key: value for key, value in model.items() if key not in RECIPE_SECTIONS}
+            model = {key: value for key, value in model.items() if key not in (*RECIPE_SECTIONS, "seeds")}
         recipes[name] = Recipe.parse({**shared, **own, "model": model}, ("models", name))
     return recipes
 
@@ -186,7 +208,9 @@ def _resolve(outline: Outline, task: Task, arms: list[Arm]) -> dict[str, Any]:
     """Every default filled in. A section that the sweep reshapes stays as the user wrote it."""
     recipes = {arm.model: arm.recipe for arm in arms}
     models = {
-        name: {**recipes[name].model.resolved(), **_own_sections(model)} if name in recipes else model
+        name: {**recipes[name].model.resolved(), **_own_sections(model), **_own_seeds(model)}
+        if name in recipes
+        else model
         for name, model in outline.models.items()
     }
     sections = {"data": task.resolved(), "models": models, **_shared_sections(outline)}
@@ -199,6 +223,6 @@ def _resolve(outline: Outline, task: Task, arms: list[Arm]) -> dict[str, Any]:
         "track": outline.track,
         "slurm": outline.slurm.changed(),
     }
-    if outline.published_curves:
-        closing["published_curves"] = outline.published_curves.changed()
+    presentation = {"published_curves", "diagnostics", "fit_threshold", "figures"}
+    closing |= {key: value for key, value in outline.changed().items() if key in presentation}
     return {**heading, **sections, **closing}

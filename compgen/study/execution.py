@@ -8,7 +8,6 @@ import os
 import platform
 import time
 import traceback
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from itertools import count
@@ -21,11 +20,11 @@ from torch import Tensor
 
 import compgen
 from compgen.evaluation.predictor import Predictor, build_model
-from compgen.evaluation.validation import Validation
+from compgen.evaluation.validation import Validation, Watch
 from compgen.models.base import SequenceModel
 from compgen.study.fresh import FreshRows
 from compgen.study.job import Emit, Job, describe_os_error
-from compgen.study.material import training_rows
+from compgen.study.material import all_training_rows
 from compgen.study.run import (
     ERROR_LOG,
     HISTORY,
@@ -38,14 +37,14 @@ from compgen.study.run import (
     RunFolder,
     locked,
 )
+from compgen.study.scoring import Scoring, watched_rows
 from compgen.study.teaching import training_batches
 from compgen.study.tracking import Tracking
 from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
 from compgen.training.devices import describe_hardware
 from compgen.training.loop import Diverged, Interrupted, Lesson, Position, Trainer
 from generator.errors import InputError
-from generator.problem import TRAIN, VALIDATION, Problem
-from generator.seeding import derive_seed
+from generator.problem import VALIDATION
 from generator.splits import SplitSet
 from generator.storage import atomic_file, remove_partial_files, write_file
 
@@ -120,7 +119,7 @@ class _Execution:
             if run.recipe.train.epochs:
                 yield from self._train(predictor, splits)
             else:
-                predictor.model.absorb(training_rows(splits, run.recipe.train))
+                predictor.model.absorb(all_training_rows(splits, run.recipe.train, run.seed))
                 self._keep(predictor.model, predictor.model.state_dict(), Position())
         (path / RESUME).unlink(missing_ok=True)
         predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
@@ -133,7 +132,7 @@ class _Execution:
         parameters = sum(parameter.numel() for parameter in model.parameters())
         self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))
         if name := predictor.run.origin.get("run"):
-            origin = RunFolder(self.folder.path.parent / name)
+            origin = self._origin(predictor.run)
             record = origin.read_if_sound()
             if "files" not in record or origin.damaged_files(record, TRAINING_FILES):
                 raise InputError(f"it starts from {name}, which has not finished training")
@@ -156,9 +155,15 @@ class _Execution:
             metrics = {name: value for name, value in history[-1].items() if name != "epoch" and value is not None}
             self._tracking.log(metrics, len(history))
 
-        validate: Callable[[], dict[str, float]] = dict
+        validation: Callable[[], dict[str, float]] = dict
         if VALIDATION in splits.hashes:
-            validate = Validation(predictor, list(splits.problems(VALIDATION)))
+            naming = splits.manifest["data"].get("naming", "card")
+            validation = Validation(predictor, list(splits.problems(VALIDATION)), naming)
+        watch = Watch(predictor, watched_rows(splits, run.recipe.train.watched_rows))
+
+        def validate() -> dict[str, float]:
+            return validation() | watch(len(history) + 1)
+
         for lesson in trainer.course(path / RESUME, validate, self.context.should_stop, on_epoch, self.context.clock):
             yield lesson
             self._on_step(trainer)
@@ -189,23 +194,19 @@ class _Execution:
             self._emit("note", text=f"resuming from step {trainer.position.step}")
 
     def _score(self, predictor: Predictor, splits: SplitSet) -> None:
-        settings = predictor.run.recipe.train
-        train = list(training_rows(splits, settings))
-        constant = Counter(problem.answer for problem in train).most_common(1)[0][0]
-        self.record.update(constant_answer=constant, example_input=train[0].input, task=splits.manifest["data"]["task"])
-        self.record["columns"] = splits.manifest["data"].get("columns", {})
-        scorer = predictor.run.recipe.scorer
+        scoring = Scoring(predictor, splits)
+        self.record.update(scoring.facts(self._origin(predictor.run).read_if_sound() if predictor.run.origin else {}))
         with atomic_file(self.folder.path / PREDICTIONS) as file:
-            for name in (name for name in splits.hashes if name == TRAIN or name not in splits.for_training):
+            for name in scoring.split_names:
                 if self.context.should_stop():
                     raise Interrupted
-                problems = _sample(train, settings.scored_rows) if name == TRAIN else list(splits.problems(name))
-                rows = predictor.score(problems)
+                rows = scoring.rows(name)
                 accuracy = sum(row["correct"] for row in rows) / len(rows)
                 self._tracking.log({f"final/{name}": accuracy}, self.record["epochs"], is_new_epoch=False)
-                for problem, row in zip(problems, rows, strict=True):
-                    row = {"split": name, **row, "constant_correct": bool(scorer.is_correct(constant, problem))}
-                    file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+                file.writelines(json.dumps(row, ensure_ascii=False).encode() + b"\n" for row in rows)
+
+    def _origin(self, run: Run) -> RunFolder:
+        return RunFolder(self.folder.path.parent / run.origin["run"])
 
     def _on_step(self, trainer: Trainer) -> None:
         if time.monotonic() - self._step_event_at > _STEP_EVENT_SECONDS:
@@ -243,16 +244,10 @@ def versions() -> dict[str, str]:
     return {"compgen": compgen.__version__, "python": python, "torch": torch.__version__, "numpy": numpy.__version__}
 
 
-def _sample(problems: list[Problem], count: int) -> list[Problem]:
-    """The same rows for every run, in their order."""
-    stream = torch.Generator().manual_seed(derive_seed(0, "scored training rows"))
-    rows = torch.randperm(len(problems), generator=stream)[:count]
-    return [problems[row] for row in sorted(rows.tolist())]
-
-
 def _write_history(path: Path, history: list[dict[str, Any]]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(history[0]) if history else ["epoch"], lineterminator="\n")
+    columns = dict.fromkeys(column for row in history for column in row)
+    writer = csv.DictWriter(text, list(columns or ["epoch"]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(history)
     write_file(path, text.getvalue())

@@ -34,6 +34,7 @@ class IndexedRun:
     seed: int
     swept: dict[str, str]
     dataset: str  # a key of Index.datasets
+    control: str = ""  # with `train.adds`, the model that it is compared with
 
     @property
     def arm(self) -> str:

@@ -41,4 +41,4 @@ class FreshRows:
         survey.add(problems, f"the fresh rows of epoch {epoch + 1}")
         survey.require_fit(recipe)
         pairs = list(islice(cycle(recipe.format.examples(problems)), len(self.stored)))
-        return Examples(pairs, vocabulary, self.stored.device)
+        return Examples(pairs, vocabulary, self.stored.device, recipe.format.marks_end)

@@ -11,11 +11,11 @@ from compgen.study.overrides import Overrides, assign, merge, read_overrides, yi
 from compgen.study.plugins import anchor_plugin, load_plugin
 from compgen.study.yaml_reader import Document, read_yaml
 from generator import limits
-from generator.errors import InputError, SettingError
+from generator.errors import InputError, SettingError, suggest
 from generator.tasks.digits import STAND_IN
 
 StudySource = str | Path | Mapping[str, Any]
-_NOT_INHERITED = ("name", "description", "cost")
+_NOT_INHERITED = ("name", "description", "cost", "published_curves")
 
 
 def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
@@ -26,7 +26,10 @@ def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
         document.values["name"] = source.stem if source else "study"
     try:
         changes = read_overrides(overrides)
+        _check_curves(document.values)
         for key, value in changes:
+            if key.partition(".")[0] == "data":  # they were published for the data as it stood
+                document.values.pop("published_curves", None)
             _override(document, key, _plain(value))
         sweep = document.values.get("sweep")
         for key, _ in changes:
@@ -40,6 +43,16 @@ def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
         return Study.of(document, source)
     except SettingError as error:
         raise document.explain(error) from None
+
+
+def _check_curves(values: dict[str, Any]) -> None:
+    """Before any override, which may drop a model that has one."""
+    curves, models = values.get("published_curves"), values.get("models")
+    named = curves.get("accuracy") if isinstance(curves, dict) else None
+    for name in named if isinstance(named, dict) and isinstance(models, dict) else ():
+        if name not in (models or ()):
+            where = ("published_curves", "accuracy", name)
+            raise SettingError(where, f"there is no such model. {suggest(str(name), models or ())}")
 
 
 def _read(path: Path) -> Document:

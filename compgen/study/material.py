@@ -9,19 +9,39 @@ from compgen.training.settings import Training
 from compgen.vocabulary import Vocabulary
 from generator.errors import InputError, suggest
 from generator.formats import FORMATS, Format
-from generator.problem import Problem, fact_values
+from generator.problem import TRAIN, Problem, fact_values
 from generator.seeding import below, derive_seed
 from generator.splits import SplitSet
 
 _TRAINED_SHARE = 0.9  # of the text; prompts are cut from the rest
 
 
+def require_training_split(splits: SplitSet, name: str) -> None:
+    if name not in splits.for_training:
+        cure = suggest(name, splits.for_training)
+        raise InputError(f"{name!r} is not a split for training, which is named train or train_NAME. {cure}")
+
+
 def training_rows(splits: SplitSet, train: Training) -> Iterator[Problem]:
-    if train.split not in splits.for_training:
-        raise InputError(f"{train.split!r} is not a split for training. {suggest(train.split, splits.for_training)}")
-    if train.rows and train.rows > (rows := splits.manifest["splits"][train.split]["rows"]):
+    """Those of the run's own `split`."""
+    require_training_split(splits, train.split)
+    if splits.draws(train.split) > 1:
+        raise InputError(f"{train.split!r} holds a draw for each seed; name it in train.packs or train.adds")
+    if train.rows and train.rows > (rows := splits.rows(train.split)):
         raise InputError(f"train.rows is {train.rows:,}, but the split {train.split!r} has only {rows:,}")
     return islice(splits.problems(train.split), train.rows)
+
+
+def training_parts(splits: SplitSet, train: Training, seed: int) -> dict[str, list[Problem]]:
+    """By the name that they are scored under: the run's own rows, and its seed's draw of each further split."""
+    further = {name: list(splits.problems(name, seed % splits.draws(name))) for name in train.further_splits}
+    return {TRAIN: list(training_rows(splits, train)), **further}
+
+
+def all_training_rows(splits: SplitSet, train: Training, seed: int) -> list[Problem]:
+    rows = [row for part in training_parts(splits, train, seed).values() for row in part]
+    stream = Random(derive_seed(seed, "repeats"))
+    return rows + [rows[below(stream, len(rows))] for _ in range(train.repeats)]
 
 
 def further_forms(rows: list[Problem], train: Training) -> Iterator[tuple[Format, list[Problem]]]:

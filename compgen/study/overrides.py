@@ -9,7 +9,7 @@ from generator.errors import InputError, KeyPath, SettingError, suggest
 
 Overrides = Mapping[str, Any] | Iterable[str]
 RECIPE_SECTIONS = ("train", "format", "decoder", "scorer")  # a model may carry its own of each
-_COLLECTIONS = (("models",), ("data", "splits"), ("sweep",))  # where null drops an entry
+_COLLECTIONS = (("models",), ("data", "splits"), ("sweep",), ("figures",))  # where null drops an entry
 _PART_NAMES = ("arch", "task", "name")
 
 
@@ -32,7 +32,7 @@ def merge(base: Any, change: Any, path: KeyPath = ()) -> Any:
 
 def yield_to_shared(base: dict[str, Any], change: dict[str, Any]) -> None:
     """Make the shared settings of an extending file reach the models that it inherits, in place."""
-    for section in RECIPE_SECTIONS:
+    for section in (*RECIPE_SECTIONS, "seeds"):
         given = change.get(section)
         if isinstance(given, dict) and (section == "train" or "name" not in given):
             for key, value in given.items():
@@ -96,15 +96,21 @@ def _next_step(node: Any, key: str, path: KeyPath) -> tuple[Any, str]:
 def _reach_every_model(values: dict[str, Any], path: KeyPath) -> None:
     """A shared setting that is set or swept must not be hidden by a model's own."""
     section, models = path[0], values.get("models")
-    if section not in RECIPE_SECTIONS or not isinstance(models, dict):
+    if section not in (*RECIPE_SECTIONS, "seeds") or not isinstance(models, dict):
         return
     for name, model in models.items():
-        if not isinstance(model, dict) or model.get(section) is None:
+        if not isinstance(model, dict) or (own := model.get(section)) is None:
             continue
-        if section == "train" and isinstance(model[section], dict) and isinstance(values[section], dict):
-            for key in path[1:2] or values[section]:
-                model[section].pop(key, None)
-        elif len(path) == 1:
+        shared = values[str(section)]
+        if section == "train" and isinstance(own, dict) and isinstance(shared, dict):
+            for key in path[1:2] or shared:
+                if (key, own.get(key)) != ("epochs", 0):  # a model that is only scored stays so
+                    own.pop(key, None)
+        elif len(path) == 1 and isinstance(own, dict) and "name" not in own:  # it only adds to the shared part
+            model[section] = {
+                key: value for key, value in own.items() if not (isinstance(shared, dict) and key in shared)
+            }
+        elif len(path) == 1 or section == "seeds":
             del model[section]
         else:
             assign(values, f"models.{name}.{section}.{path[1]}", values[str(section)][path[1]])

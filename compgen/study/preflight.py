@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from compgen.models.hub import PRETRAINED
 from compgen.study.definition import Arm
-from compgen.study.material import further_forms, passages, preamble, training_rows
+from compgen.study.material import further_forms, passages, preamble, require_training_split, training_rows
 from compgen.study.recipe import Recipe
 from compgen.study.run import Run
 from compgen.study.survey import Survey
@@ -30,19 +30,21 @@ class Preflight:
         self.splits = splits
         self._surveys: dict[str, _Surveyed] = {}
 
-    def runs(self, arm: Arm, seeds: list[int], origins: list[Run] | None = None) -> list[Run]:
-        """`origins` are the runs that these start from, one for each seed."""
+    def runs(self, arm: Arm, origins: list[Run] | None = None) -> list[Run]:
+        """`origins` are the runs of the model that this one starts from."""
         recipe, splits, train = arm.recipe, self.splits, arm.recipe.train
         self._require_splits(arm)
         fresh_from = {"settings": arm.task.resolved(), "identity": arm.task.identity()} if train.fresh else None
         try:
             training_rows(splits, train)
-            survey, trained_on, longest_target = self._survey(recipe)
+            survey, trained_on, longest_target = self._survey(recipe, train.split)
             taught = self._further_material(recipe, survey.vocabulary)
             vocabulary = self._vocabulary(survey, trained_on | taught, origins[0].vocabulary if origins else None)
             text = splits.manifest["text"] if train.text else None
             common = Run(arm.model, 0, recipe, vocabulary, longest_target, splits.hashes, "", fresh_from, text=text)
-            runs = [replace(common, seed=seed, preamble=preamble(recipe, vocabulary, splits, seed)) for seed in seeds]
+            runs = [
+                replace(common, seed=seed, preamble=preamble(recipe, vocabulary, splits, seed)) for seed in arm.seeds
+            ]
             for run in runs:
                 vocabulary.encode(run.preamble)
                 survey.require_fit(recipe, run.preamble)
@@ -50,7 +52,8 @@ class Preflight:
             raise SettingError(("models", arm.model), str(error)) from None
         if not origins:
             return runs
-        pairs = zip(runs, origins, strict=True)
+        by_seed = {origin.seed: origin for origin in origins}
+        pairs = [(run, by_seed[run.seed]) for run in runs]
         return [replace(run, origin={"run": origin.name, "identity": origin.identity}) for run, origin in pairs]
 
     def _require_splits(self, arm: Arm) -> None:
@@ -71,17 +74,17 @@ class Preflight:
             if recipe.decoder.has_preamble or train.text or recipe.model.number_limit():
                 raise SettingError(("models", arm.model), "text, shots and digit places need character tokens")
 
-    def _survey(self, recipe: Recipe) -> _Surveyed:
-        splits, split = self.splits, recipe.train.split
+    def _survey(self, recipe: Recipe, split: str, with_held_out: bool = True) -> _Surveyed:
+        splits = self.splits
         unit = recipe.format.tokens or splits.tokens
         splitter = recipe.model.own_vocabulary(recipe.format.joint) or Vocabulary(unit, ())
         parts = recipe.format.identity(), recipe.scorer.identity()
-        key = digest([parts, split, splitter.tokens, bool(recipe.model.number_limit())])
+        key = digest([parts, split, with_held_out, splitter.tokens, bool(recipe.model.number_limit())])
         if key not in self._surveys:
             survey = Survey(recipe, splitter)
             survey.add(splits.problems(split), f"split {split}")
             trained_on, longest_target = set(survey.tokens), survey.target.tokens
-            for name in splits.hashes:
+            for name in splits.hashes if with_held_out else ():
                 if name not in splits.for_training:
                     survey.add(splits.problems(name), f"split {name}")
             self._surveys[key] = _Surveyed(survey, trained_on, longest_target)
@@ -91,6 +94,11 @@ class Preflight:
         """Check what is trained on besides the rows in their format, and give its tokens."""
         train = recipe.train
         tokens = set("".join(passages(self.splits))) if train.text else set()
+        for name in train.further_splits:
+            require_training_split(self.splits, name)
+            pack = self._survey(recipe, name, with_held_out=False)
+            pack.survey.require_fit(recipe)
+            tokens |= pack.trained_on
         for form, rows in further_forms(list(training_rows(self.splits, train)), train) if train.also else ():
             if splitter.unit == PRETRAINED and form.joint != recipe.format.joint:
                 raise InputError("a pretrained model cannot mix `plain` with other formats; use `wrapped` in its place")

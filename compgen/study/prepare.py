@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from compgen.study.annotate import annotated
+from compgen.study.controls import with_controls
 from compgen.study.definition import Arm, Study
 from compgen.study.folder import DATA, STUDY, Index, IndexedRun, StudyFolder
 from compgen.study.preflight import Preflight
@@ -58,26 +59,29 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, say: Say) -> Pla
 
 def _runs_on(home: str, arms: list[Arm], plan: Plan, homes: dict[str, str]) -> Iterator[tuple[IndexedRun, Run]]:
     """`homes` gives, by a run's name, the data on which it was first met."""
-    preflight = Preflight(plan.datasets[home])
+    preflight, arms = Preflight(plan.datasets[home]), with_controls(arms, plan.datasets[home])
 
     @cache
     def runs_of(index: int) -> list[Run]:
         parent = parent_of(arms[index], arms)
         origins = runs_of(arms.index(parent)) if parent else None
-        runs = preflight.runs(arms[index], plan.study.outline.seeds, origins)
+        runs = preflight.runs(arms[index], origins)
         suffix = f"-{Path(home).name}"
         return [run if homes.setdefault(run.name, home) == home else replace(run, suffix=suffix) for run in runs]
 
     for index, arm in enumerate(arms):
         for run in runs_of(index):
-            yield IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home), run
+            yield (
+                IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home, arm.control),
+                run,
+            )
 
 
 def install(plan: Plan, folder: StudyFolder, say: Say) -> Index:
     """Move new data in and write the index. Whatever that displaces goes to an archive."""
     old = folder.read_index() if folder.has_index() else None
     known = old.datasets if old else {}
-    datasets = {home: _describe(splits, known.get(home)) for home, splits in plan.datasets.items()}
+    datasets = {home: _describe(splits, known.get(home), plan) for home, splits in plan.datasets.items()}
     index = Index(plan.study.resolved, datasets, [entry for entry, _ in plan.runs])
     staged = {home: splits for home, splits in plan.datasets.items() if splits.folder != folder.path / home}
     displaced = [home for home in staged if (folder.path / home).exists()]
@@ -118,11 +122,17 @@ def _stored_splits(task: Task, home: Path, same_paths: bool, is_folders_own_stud
     return stored if sources == recorded or is_moved else None
 
 
-def _describe(splits: SplitSet, known: dict[str, Any] | None) -> dict[str, Any]:
+def _describe(splits: SplitSet, known: dict[str, Any] | None, plan: Plan) -> dict[str, Any]:
+    used = {name for _, run in plan.runs for name in (run.recipe.train.split, *run.recipe.train.further_splits)}
+    idle = [
+        f"{name}: no model trains on it, and so none is scored on it"
+        for name in splits.for_training
+        if name not in used
+    ]
     unchanged = known and (known["splits"], known["audit"]["files"][0]["tokens"]) == (splits.hashes, splits.tokens)
     return {
         "splits": splits.hashes,
         "published": splits.manifest.get("published"),
-        "warnings": splits.warnings(),
+        "warnings": splits.warnings() + idle,
         "audit": known["audit"] if known and unchanged else audit_splits(splits),
     }

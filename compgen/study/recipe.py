@@ -32,8 +32,10 @@ class Recipe:
         )
         if refusal := recipe.model.refusal(recipe.train):
             raise SettingError(path, refusal)
-        if recipe.decoder.has_preamble and not recipe.model.is_causal:
-            raise SettingError((*path, "decoder"), "text and shots before a prompt are for causal models, such as gpt")
+        if refusal := recipe.model.text_refusal(recipe.format, recipe.decoder.has_preamble):
+            raise SettingError(path, refusal)
+        if not recipe.format.marks_end and (recipe.train.is_running_text or recipe.train.also):
+            raise SettingError(path, f"the format {recipe.format.part_name!r} has no end mark, so it must stand alone")
         for name in recipe.train.also:
             if FORMATS.parse(name, (*path, "train", "also")).has_own_examples:
                 raise SettingError((*path, "train", "also"), f"the format {name!r} cannot be mixed with another")
@@ -52,6 +54,7 @@ class Recipe:
         parts = [*self.parts.values(), *map(FORMATS.parse, self.train.also)]
         further = {
             "fresh rows": self.train.fresh,
+            f"the rows of {', '.join(self.train.further_splits)}": self.train.further_splits,
             "text in training": self.train.text,
             f"the weights of {self.train.start_from}": self.train.start_from,
             "examples in the prompt": self.decoder.shots,

@@ -19,6 +19,7 @@ from generator.storage import NewerFormatError, read_record, write_record
 
 RECORD = "run.json"
 HISTORY = "history.csv"
+LABEL_COLUMN, WATCHED_COLUMN = "val_label_", "watched_"  # how those of the history begin
 PREDICTIONS = "predictions.jsonl"
 RESUME = "resume.safetensors"
 ERROR_LOG = "error.log"
@@ -46,6 +47,7 @@ class Run:
     def identity(self) -> str:
         """Splits that are only scored are left out: adding one retrains nothing, unless fresh rows must avoid it."""
         data: Any = {TRAIN: self.data.get(self.recipe.train.split), VALIDATION: self.data.get(VALIDATION)}
+        data |= {name: self.data[name] for name in self.recipe.train.further_splits}
         if self.fresh_from:
             data = [self.data, self.fresh_from["identity"]]
         if any(further := [self.preamble, self.text, self.origin.get("identity")]):

@@ -159,7 +159,8 @@ def _mention_audit(index: Index, reporter: Reporter) -> None:
 def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
     jobs, track = {}, [str(name) for name in plan.study.outline.track]
     # Seed by seed, so that a study stopped early can already compare its models.
-    for entry, run in sorted(plan.runs, key=lambda pair: plan.study.outline.seeds.index(pair[1].seed)):
+    seeds = list(dict.fromkeys(run.seed for _, run in plan.runs))
+    for entry, run in sorted(plan.runs, key=lambda pair: seeds.index(pair[1].seed)):
         run_folder = folder.run_folder(entry.run)
         if run_folder.state(run.data)[0] != "finished":
             data_folder = (folder.path / entry.dataset).resolve()

@@ -22,6 +22,8 @@ def parent_of(arm: "Arm", arms: Sequence["Arm"]) -> "Arm | None":
         raise SettingError(where, f"the sweep makes several models {name!r}; give each a name of its own instead")
     if found[0].recipe.model != arm.recipe.model:
         raise SettingError(where, f"to take the weights of {name!r}, this model needs the same `arch` and settings")
+    if lacking := [seed for seed in arm.seeds if seed not in found[0].seeds]:
+        raise SettingError(where, f"{name!r} has no run of seed {lacking[0]} to start from; give it that seed too")
     return found[0]
 
 

@@ -62,7 +62,8 @@ class Survey:
             self.whole.see(len(prompt) + len(target) + 1, place, row, problem.input)
 
     def require_fit(self, recipe: Recipe, preamble: str = "") -> None:
-        max_tokens, windows = recipe.decoder.max_tokens, recipe.train.windows if recipe.train.epochs else None
+        max_tokens, windows = recipe.decoder.max_tokens, recipe.train.windows
+        windows = windows if recipe.train.epochs or recipe.train.start_from else None  # or it never met one
         whole = Extent(self.whole.tokens + len(self.vocabulary.split(preamble)), self.whole.place)
         whole_kind = f"{'preamble, ' if preamble else ''}input, target and end mark"
         for kind, extent, limit in (

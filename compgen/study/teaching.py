@@ -4,7 +4,7 @@ from random import Random
 
 import torch
 
-from compgen.study.material import further_forms, passages, training_rows
+from compgen.study.material import all_training_rows, further_forms, passages
 from compgen.study.run import Run
 from compgen.training.batches import Batches, Examples
 from compgen.training.running_text import WholeSequences, Windows
@@ -14,11 +14,11 @@ from generator.splits import SplitSet
 
 def training_batches(run: Run, splits: SplitSet, device: torch.device) -> Batches:
     train, vocabulary = run.recipe.train, run.vocabulary
-    rows = list(training_rows(splits, train))
+    rows = all_training_rows(splits, train, run.seed)
     forms = [(run.recipe.format, rows), *further_forms(rows, train)]
     pairs = [pair for form, problems in forms for pair in form.examples(problems)]
     if train.loss == "answer" and not train.windows:
-        return Examples(pairs, vocabulary, device)
+        return Examples(pairs, vocabulary, device, run.recipe.format.marks_end)
     pieces = [vocabulary.sequence(prompt, target) for prompt, target in pairs]
     if not train.windows:
         return WholeSequences(pieces, device)

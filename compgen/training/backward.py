@@ -11,7 +11,7 @@ from compgen.models.base import SequenceModel
 from compgen.models.stacked import BLOCK, StackedModel, flatten_weights
 from compgen.training.batches import Batch, Batches
 from compgen.training.devices import allowing_tf32, random_state, set_random_state
-from compgen.training.loss import batch_loss, token_loss
+from compgen.training.loss import token_loss, training_loss
 from compgen.training.settings import Training
 from generator.seeding import derive_seed
 
@@ -39,7 +39,7 @@ class Backward:
             weight.grad = None
         with self._tf32():
             with self._autocast():
-                loss, sums = batch_loss(self.model, batch)
+                loss, sums = training_loss(self.model, batch)
             loss.backward()
         return sums
 

@@ -70,14 +70,16 @@ class Batches(ABC):
 class Examples(Batches):
     """A prompt and its target a row, with the loss on the target."""
 
-    def __init__(self, pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, device: torch.device) -> None:
+    def __init__(
+        self, pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary, device: torch.device, with_end: bool = True
+    ) -> None:
         self.sources = TokenTable((vocabulary.encode_prompt(prompt) for prompt, _ in pairs), device)
-        self.targets = TokenTable(([*vocabulary.encode(target), END] for _, target in pairs), device)
+        self.targets = TokenTable((vocabulary.encode(target) + [END] * with_end for _, target in pairs), device)
         super().__init__(self.sources.lengths, device, int((self.sources.lengths + 1 + self.targets.lengths).sum()))
 
     @classmethod
     def of(cls, problems: Sequence[Problem], form: Format, vocabulary: Vocabulary, device: torch.device) -> Self:
-        return cls(list(form.examples(problems)), vocabulary, device)
+        return cls(list(form.examples(problems)), vocabulary, device, form.marks_end)
 
     def batch(self, rows: Tensor, trim: bool = True) -> Batch:
         target = self.targets.take(rows, trim)

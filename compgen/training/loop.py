@@ -93,7 +93,7 @@ class Trainer:
     ) -> Iterator[Lesson]:
         """Train to the end. The caller takes each step, so that it can take several trainers' at once.
 
-        `validate` gives the epoch's val_ columns, or nothing without a val split.
+        `validate` gives the epoch's further columns; only `val_accuracy` chooses weights.
         """
         position = self.position
         clock_zero, self._saved_at = clock() - position.seconds, time.monotonic()
@@ -177,7 +177,7 @@ class Trainer:
             }
         )
         if (
-            not (position.best_epoch and validation)
+            not (position.best_epoch and "val_accuracy" in validation)
             or validation["val_accuracy"] > position.history[position.best_epoch - 1]["val_accuracy"]
         ):
             position.best_epoch = len(position.history)

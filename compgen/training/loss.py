@@ -20,3 +20,9 @@ def token_loss(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 
 def batch_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor]:
     return token_loss(model(batch.source, batch.prefix), batch.target)
+
+
+def training_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor]:
+    if (own := model.own_loss(*batch)) is None:
+        return batch_loss(model, batch)
+    return own[0], token_loss(own[1], batch.target)[1]

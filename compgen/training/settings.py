@@ -21,6 +21,7 @@ class Training(Settings):
     min_lr: Annotated[float, Field(ge=0)] = 0.0
     warmup_steps: Natural = 100
     schedule: Literal["cosine", "linear"] = "cosine"
+    hold: Annotated[float, Field(ge=0, lt=1)] = 0.0  # the share of the fall's steps that stay at the peak
     horizon: Count | None = None  # the epoch at which the cosine ends; None: `epochs`
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
@@ -31,12 +32,16 @@ class Training(Settings):
     start_from: str | None = None
     split: str = TRAIN
     rows: Count | None = None  # None: all of the split's
+    packs: list[str] = Field(default_factory=list)
+    adds: str | None = None
+    repeats: Natural = 0
     also: dict[str, Count] = Field(default_factory=dict)  # by format, the rows that are shown in it too
     fresh: bool = False
     loss: Literal["answer", "all"] = "answer"
     windows: Count | None = None  # their width; None: an example a row
     text: bool = False
     scored_rows: Count = 10_000
+    watched_rows: Natural = 100
     precision: Literal["fp32", "tf32", "bf16"] = "fp32"
     stack: bool = False
     cuda_graph: bool = False
@@ -61,11 +66,23 @@ class Training(Settings):
     def _check_material(self) -> Self:
         if self.fresh and (self.is_running_text or self.also or self.rows or self.split != TRAIN):
             raise ValueError("fresh cannot be combined with split, rows, also, windows or `loss: all`")
+        if self.fresh and (self.further_splits or self.repeats):
+            raise ValueError("fresh cannot be combined with packs, adds or repeats")
+        if TRAIN in self.further_splits:
+            raise ValueError(f"packs and adds name further splits; give {TRAIN!r} as `split`")
+        if len({self.split, *self.further_splits}) <= len(self.further_splits):
+            raise ValueError("split, packs and adds name a split twice; name each once")
+        if self.adds and self.repeats:
+            raise ValueError("repeats is what the control of `adds` is given; keep one of them")
         if self.windows and not self.epoch_steps:
             raise ValueError("windows overlap, so a pass over them is no epoch; give epoch_steps")
         if self.text and not self.windows:
             raise ValueError("text is trained on as part of a stream; give windows")
         return self
+
+    @property
+    def further_splits(self) -> list[str]:
+        return [*self.packs, self.adds] if self.adds else self.packs
 
     @property
     def is_running_text(self) -> bool:
@@ -86,5 +103,6 @@ class Training(Settings):
             return self.lr * (step + 1) / self.warmup_steps
         span = (self.horizon or self.epochs) * steps_per_epoch - self.warmup_steps
         progress = min((step - self.warmup_steps) / span, 1.0) if span > 0 else 1.0
+        progress = max(progress - self.hold, 0.0) / (1 - self.hold)
         left = 1 - progress if self.schedule == "linear" else (1 + math.cos(math.pi * progress)) / 2
         return self.min_lr + (self.lr - self.min_lr) * left

@@ -7,7 +7,7 @@ from typing import Any
 from generator.audit.findings import findings_for
 from generator.audit.profile import Profile
 from generator.errors import InputError
-from generator.problem import Problem
+from generator.problem import TRAIN, Problem, is_for_training
 from generator.readers import read_problems
 from generator.readers.columns import Columns
 from generator.splits import SplitSet
@@ -28,24 +28,33 @@ def audit(files: Sequence[str | Path], columns: Mapping[str, str | None] | None 
 
 def audit_splits(splits: SplitSet) -> dict[str, Any]:
     auditor = _Auditor()
-    for name in sorted(splits.hashes, key=lambda name: name != "train"):
-        auditor.add(name, splits.problems(name), splits.tokens, [], is_held_out=name not in splits.for_training)
+    for name in sorted(splits.hashes, key=lambda name: (name != TRAIN, not is_for_training(name))):
+        problems = splits.problems(name)
+        auditor.add(name, problems, splits.tokens, [], not is_for_training(name), splits.draws(name) > 1)
     return auditor.result
 
 
 class _Auditor:
     def __init__(self) -> None:
-        self.profiles: list[Profile] = []
+        self.training: list[Profile] = []  # the first is the one that shifts are measured from
+        self.held_out: list[Profile] = []
         self.result: dict[str, Any] = {"files": [], "findings": []}
 
     def add(
-        self, name: str, problems: Iterable[Problem], unit: str, notes: list[str], is_held_out: bool = True
+        self,
+        name: str,
+        problems: Iterable[Problem],
+        unit: str,
+        notes: list[str],
+        is_held_out: bool = True,
+        has_draws: bool = False,
     ) -> None:
-        train = self.profiles[0] if self.profiles and is_held_out else None
+        train = self.training[0] if self.training and is_held_out else None
         profile = Profile(name, train.unit if train else unit, train)
         for problem in problems:
             profile.add(problem)
         self.result["files"].append(profile.figures())
-        self.result["findings"] += findings_for(profile, self.profiles[1:], notes)
-        if is_held_out or not self.profiles:
-            self.profiles.append(profile)
+        found = findings_for(profile, self.held_out, self.training[1:], notes)
+        # Independent draws share rows by design.
+        self.result["findings"] += [each for each in found if not (has_draws and each["kind"] == "repeats")]
+        (self.held_out if train else self.training).append(profile)

@@ -19,11 +19,14 @@ _ENOUGH_OPERATORS = 100
 _FACTOR_NAMES = {"ops": "operator count", "depth": "depth", "shape": "shape"}
 
 
-def findings_for(split: Profile, other_held_out: list[Profile], notes: list[str]) -> list[dict[str, Any]]:
+def findings_for(
+    split: Profile, other_held_out: list[Profile], further_training: list[Profile], notes: list[str]
+) -> list[dict[str, Any]]:
     found = [*_within(split), *_operators(split)]
     if split.train:
         found += [
             *_overlap(split, split.train, other_held_out),
+            *_leaks(split, further_training),
             *_shift(split, split.train),
             *_novelty(split, split.train),
         ]
@@ -78,6 +81,12 @@ def _overlap(split: Profile, train: Profile, others: list[Profile]) -> Iterator[
             yield "warning", "held_out_overlap", shared, f"inputs that are also in {other.name}: {shared:,}"
 
 
+def _leaks(split: Profile, further_training: list[Profile]) -> Iterator[Finding]:
+    for other in further_training:
+        if shared := len(split.answer_of.keys() & other.answer_of.keys()):
+            yield "fault", "overlap", shared, f"inputs that are also in {other.name}: {shared:,}"
+
+
 def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
     if not (split.arithmetic_rows and train.arithmetic_rows):
         return
@@ -122,7 +131,7 @@ def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
 
 def _novelty(split: Profile, train: Profile) -> Iterator[Finding]:
     unseen = ", ".join(map(repr, sorted(split.tokens - train.tokens)[:10]))
-    yield from _counted(split, "warning", "unseen_tokens", f"rows with tokens never trained on ({unseen})")
+    yield from _counted(split, "warning", "unseen_tokens", f"rows with tokens that {train.name} lacks ({unseen})")
     for side, lengths in split.lengths.items():
         trained = train.lengths[side]
         ranges = f"{min(lengths)}-{max(lengths)} {split.unit}; in training {min(trained)}-{max(trained)}"
@@ -130,7 +139,7 @@ def _novelty(split: Profile, train: Profile) -> Iterator[Finding]:
             split,
             "note",
             f"unseen_{side}_lengths",
-            f"rows with an {side} length never trained on ({ranges})",
+            f"rows with an {side} length that {train.name} lacks ({ranges})",
             "unseen_lengths",
         )
     if split.arithmetic_rows and train.arithmetic_rows:

@@ -1,7 +1,6 @@
 """Draw a pair of numbers whose sum has a given count of carries, uniformly and at any length."""
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import product
 from random import Random
 
@@ -12,14 +11,17 @@ _COLUMNS = {
     (into, out): [(a, b) for a, b in product(range(10), repeat=2) if (a + b + into) // 10 == out]
     for into, out in product((0, 1), repeat=2)
 }
+_COUNTS = [{(0, 0): 1, (0, 1): 1}]  # by columns, then by (carries, carry in)
 
 
-@cache
 def count_pairs(columns: int, carries: int, into: int = 0) -> int:
     """Of numbers below 10 ** columns."""
-    if not 0 <= carries <= columns:
-        return 0
-    return sum(_ways(columns, carries, into)) if columns else 1
+    while len(_COUNTS) <= columns:
+        width = len(_COUNTS)
+        _COUNTS.append(
+            {(count, carry): sum(_ways(width, count, carry)) for count in range(width + 1) for carry in (0, 1)}
+        )
+    return _COUNTS[columns].get((carries, into), 0)
 
 
 def draw_pair(stream: Random, columns: int, carries: int) -> tuple[int, int]:

@@ -1,10 +1,17 @@
 """Text formats: how a problem is written for a model, and how an answer is read back."""
 
 from collections.abc import Iterable
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from generator.parts import Part, Registry
 from generator.problem import Problem
+
+
+class DigitOrder(NamedTuple):
+    """Whether numbers are written from their units up."""
+
+    operands_reversed: bool = False
+    answer_reversed: bool = False
 
 
 class Format(Part):
@@ -12,6 +19,7 @@ class Format(Part):
 
     shows_working: ClassVar[bool] = False  # whether `predict` shows the whole output
     joint: ClassVar[str] = "="  # stands between prompt and target in running text
+    marks_end: ClassVar[bool] = True  # whether a model is taught to end its target
 
     # None leaves the choice to the task.
     tokens: Literal["characters", "words"] | None = None
@@ -32,6 +40,11 @@ class Format(Part):
     @property
     def has_own_examples(self) -> bool:
         return type(self).examples is not Format.examples
+
+    @property
+    def digit_order(self) -> DigitOrder | None:
+        """For a format whose only digits are the operands' and the answer's; teacher-forced diagnostics need it."""
+        return None
 
     def first_fault(self, problem: Problem, output: str) -> str | None:
         """The kind of the first mistake in an output that was judged wrong, if the format can tell."""
@@ -57,3 +70,7 @@ FORMATS: Registry[Format] = Registry("format", default="plain")
 @FORMATS.register("plain")
 class Plain(Format):
     """The input as it stands, then the answer as it stands."""
+
+    @property
+    def digit_order(self) -> DigitOrder | None:
+        return DigitOrder() if type(self) is Plain else None

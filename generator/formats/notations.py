@@ -5,13 +5,17 @@ from collections.abc import Callable
 from typing import ClassVar, Literal
 
 from generator.arithmetic import ALPHABET, NEGATE, Expression, parse, parse_problem
-from generator.formats.base import FORMATS, Format
+from generator.formats.base import FORMATS, DigitOrder, Format
 from generator.problem import Problem
 
 
 @FORMATS.register("reversed-answer")
 class ReversedAnswer(Format):
     """The answer from its last character to its first, so a sign comes last."""
+
+    @property
+    def digit_order(self) -> DigitOrder:
+        return DigitOrder(answer_reversed=True)
 
     def target(self, problem: Problem) -> str:
         return problem.answer[::-1]

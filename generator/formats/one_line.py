@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from generator.digits.questions import Pair, read_pair, read_question
 from generator.errors import InputError
-from generator.formats.base import FORMATS, Format
+from generator.formats.base import FORMATS, DigitOrder, Format
 from generator.formats.numbers import read_numeral
 from generator.problem import Problem
 from generator.settings import Count
@@ -21,6 +21,10 @@ class OneLine(Format):
     wrap: bool = False
     reverse: bool = False
     spaces: bool = False
+
+    @property
+    def digit_order(self) -> DigitOrder:
+        return DigitOrder(isinstance(self, Abacus), self.reverse)
 
     def prompt(self, problem: Problem) -> str:
         return self._spaced(f"{'$' * self.wrap}{self._question(problem)}=")

@@ -8,6 +8,7 @@ from typing import Any
 
 from generator import limits
 from generator.arithmetic import Expression, modulus_of, plain_signs, try_parse
+from generator.digits.card import is_card_row, respelled
 from generator.errors import InputError, excerpt
 from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
@@ -46,6 +47,11 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
             raise InputError(f"{source.path} has more than the limit of {limits.ROWS:,} rows")
         if all(value in (None, "") for value in record.values()):
             continue
+        if is_card_row(record):
+            try:
+                record = respelled(record)
+            except InputError as error:
+                raise source.error(number, str(error)) from None
         if (keys := tuple(record)) not in layouts:
             names = [column_name(key).encode(errors="backslashreplace").decode() for key in keys]
             if len(set(names)) < len(names):

@@ -1,14 +1,15 @@
 """`task: digits`: sums, differences, products, sines and square roots, drawn or read from files."""
 
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import Annotated, Any, Self
 
-from pydantic import Field, WrapSerializer, WrapValidator, model_validator
+from pydantic import Field, model_validator
 
 from generator import limits
+from generator.arithmetic import without_expression_facts
 from generator.checksums import sha256_of
 from generator.digits.exclusion import Exclusion
 from generator.digits.questions import Pair, Question, problem_of, read_question, try_question
@@ -16,33 +17,22 @@ from generator.digits.rules import DigitBucket, DigitRules, ExcludedDigit
 from generator.digits.sampler import DigitSampler
 from generator.digits.stand_in import stand_in_text
 from generator.errors import InputError, SettingError
-from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
-from generator.readers import read_problems
+from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
 from generator.seeding import derive_seed
 from generator.settings import Natural
-from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
+from generator.tasks.base import TASKS, SplitName, with_shared_rules, without_shared_rules
+from generator.tasks.sourced import OR_PATH, SourcedTask
 from generator.textfile import read_text
 
 STAND_IN = "stand-in"
 # Every model knows them all, as NanoGPT does, so that it can go on to another format or be prompted with text.
 _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
-_EXPRESSION_FACTS = ("ops", "depth", "shape")  # a reader adds them, and they are the same for every row
-
-
-def _path_or_buckets(value: Any, buckets: Callable[[Any], Any]) -> Any:
-    """Not a union, whose errors would name its members."""
-    return value if isinstance(value, str) else buckets(value)
-
-
-Source = Annotated[
-    list[DigitBucket], Field(min_length=1), WrapValidator(_path_or_buckets), WrapSerializer(_path_or_buckets)
-]
 
 
 @TASKS.register("digits")
-class Digits(DigitRules, Task):
+class Digits(DigitRules, SourcedTask):
     seed: Natural = 0
-    splits: Annotated[dict[SplitName, Source], Field(min_length=1)]  # or a file's path
+    splits: Annotated[dict[SplitName, Annotated[list[DigitBucket], *OR_PATH]], Field(min_length=1)]
     excluded_operands: Annotated[int, Field(ge=0, le=1_000_000)] = 0
     excluded_digit: ExcludedDigit | None = None
     either_order: bool = False
@@ -61,7 +51,7 @@ class Digits(DigitRules, Task):
             raise ValueError(f"excluded_operands would leave no number of {self.digits} digits; lower it")
         if self.excluded_digit and self.excluded_digit.place >= self.digits:
             raise ValueError(f"numbers of {self.digits} digits have only the places 0 to {self.digits - 1}")
-        if (self.excluded_operands or self.excluded_digit) and any(map(_is_training, self._files)):
+        if (self.excluded_operands or self.excluded_digit) and any(map(is_for_training, self.files)):
             raise ValueError("nothing can be excluded from a training split that is read from a file")
         return self
 
@@ -75,17 +65,13 @@ class Digits(DigitRules, Task):
         return values
 
     def identity(self) -> dict[str, Any]:
-        """Files count by name and content, not by place, so a project can be moved."""
-        identity = super().identity()
-        identity["splits"] |= {name: path.name for name, path in self._files.items()}
         text = {"text": Path(self.text).name} if self.text else {}
-        return {**identity, **text, "split_order": self._order}
+        return {**super().identity(), **text, "split_order": self._order}
 
     def sources(self) -> dict[str, str]:
-        paths = {f"{path.name} (split {name})": path for name, path in self._files.items()}
-        if self.text and self.text != STAND_IN:
-            paths[f"{Path(self.text).name} (text)"] = Path(self.text)
-        return {name: sha256_of(path) for name, path in paths.items() if path.is_file()}
+        text = Path(self.text or "")
+        is_file = self.text != STAND_IN and text.is_file()
+        return super().sources() | ({f"{text.name} (text)": sha256_of(text)} if is_file else {})
 
     def corpus(self) -> str | None:
         if self.text in (None, STAND_IN):
@@ -99,41 +85,34 @@ class Digits(DigitRules, Task):
     def adopt(cls, problem: Problem) -> Problem:
         if (question := try_question(problem.input)) is None:
             return problem
-        own = {name: value for name, value in problem.facts.items() if name not in _EXPRESSION_FACTS}
+        own = without_expression_facts(problem.facts)
         return Problem(str(question), problem.answer, {**own, **question.facts()}, problem.fields)
 
     def make_splits(self) -> Iterator[Split]:
-        read = {name: self._read(name, path) for name, path in self._files.items()}
+        read = {name: self.read_split(name, self._adopt_strictly) for name in self.files}
         held_out, trained = set[Question](), set[Question]()
         for name, split in read.items():
-            self._reserve(trained if _is_training(name) else held_out, list(split.problems))
+            self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
         for name in self._order:
             # Training splits may share rows with one another, as stages of one course do.
-            taken = set(held_out) if _is_training(name) else held_out | trained
+            taken = set(held_out) if is_for_training(name) else held_out | trained
             split = read.get(name) or self._draw(name, taken, self.seed)
-            self._reserve(trained if _is_training(name) else held_out, list(split.problems))
+            self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
             if name == self._order[0]:
                 split.notes["characters"] = _CHARACTERS
                 if self.text == STAND_IN:
                     split.notes["warnings"].append("the text is a generated stand-in; give a real one as data.text")
-            if _is_training(name) and name != TRAIN:
-                split.notes["for_training"] = True
             yield split
 
     def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
-        if TRAIN in self._files:
-            raise InputError("train.fresh cannot draw new rows for a split that is read from a file")
+        self.require_drawn_training()
         held_out: set[Question] = set()
         self._reserve(held_out, [Problem(text, "") for text in taken])
         yield from self._draw(TRAIN, held_out, derive_seed(seed, self.seed)).problems
 
     @property
-    def _files(self) -> dict[str, Path]:
-        return {name: Path(str(source)) for name, source in self.splits.items() if isinstance(source, str)}
-
-    @property
     def _order(self) -> list[str]:
-        return sorted(standard_order(self.splits), key=lambda name: not _is_training(name))
+        return sorted(standard_order(self.splits), key=lambda name: not is_for_training(name))
 
     def _reserve(self, taken: set[Question], problems: list[Problem]) -> None:
         for question in (read_question(problem.input) for problem in problems):
@@ -141,23 +120,15 @@ class Digits(DigitRules, Task):
             if self.either_order and isinstance(question, Pair):
                 taken.add(Pair(question.right, question.operator, question.left))
 
-    def _read(self, name: str, path: Path) -> Split:
-        try:
-            file = read_problems(path)
-            for row, problem in enumerate(file.problems, 1):
-                try:
-                    read_question(problem.input)
-                except InputError as error:
-                    raise InputError(f"{path}, row {row}: {error}") from None
-        except InputError as error:
-            raise SettingError(("data", "splits", name), str(error)) from None
-        return Split(name, list(map(self.adopt, file.problems)), {"warnings": file.notes})
+    def _adopt_strictly(self, problem: Problem) -> Problem:
+        read_question(problem.input)
+        return self.adopt(problem)
 
     def _draw(self, name: str, taken: set[Question], seed: int) -> Split:
         exclusion = Exclusion(self.seed, self.digits, self.excluded_operands, self.excluded_digit)
         questions, warnings = [], []
         for index, bucket in enumerate(self.splits[name]):
-            excluded = bucket.excluded or ("never" if _is_training(name) or name == VALIDATION else "allowed")
+            excluded = bucket.excluded or ("never" if is_for_training(name) or name == VALIDATION else "allowed")
             stream = Random(derive_seed(seed, "digits", name, index))
             try:
                 if excluded == "always" and not exclusion:
@@ -168,7 +139,3 @@ class Digits(DigitRules, Task):
             if bucket.stands_in_for:
                 warnings.append(f"these rows are a generated stand-in for {bucket.stands_in_for}")
         return Split(name, list(map(problem_of, questions)), {"warnings": warnings})
-
-
-def _is_training(name: str) -> bool:
-    return name == TRAIN or name.startswith(f"{TRAIN}_")

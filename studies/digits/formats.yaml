@@ -19,6 +19,7 @@ sweep:
   train.rows: [250, 500, 1000, 2000, 3000, 4000, 5000, 10000]
 published_curves:
   source: Lee et al. (2023), Teaching Arithmetic to Small Transformers
+  against: train.rows
   accuracy:
     plain: {250: 0, 500: 0, 1000: 0.004, 2000: 0.017, 3000: 0.287, 4000: 0.623, 5000: 0.811, 10000: 0.874}
     reverse: {250: 0, 500: 0, 1000: 0.016, 2000: 0.306, 3000: 0.791, 4000: 0.982, 5000: 0.998, 10000: 1}

@@ -1,0 +1,27 @@
+# Settings were chosen on the validation split alone.
+name: subtasks-small
+description: The study `subtasks` with a small model and a short recipe; not a replication.
+cost: 3 runs, about 1 core-minute each
+data:
+  task: carries
+  splits:
+    train: [{count: 100000}]
+    val: [{count: 1000}]
+    uniform: [{count: 10000, enrichment: 0}]
+  evaluation: true
+models:
+  gpt: {arch: gpt, width: 48, heads: 3, layers: 2, feedforward: 96, dropout: 0, positions: learned, max_positions: 24}
+format: fixed-width
+decoder: fixed-width
+train:
+  epochs: 20
+  epoch_steps: 150
+  optimizer: muon
+  lr: 8e-3
+  betas: [0.9, 0.98]
+  weight_decay: 0.1
+  clip: 1
+  select: last
+  scored_rows: 1000
+diagnostics: [subtasks]
+seeds: [0, 1, 2]
