@@ -18,6 +18,8 @@ _HOMES = {
     "generate": "compgen.study.data",
     "export": "compgen.study.data",
     "build_report": "compgen.report.build",
+    "compare_studies": "compgen.report.merging",
+    "analyze": "compgen.analysis.analyze",
     "load_results": "compgen.report.results",
     "load_run": "compgen.evaluation.trained",
     "import_checkpoint": "compgen.models.importing",

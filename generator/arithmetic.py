@@ -82,6 +82,17 @@ class Expression:
                 items.append(item)
         return _evaluate(items, self.modulus)
 
+    def node_values(self) -> list[Number]:
+        """Beside `postfix`."""
+        values: list[Number] = []
+        steps = iter(self.steps)
+        for item in self.postfix:
+            if item == NEGATE:
+                values.append(apply_operator(0, "-", values[-1], self.modulus))
+            else:
+                values.append(apply_operator(*next(steps), self.modulus) if isinstance(item, str) else item)
+        return values
+
     def operator_pairs(self) -> set[tuple[str, str]]:
         """Each (parent, child) pair of operators."""
         tops: list[str] = []

@@ -32,7 +32,7 @@ def evaluate(
 ) -> None:
     """Score a trained run on other data."""
     from compgen.analysis.intervals import wilson
-    from compgen.report.tables import percent
+    from compgen.report.tables import percent, percent_range
     from compgen.report.tally import Tally
     from generator.storage import write_file
 
@@ -59,7 +59,7 @@ def evaluate(
         [
             *(cell[key] for key in counts),
             percent(cell["accuracy"]),
-            f"{percent(cell['low'])}-{percent(cell['high'])}",
+            percent_range(cell["low"], cell["high"]),
             percent(cell["constant"]),
         ]
         for cell in cells

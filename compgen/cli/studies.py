@@ -12,6 +12,7 @@ from compgen.cli import options
 from compgen.study.progress import duration
 from compgen.study.stopping import Stopped
 from compgen.text_table import text_table
+from generator.errors import InputError
 
 if TYPE_CHECKING:
     from compgen.report.build import Report
@@ -85,9 +86,14 @@ def status(folder: options.OutputFolder) -> None:
         raise typer.Exit(1)
 
 
-def report(folder: options.OutputFolder) -> None:
-    """Rebuild the tables, figures and report from the finished runs."""
-    _print_report(compgen.build_report(folder))
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="A study's output folder, or several.")],
+    out: Annotated[Path | None, typer.Option(help="Where a comparison of folders goes.")] = None,
+) -> None:
+    """Rebuild the tables, figures and report from the finished runs, or compare several studies."""
+    if len(folders) > 1 and out is None:
+        raise InputError("a comparison of several folders needs a place of its own; give --out")
+    _print_report(compgen.compare_studies(folders, out) if out else compgen.build_report(folders[0]))
 
 
 def _print_report(outcome: "Report") -> None:

@@ -91,7 +91,7 @@ class SoRLModel(SequenceModel):
 
     @torch.no_grad()
     def filled(self, slotted: Slotted, draws: int = 0) -> Slotted:
-        """With the likeliest tokens in the slots; or each row `draws` times over, with tokens drawn by their chances."""
+        """With the likeliest tokens in the slots; or each row `draws` times over, with tokens drawn by chance."""
         copies = slotted.rows(torch.arange(len(slotted.ids)).repeat_interleave(draws or 1))
         ids, is_slot, first = copies.ids, copies.is_slot, self.placeholder + 1
         if self.abstractions == 1:

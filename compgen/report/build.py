@@ -1,20 +1,20 @@
 """Write results.csv, the tables, the figures and report.html from a study's folder."""
 
-import base64
-import re
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from compgen.report.figures import CHART_NAMES, build_charts
+from compgen.report import abstractions, calibration, comparisons, declared, errors, ladder, prose, subtasks
+from compgen.report.curves import watched_chart, watched_splits
+from compgen.report.figures import build_charts
+from compgen.report.files import SectionWriter
+from compgen.report.page import render_page
 from compgen.report.results import Gathered, write_csv
-from compgen.report.style import paper_style
-from compgen.report.tables import FAULTS, Table, build_tables, fault_table
-from compgen.study.annotate import annotated
+from compgen.report.section import Section
+from compgen.report.tables import build_tables
 from compgen.study.folder import FIGURES, REPORT, RESULTS, TABLES, StudyFolder
-from generator.errors import excerpt
 from generator.storage import write_file
 
 
@@ -25,6 +25,7 @@ class Report:
     summary: pd.DataFrame  # as tables/summary.csv
     unfinished: dict[str, str]  # run name to its state and the reason
     text: str  # the table by split, with its notes
+    tables: dict[str, pd.DataFrame]  # as the CSV files in tables/, by name
 
     @property
     def html(self) -> Path:
@@ -36,96 +37,32 @@ class Report:
 
 def build_report(out: str | Path) -> Report:
     """Rebuild a study's tables, figures and report from its finished runs."""
-    return write_report(StudyFolder(out))
+    folder = StudyFolder(out)
+    return write_report(Gathered.read(folder), folder)
 
 
-def write_report(folder: StudyFolder) -> Report:
-    gathered = Gathered.read(folder)
-    results, summary = gathered.results(), gathered.summary()
-    tables, legend, cautions = build_tables(summary), _legend(gathered, summary), gathered.cautions()
+def write_report(gathered: Gathered, folder: StudyFolder) -> Report:
+    results, summary, cautions = gathered.results(), gathered.summary(), gathered.cautions()
     write_csv(folder.path / RESULTS, results)
-    write_csv(folder.path / TABLES / "summary.csv", summary)
-    if len(faults := gathered.faults()):
-        write_csv(folder.path / TABLES / f"{FAULTS}.csv", faults)
-        tables.append(fault_table(faults))
-    table_names = _write_tables(folder.path / TABLES, tables, legend + cautions)
-    figures = _write_figures(folder.path / FIGURES, summary, gathered) if gathered.finished else []
-    _set_aside_stale_files(folder, {TABLES: table_names, FIGURES: {figure["name"] for figure in figures}})
-    templates = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("report.html.j2").render(
-        index=gathered.index,
-        study_text=annotated(gathered.index.study),
-        runs=gathered.finished,
-        tables=tables,
-        figures=figures,
-        legend=legend,
-        cautions=cautions,
-    )
-    write_file(folder.path / REPORT, page)
-    notes = [*legend, *(f"Caution: {caution}." for caution in cautions)]
-    text = "\n".join([tables[0].title, "", tables[0].text(), "", *notes])
-    return Report(folder.path, results, summary, gathered.unfinished, text)
+    accuracy, own = _accuracy(gathered, summary), declared.section(gathered)
+    further = (comparisons, errors, calibration, ladder, subtasks, abstractions)
+    sections = [own, accuracy, *(module.section(gathered) for module in further)]
+    writer = SectionWriter(folder.path, TABLES, FIGURES, cautions)
+    parts = [part for part in map(writer.write, sections) if part.tables or part.figures or part.notes]
+    writer.set_aside_stale_files(folder.new_archive)
+    numbers = {name: frame for section in sections for name, frame in section.numbers.items()}
+    findings = prose.findings(summary, numbers.get(comparisons.PAIRS))
+    write_file(folder.path / REPORT, render_page(gathered, folder.path, findings, cautions, parts))
+    table = accuracy.tables[0]
+    notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *own.notes]
+    text = "\n".join([table.title, "", table.text(), "", *notes])
+    return Report(folder.path, results, summary, gathered.unfinished, text, numbers)
 
 
-def _legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
-    seeds = gathered.index.study["seeds"]
-    if len(seeds) == 1:
-        legend = [f"One seed ({seeds[0]}): the interval covers the choice of rows, not the spread between seeds."]
-    else:
-        legend = [f"Accuracy is the mean of seeds {', '.join(map(str, seeds))}; the interval covers seeds and rows."]
-        if (summary["seeds"] == 1).any():
-            legend.append("Where only one seed finished, the interval covers rows alone.")
-    answers = ", ".join(dict.fromkeys(excerpt(run.record["constant_answer"], 40) for run in gathered.finished))
-    legend.append(f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}.")
-    aids = {run.entry.arm: run.record["aids"] for run in gathered.finished if run.record.get("aids")}
-    legend += [f"Help that {model} had: {', '.join(given)}." for model, given in aids.items()]
-    if summary["published"].notna().any():
-        published = (dataset["published"] for dataset in gathered.index.datasets.values())
-        sources = "; ".join(dict.fromkeys(figures["source"] for figures in published if figures))
-        legend.append(
-            f"Published: the full-size model of that architecture in {sources}. Only their settings replicate it."
-        )
-    return legend
-
-
-def _write_tables(folder: Path, tables: list[Table], notes: list[str]) -> set[str]:
-    names: set[str] = set()
-    for table in tables:
-        name = table.name
-        while name.casefold() in map(str.casefold, names):
-            name += "_"
-        names.add(name)
-        write_file(folder / f"{name}.md", table.markdown(notes))
-        write_file(folder / f"{name}.tex", table.latex(notes))
-    return names
-
-
-def _set_aside_stale_files(folder: StudyFolder, current: dict[str, set[str]]) -> None:
-    """A table or figure of runs that are now left out must not pass for a current one."""
-    ours = {
-        TABLES: rf"accuracy_by_.*\.(md|tex)|{FAULTS}\.(md|tex|csv)",
-        FIGURES: rf"({'|'.join(CHART_NAMES)})\.(png|pdf|csv)",
-    }
-    stale = [
-        path
-        for kind, names in current.items()
-        for path in (folder.path / kind).glob("*")
-        if re.fullmatch(ours[kind], path.name) and path.stem not in names
-    ]
-    if stale:
-        archive = folder.new_archive()
-        for path in stale:
-            path.rename(archive / path.name)
-
-
-def _write_figures(folder: Path, summary: pd.DataFrame, gathered: Gathered) -> list[dict[str, str]]:
-    figures = []
-    with paper_style():
-        for chart in build_charts(summary, gathered.finished, gathered.index.study.get("published_curves") or {}):
-            png = chart.render("png")
-            chart.figure.set_layout_engine("none")  # laying it out is the slow part, and is done
-            write_file(folder / f"{chart.name}.png", png)
-            write_file(folder / f"{chart.name}.pdf", chart.render("pdf"))
-            write_csv(folder / f"{chart.name}.csv", chart.numbers)
-            figures.append({"name": chart.name, "caption": chart.caption, "png": base64.b64encode(png).decode()})
-    return figures
+def _accuracy(gathered: Gathered, summary: pd.DataFrame) -> Section:
+    part = Section("Accuracy", build_tables(summary, prose.legend(gathered, summary)), numbers={"summary": summary})
+    if gathered.finished:
+        watched, published = watched_splits(gathered), gathered.index.study.get("published_curves") or {}
+        part.charts = chain(build_charts(summary, gathered.finished, published), watched_chart(watched))
+        part.numbers |= {"held_out_over_training": watched} if len(watched) else {}
+    return part

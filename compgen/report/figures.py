@@ -10,23 +10,17 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from compgen.report.heat_map import HEAT_MAPS, heat_map
+from compgen.report.panels import dot_panels, label_x
 from compgen.report.results import FinishedRun
-from compgen.report.style import GREY, Chart, key_line, looks_for, new_figure
-from compgen.report.sweep import SWEEP_CHARTS, sweep_charts
+from compgen.report.style import COLUMN_INCHES, GREY, PAGE_INCHES, Chart, key_line, looks_for, new_figure
+from compgen.report.sweep import sweep_charts
 from compgen.report.tables import SLICE_TITLES, held_out
 from compgen.report.tally import ALL, value_order
-from generator.problem import TRAIN
+from generator.problem import TRAIN, is_for_training
 
 Looks = dict[str, dict[str, Any]]
-_PLOTTED_SLICES = ("ops", "depth", "operator", "digits", "carries")
-CHART_NAMES = (
-    *(f"accuracy_by_{name}" for name in ("split", *_PLOTTED_SLICES)),
-    *HEAT_MAPS.values(),
-    *SWEEP_CHARTS,
-    "generalization_gap",
-    "training_curves",
-)
-_SIGNS = {"-": "−", "*": "×", "/": "÷"}
+_PLOTTED_SLICES = ("ops", "depth", "operator", "digits", "carries", "cascade_depth")
+_MOST_MODELS, _MOST_PANELS, _MOST_MARKS = 12, 9, 48
 _CONSTANT: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
 _PUBLISHED: dict[str, Any] = {"markerfacecolor": "none", "markersize": 6, "markeredgewidth": 0.7, "linestyle": "none"}
 _MARKS = "Marks are means over seeds, bars 95% intervals, and faint dots single seeds."
@@ -36,33 +30,45 @@ def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     looks = looks_for(list(summary["model"].unique()))
     overall = summary[summary["slice"] == ALL]
     yield _by_split(overall, looks)
-    for name in _PLOTTED_SLICES:
+    for name in _PLOTTED_SLICES if len(looks) <= _MOST_MODELS else ():
         rows = summary[summary["slice"] == name]
         if rows["value"].nunique() > (name == "operator"):  # one operator alone would repeat the splits' figure
-            yield _by_slice(name, rows, overall, looks)
+            yield from _by_slice(name, rows, overall, looks)
     yield from filter(None, (heat_map(runs, grid) for grid in HEAT_MAPS))
     yield from sweep_charts(overall, runs, published)
-    if set(overall["split"]) != {TRAIN}:
+    if not all(map(is_for_training, overall["split"])):
         yield _gap(overall, looks)
     if trained := [run for run in runs if len(run.history)]:
         yield _curves(trained, {run.entry.arm: looks[run.entry.arm] for run in trained})
 
 
 def _by_split(rows: pd.DataFrame, looks: Looks) -> Chart:
-    figure = new_figure(2.0, _key(rows, looks))
+    caption = f"Accuracy on each split. {_MARKS}"
+    if len(looks) > _MOST_MODELS and len(splits := held_out(rows)["split"].unique()) < _MOST_PANELS:
+        rows = rows[rows["split"].isin([TRAIN, *splits])]
+        dots = rows.assign(panel=rows["split"] + " (%)", mean=rows["accuracy"], is_share=True)
+        return Chart("accuracy_by_split", caption, dot_panels(dots), rows)
+    figure = new_figure(2.0, _key(rows, looks), _width_for(rows))
     axes = figure.subplots()
     _plot_accuracy(axes, rows, "split", list(rows["split"].unique()), looks, joined=False)
     axes.set_ylabel("Accuracy (%)")
     _fit_accuracy_axis(axes, rows)
-    return Chart("accuracy_by_split", f"Accuracy on each split. {_MARKS}", figure, rows)
+    return Chart("accuracy_by_split", caption, figure, rows)
 
 
-def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: Looks) -> Chart:
+def _width_for(rows: pd.DataFrame) -> float:
+    splits = rows["split"].nunique()
+    return PAGE_INCHES if splits > _MOST_PANELS or splits * rows["model"].nunique() > _MOST_MARKS else COLUMN_INCHES
+
+
+def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: Looks) -> Iterator[Chart]:
     """Splits are never pooled: they share one axis only if no value occurs in two of them."""
     rows = _with_published(held_out(all_rows), overall)
     is_numeric = name != "operator" and bool(rows["value"].str.isdecimal().all())
     one_axis = rows.groupby("value")["split"].nunique().max() == 1
     panels = [("", rows)] if one_axis else list(rows.groupby("split", sort=False))
+    if len(panels) > _MOST_PANELS:
+        return
     columns = len(panels) if len(panels) <= 3 else 2 if len(panels) == 4 else 3
     lines = math.ceil(len(panels) / columns)
     trained = _trained_values(all_rows, set(rows["value"])) if is_numeric else set()
@@ -88,7 +94,7 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: L
         axes.set_ylabel("Accuracy (%)")
     overlap = " A row counts under every operator that it contains." if name == "operator" else ""
     splits = ", ".join(rows["split"].unique())
-    return Chart(f"accuracy_by_{name}", f"Accuracy by {label}, on {splits}.{overlap} {_MARKS}", figure, rows)
+    yield Chart(f"accuracy_by_{name}", f"Accuracy by {label}, on {splits}.{overlap} {_MARKS}", figure, rows)
 
 
 def _trained_values(rows: pd.DataFrame, shown: set[str]) -> set[str]:
@@ -110,7 +116,9 @@ def _gap(overall: pd.DataFrame, looks: Looks) -> Chart:
         for row in held_out(overall).itertuples()
     ]
     gaps["gap"] = gaps["model"].map(train["accuracy"]) - held_out(overall)["accuracy"]
-    figure = new_figure(2.0, {model: key_line(**look, linestyle="none") for model, look in looks.items()})
+    figure = new_figure(
+        2.0, {model: key_line(**look, linestyle="none") for model, look in looks.items()}, _width_for(gaps)
+    )
     axes = figure.subplots()
     places = _lay_out(axes, list(gaps["split"].unique()), numeric=False)
     for model, shift in _shifts(looks, 0.6).items():
@@ -128,7 +136,7 @@ def _gap(overall: pd.DataFrame, looks: Looks) -> Chart:
 def _curves(runs: Sequence[FinishedRun], looks: Looks) -> Chart:
     key = {model: key_line(**look) for model, look in looks.items()}
     key |= {"training": key_line(color=GREY, linestyle="--"), "validation": key_line(color=GREY)}
-    figure = new_figure(2.9, key)
+    figure = new_figure(2.9, key, PAGE_INCHES if len(looks) > _MOST_MODELS else COLUMN_INCHES)
     loss_axes, accuracy_axes = figure.subplots(2, 1, sharex=True)
     for run in runs:
         history, look = run.history, looks[run.entry.arm]
@@ -203,10 +211,7 @@ def _lay_out(axes: Axes, values: list[str], numeric: bool) -> dict[str, int]:
     if numeric and len(values) > 8:
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     else:
-        labels = [_SIGNS.get(value, value if len(value) <= 20 else value[:19] + "…") for value in values]
-        crowded = max(map(len, labels)) * len(labels) > 42
-        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        axes.set_xticks(list(places.values()), labels, **slant)
+        label_x(axes, list(places.values()), values)
     return places
 
 

@@ -3,35 +3,47 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from compgen.report.results import FinishedRun
 from compgen.report.style import Chart, key_line, new_figure
 from compgen.report.tables import SLICE_TITLES, held_out
 from compgen.report.tally import GRIDS, Grid
 from generator.problem import TRAIN
 
+if TYPE_CHECKING:
+    from compgen.report.results import FinishedRun
+
 HEAT_MAPS = {grid: "accuracy_by_{}_and_{}".format(*grid) for grid in GRIDS}
-_SHADES = ScalarMappable(Normalize(0, 100), "viridis")
+SHADES = ScalarMappable(Normalize(0, 100), "viridis")
 _OUTLINE = "#D55E00"
 _MOST_LABELLED, _MOST_MODELS = 12, 8
 
 
-def heat_map(runs: Sequence[FinishedRun], grid: Grid) -> Chart | None:
+def heat_map(runs: Sequence["FinishedRun"], grid: Grid) -> Chart | None:
     """None unless the held-out splits make a grid. A cell that is in several comes from the one with most cells."""
     across, up = grid
     counts = pd.DataFrame(
-        [(run.entry.arm, *cell, n, right / n) for run in runs for cell, (n, right) in run.tally.grids[grid].items()],
+        [
+            (run.entry.arm, *cell, n, right / n)
+            for run in runs
+            for cell, (n, right) in run.digest.tally.grids[grid].items()
+        ],
         columns=["model", "split", across, up, "n", "accuracy"],
     )
     means = counts.groupby(["model", "split", across, up], sort=False, as_index=False).agg(
         n=("n", "first"), seeds=("n", "size"), accuracy=("accuracy", "mean")
     )
-    cells, trained = held_out(means), means[means["split"] == TRAIN]
+    # A record without `trained_cells` leaves only the training rows that were scored.
+    recorded = [
+        (run.entry.arm, *cell) for run in runs for cell in run.record.get("trained_cells", {}).get(" ".join(grid), [])
+    ]
+    scored = means[means["split"] == TRAIN][["model", *grid]].to_numpy().tolist()
+    cells, trained = held_out(means), pd.DataFrame([*recorded, *scored], columns=["model", *grid])
     widest_first = cells.groupby(["model", "split"])["n"].transform("size").sort_values(ascending=False, kind="stable")
     cells = cells.loc[widest_first.index].drop_duplicates(["model", across, up]).sort_index()
     is_grid = (cells.groupby(across)[up].nunique() > 1).sum() > 1
@@ -43,22 +55,22 @@ def heat_map(runs: Sequence[FinishedRun], grid: Grid) -> Chart | None:
     panels = figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
     for axes, model in zip(panels, models, strict=True):
         own = cells[cells["model"] == model].pivot(index=up, columns=across, values="accuracy")
-        _draw(axes, own.reindex(index=ys, columns=xs))
+        draw_shares(axes, own.reindex(index=ys, columns=xs))
         _outline(axes, {(xs.index(x), ys.index(y)) for x, y in trained[trained["model"] == model][[*grid]].to_numpy()})
         axes.set(title=textwrap.fill(model, 50), ylabel=SLICE_TITLES.get(up, up).capitalize())
     panels[-1].set_xlabel(SLICE_TITLES[across].capitalize())
-    figure.colorbar(_SHADES, ax=list(panels), label="Accuracy (%)", aspect=12 * height)
+    figure.colorbar(SHADES, ax=list(panels), label="Accuracy (%)", aspect=12 * height)
     caption = f"Mean accuracy over seeds, on {', '.join(cells['split'].unique())}. A blank cell has no held-out rows."
     return Chart(HEAT_MAPS[grid], caption, figure, cells)
 
 
-def _draw(axes: Axes, accuracies: pd.DataFrame) -> None:
-    axes.imshow(100 * accuracies, cmap=_SHADES.cmap, vmin=0, vmax=100, origin="lower", aspect="auto")
+def draw_shares(axes: Axes, accuracies: pd.DataFrame, most_labelled: int = _MOST_LABELLED) -> None:
+    axes.imshow(100 * accuracies, cmap=SHADES.cmap, vmin=0, vmax=100, origin="lower", aspect="auto")
     axes.grid(False)
     for axis, values in ((axes.xaxis, accuracies.columns), (axes.yaxis, accuracies.index)):
-        step = math.ceil(len(values) / _MOST_LABELLED)
+        step = math.ceil(len(values) / most_labelled)
         axis.set_ticks(range(0, len(values), step), list(map(str, values[::step])))
-    for y, row in enumerate(accuracies.to_numpy() if max(accuracies.shape) <= _MOST_LABELLED else ()):
+    for y, row in enumerate(accuracies.to_numpy() if max(accuracies.shape) <= most_labelled else ()):
         for x, share in enumerate(row):
             if not math.isnan(share):
                 label = ">99" if 0.995 <= share < 1 else "<1" if 0 < share <= 0.005 else f"{100 * share:.0f}"

@@ -2,7 +2,9 @@
 
 import csv
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -10,8 +12,10 @@ from typing import Any
 import pandas as pd
 
 from compgen.analysis.intervals import accuracy_interval
-from compgen.report.tally import ALL, MAX_SLICE_VALUES, Tally
+from compgen.report.digest import Digest
+from compgen.report.tally import ALL, MAX_SLICE_VALUES
 from compgen.study.folder import RESULTS, Index, IndexedRun, StudyFolder
+from compgen.study.presentation import FIT_THRESHOLD
 from compgen.study.run import HISTORY, PREDICTIONS
 from generator.errors import InputError
 from generator.escaping import escape_csv, unescape_csv
@@ -19,7 +23,6 @@ from generator.problem import TRAIN
 from generator.storage import write_file
 from generator.textfile import require_file
 
-FIT_THRESHOLD = 0.8  # the published study's rule
 COUNT_COLUMNS = ["split", "slice", "value", "n", "correct", "accuracy"]
 _CELL = ["split", "slice", "value"]
 
@@ -27,10 +30,15 @@ _CELL = ["split", "slice", "value"]
 @dataclass
 class FinishedRun:
     entry: IndexedRun
+    path: Path
     record: dict[str, Any]
-    counts: list[dict[str, Any]]
     history: pd.DataFrame
-    tally: Tally
+    digest: Digest
+    fit_threshold: float
+
+    @cached_property
+    def counts(self) -> list[dict[str, Any]]:
+        return list(self.digest.tally.rows())
 
     @property
     def train_accuracy(self) -> float:
@@ -42,25 +50,46 @@ class Gathered:
     index: Index
     finished: list[FinishedRun] = field(default_factory=list)
     unfinished: dict[str, str] = field(default_factory=dict)  # run name to state and reason
-    unsliced: set[str] = field(default_factory=set)
+    studies: dict[Path, dict[str, Any]] = field(default_factory=dict)  # resolved, by folder; several in a comparison
 
     @classmethod
-    def read(cls, folder: StudyFolder) -> "Gathered":
-        gathered = cls(folder.read_index())
-        for entry in gathered.index.runs:
+    def read(cls, folder: StudyFolder, folders: int = 1) -> "Gathered":
+        """`folders` share one report."""
+        index = folder.read_index()
+        gathered, threshold = cls(index), index.study.get("fit_threshold", FIT_THRESHOLD)
+        gathered.studies[folder.path] = index.study
+        for entry in index.runs:
             run = folder.run_folder(entry.run)
             # Weights are not checked: results can be shared without them.
-            state, reason = run.state(gathered.index.hashes(entry), needed=(HISTORY, PREDICTIONS))
+            state, reason = run.state(index.hashes(entry), needed=(HISTORY, PREDICTIONS))
             if state != "finished":
                 gathered.unfinished[entry.run] = f"{state}: {reason}" if reason else state
                 continue
-            with (run.path / PREDICTIONS).open("rb") as file:
-                tally = Tally(map(json.loads, file))
-            gathered.unsliced |= tally.unsliced
-            gathered.finished.append(
-                FinishedRun(entry, run.read(), list(tally.rows()), pd.read_csv(run.path / HISTORY), tally)
-            )
+            digest = Digest(run.path / PREDICTIONS, index.study, folders * len(index.runs) * len(index.hashes(entry)))
+            history = pd.read_csv(run.path / HISTORY)
+            gathered.finished.append(FinishedRun(entry, run.path, run.read(), history, digest, threshold))
         return gathered
+
+    @cached_property
+    def seeds(self) -> dict[str, list[int]]:
+        """By arm, finished or not."""
+        seeds = defaultdict(list)
+        for entry in self.index.runs:
+            seeds[entry.arm].append(entry.seed)
+        return dict(seeds)
+
+    @cached_property
+    def arms(self) -> dict[str, dict[int, FinishedRun]]:
+        """Each arm's finished runs, by seed."""
+        arms: dict[str, dict[int, FinishedRun]] = defaultdict(dict)
+        for run in self.finished:
+            arms[run.entry.arm][run.entry.seed] = run
+        return dict(arms)
+
+    @cached_property
+    def controls(self) -> dict[str, str]:
+        """For each arm that adds data, the arm of its control."""
+        return {entry.arm: entry.control_arm for entry in self.index.runs if entry.control}
 
     def results(self) -> pd.DataFrame:
         columns = ["run", "model", "seed", *self.index.study["sweep"], *COUNT_COLUMNS]
@@ -82,20 +111,6 @@ class Gathered:
         statistics = ["n", "seeds", "accuracy", "sd", "low", "high", "by_seed", "constant", "published"]
         return pd.DataFrame(rows, columns=["model", *_CELL, *statistics])
 
-    def faults(self) -> pd.DataFrame:
-        """Wrong rows by their first mistake, summed over seeds, for the arms whose format can tell."""
-        kinds = sorted({kind for run in self.finished for _, kind in run.tally.faults})
-        arms = {run.entry.arm for run in self.finished if run.tally.faults}
-        rows = [
-            [cell["split"], run.entry.arm, cell["n"], cell["n"] - cell["correct"]]
-            + [run.tally.faults[cell["split"], kind] for kind in kinds]
-            for run in self.finished
-            for cell in run.counts
-            if run.entry.arm in arms and cell["slice"] == ALL
-        ]
-        frame = pd.DataFrame(rows, columns=["split", "model", "rows", "wrong", *kinds])
-        return frame.groupby(["split", "model"], sort=False, as_index=False).sum()
-
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
         cautions = [f"{run} is left out; it is {state}" for run, state in self.unfinished.items()]
@@ -103,14 +118,20 @@ class Gathered:
             f"{run.entry.arm}, seed {run.entry.seed}, did not fit its training data ({run.train_accuracy:.1%} right), "
             "so its other scores say little about generalization"
             for run in self.finished
-            if run.train_accuracy < FIT_THRESHOLD and len(run.history)
+            if run.train_accuracy < run.fit_threshold and len(run.history)
         ]
-        return cautions + [
-            f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(self.unsliced)
-        ]
+        unsliced = {name for run in self.finished for name in run.digest.tally.unsliced}
+        cautions += [f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(unsliced)]
+        met = {pair for run in self.finished for pair in run.digest.fingerprints.items()}
+        if differing := sorted({split for split, one in met for other, two in met if split == other and one != two}):
+            cautions.append(
+                f"the rows of {', '.join(differing)} are not the same for every model, and only models with the "
+                "same rows are compared"
+            )
+        return cautions
 
     def _summarise(self, entry: IndexedRun, by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:
-        cell = next(iter(by_seed.values()))
+        cell = min(by_seed.values(), key=lambda counts: counts["n"])  # a pack's slices differ from seed to seed
         accuracies = [counts["accuracy"] for counts in by_seed.values()]
         low, high = accuracy_interval(accuracies, cell["n"])
         published = (self.index.datasets[entry.dataset]["published"] or {}).get("accuracy", {})
@@ -122,7 +143,7 @@ class Gathered:
             "sd": stdev(accuracies) if len(accuracies) > 1 else None,
             "low": low,
             "high": high,
-            "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.index.study["seeds"]],
+            "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.seeds[entry.arm]],
             "published": published.get(entry.architecture, {}).get(cell["split"]) if cell["slice"] == ALL else None,
         }
 

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-COLUMN_INCHES = 3.3
+COLUMN_INCHES, PAGE_INCHES = 3.3, 6.9
 # Okabe and Ito's palette, without its yellow, then three of Paul Tol's.
 # Markers repeat on another cycle, so pairs stay distinct.
 _COLOURS = (
@@ -30,6 +30,7 @@ _COLOURS = (
 )
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
 GREY = "#666666"
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _SETTINGS: Any = {
     "font.size": 7.5,
     "axes.titlesize": 7.5,
@@ -47,6 +48,7 @@ _SETTINGS: Any = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "svg.hashsalt": "compgen",  # or every rebuild would differ
     "text.parse_math": False,  # a $ in a model's name is a dollar sign
 }
 
@@ -57,10 +59,11 @@ class Chart:
     caption: str
     figure: Figure
     numbers: pd.DataFrame
+    formats: Sequence[str] = ("pdf", "png")
 
     def render(self, kind: str) -> bytes:
         file = io.BytesIO()
-        self.figure.savefig(file, format=kind, dpi=300, metadata={"CreationDate": None} if kind == "pdf" else None)
+        self.figure.savefig(file, format=kind, dpi=300, metadata=_UNDATED.get(kind))
         return file.getvalue()
 
 
@@ -81,12 +84,14 @@ def looks_for(models: Sequence[str]) -> dict[str, dict[str, Any]]:
     }
 
 
-def new_figure(height: float, key: dict[str, Line2D]) -> Figure:
+def new_figure(height: float, key: dict[str, Line2D], width: float = COLUMN_INCHES) -> Figure:
     """A figure with `height` inches for its axes, and the key below them."""
-    labels = ["\n".join(textwrap.wrap(label, 50)) for label in key]
-    columns = 2 if max(map(len, labels)) <= 22 else 1
+    if not key:
+        return Figure(figsize=(width, height), layout="constrained")
+    labels = ["\n".join(textwrap.wrap(label, int(15 * width))) for label in key]
+    columns = max(min(int(width / (0.5 + 0.052 * max(map(len, labels)))), len(labels)), 1)
     lines = -(-sum(label.count("\n") + 1 for label in labels) // columns)
-    figure = Figure(figsize=(COLUMN_INCHES, height + 0.15 * lines + 0.1), layout="constrained")
+    figure = Figure(figsize=(width, height + 0.15 * lines + 0.1), layout="constrained")
     legend = figure.legend(
         list(key.values()), ["-"] * len(key), loc="outside lower center", ncols=columns, frameon=False
     )

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
+from compgen.report.panels import scale_x
 from compgen.report.results import FinishedRun
 from compgen.report.style import GREY, Chart, key_line, looks_for, new_figure
 from compgen.report.tables import held_out
 from generator.problem import TEST
 
-SWEEP_CHARTS = ("accuracy_by_sweep", "accuracy_by_tokens")
 _LABELS = {"rows": "Training rows", "count": "Rows", "lr": "Learning rate"}
-_MOST_PANELS, _MOST_TICKS = 4, 7
-_WIDE_RANGE = 8  # from this ratio of the ends, an axis is logarithmic
+_MOST_PANELS = 4
 _PUBLISHED: dict[str, Any] = {"linestyle": "--", "linewidth": 0.7, "markerfacecolor": "none", "markeredgewidth": 0.6}
 
 
@@ -37,9 +34,11 @@ def sweep_charts(overall: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     if arms["swept"].isna().any() or arms["swept"].nunique() < 2 or rows["split"].nunique() > _MOST_PANELS:
         return
     kind = kinds.pop()
-    yield _chart(SWEEP_CHARTS[0], rows, "swept", _LABELS.get(kind, kind), published)
+    if {key for run in swept for key in run.entry.swept} != {published.get("against")}:
+        published = {}
+    yield _chart("accuracy_by_sweep", rows, "swept", _LABELS.get(kind, kind), published)
     if kind == "rows" and (rows := rows.dropna(subset="tokens"))["line"].nunique() > 1:
-        yield _chart(SWEEP_CHARTS[1], rows, "tokens", "Tokens in the training set", {})
+        yield _chart("accuracy_by_tokens", rows, "tokens", "Tokens in the training set", {})
 
 
 def _chart(name: str, rows: pd.DataFrame, x: str, label: str, published: dict[str, Any]) -> Chart:
@@ -61,17 +60,8 @@ def _chart(name: str, rows: pd.DataFrame, x: str, label: str, published: dict[st
         for line, own in theirs[theirs["split"] == split].sort_values(x).groupby("line"):
             axes.plot(own[x], 100 * own["published"], clip_on=False, **looks[line], **_PUBLISHED)
         axes.set(title=split, ylabel="Accuracy (%)", ylim=(0, min(max(axes.get_ylim()[1], 1), 102)))
-    _scale(panels[-1], sorted(set(rows[x])))
+    scale_x(panels[-1], sorted(set(rows[x])))
     panels[-1].set_xlabel(label)
     source = f" Dashed lines are from {published['source']}." if curves else ""
     caption = f"Accuracy against {label.lower()}. Marks are means over seeds, and bars 95% intervals.{source}"
     return Chart(name, caption, figure, pd.concat([rows, theirs]) if curves else rows)
-
-
-def _scale(axes: Axes, values: list[float]) -> None:
-    if 0 < _WIDE_RANGE * values[0] <= values[-1]:
-        axes.set_xscale("log")
-        axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:g}")
-    if len(values) <= _MOST_TICKS:
-        axes.set_xticks(values)

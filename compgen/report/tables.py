@@ -1,7 +1,7 @@
 """Accuracy tables, and their plain-text, Markdown and LaTeX forms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -10,16 +10,21 @@ from compgen.report.tally import ALL, slice_order, value_order
 from compgen.study.run import slug
 from compgen.text_table import text_table
 from generator.escaping import escape_latex, escape_markdown
-from generator.problem import TRAIN, VALIDATION
+from generator.problem import VALIDATION, is_for_training
 
 SLICE_TITLES = {
     "ops": "operator count",
+    "operator_set": "the set of operators",
+    "cascade_depth": "cascade depth",
+    "chain_depth": "chain depth",
+    "c1": "the carry into the tens",
+    "c2": "the carry into the hundreds",
+    "c3": "the carry into the thousands",
     "answer_digits": "digits in the answer",
     "digits": "digits in the longer operand",
     "digits_a": "digits in the left operand",
     "digits_b": "digits in the right operand",
 }
-FAULTS = "first_mistakes"
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 
 
@@ -30,6 +35,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     text_columns: int  # these come first; the rest are numbers
+    notes: Sequence[str] = ()
 
     def text(self) -> str:
         return text_table(self.header, self.rows, right_aligned=range(self.text_columns, len(self.header)))
@@ -40,27 +46,26 @@ class Table:
 
         rule = "|" + "---|" * self.text_columns + "---:|" * (len(self.header) - self.text_columns)
         lines = [f"**{escape_markdown(self.title)}**", "", line(self.header), rule, *map(line, self.rows), ""]
-        return "\n".join([*lines, *(f"- {escape_markdown(note)}" for note in notes), ""])
+        return "\n".join([*lines, *(f"- {escape_markdown(note)}" for note in (*self.notes, *notes)), ""])
 
     def latex(self, notes: Sequence[str]) -> str:
         def line(cells: Sequence[str]) -> str:
             return " & ".join(map(escape_latex, cells)) + r" \\"
 
         columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
-        comments = [f"% {' '.join(note.split())}" for note in (self.title, r"Needs \usepackage{booktabs}.", *notes)]
+        remarks = self.title, r"Needs \usepackage{booktabs}.", *self.notes, *notes
+        comments = [f"% {' '.join(note.split())}" for note in remarks]
         body = [r"\toprule", line(self.header), r"\midrule", *map(line, self.rows), r"\bottomrule"]
         return "\n".join([*comments, rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
 
 
 def held_out(summary: pd.DataFrame) -> pd.DataFrame:
     """The splits that had no part in training or selection; failing those, val, and then train."""
-    for excluded in ([TRAIN, VALIDATION], [TRAIN]):
-        if len(rows := summary[~summary["split"].isin(excluded)]):
-            return rows
-    return summary
+    untrained = summary[~summary["split"].map(is_for_training).astype(bool)]
+    return next((rows for rows in (untrained[untrained["split"] != VALIDATION], untrained) if len(rows)), summary)
 
 
-def build_tables(summary: pd.DataFrame) -> list[Table]:
+def build_tables(summary: pd.DataFrame, legend: Sequence[str]) -> list[Table]:
     """The table by split, then one for each fact."""
     tables = [_table(ALL, summary[summary["slice"] == ALL])]
     facts = held_out(summary[summary["slice"] != ALL])
@@ -68,12 +73,7 @@ def build_tables(summary: pd.DataFrame) -> list[Table]:
         rows = facts[facts["slice"] == name]
         if rows["value"].nunique() <= MAX_TABLE_VALUES:
             tables.append(_table(name, rows))
-    return tables
-
-
-def fault_table(faults: pd.DataFrame) -> Table:
-    title = "Wrong rows by their first mistake, summed over seeds"
-    return Table(FAULTS, title, list(faults.columns), [list(map(str, row)) for row in faults.to_numpy()], 2)
+    return [replace(table, notes=legend) for table in tables]
 
 
 def _table(name: str, summary: pd.DataFrame) -> Table:
@@ -83,7 +83,7 @@ def _table(name: str, summary: pd.DataFrame) -> Table:
     numbers = {
         "n": lambda row: str(row["n"]),
         "accuracy": lambda row: percent(row["accuracy"]),
-        "95% interval": lambda row: f"{percent(row['low'])}-{percent(row['high'])}",
+        "95% interval": lambda row: percent_range(row["low"], row["high"]),
         "seeds": lambda row: " ".join(map(percent, row["by_seed"])),
         "constant": lambda row: percent(row["constant"]),
         "published": lambda row: percent(row["published"]),
@@ -105,3 +105,15 @@ def percent(share: Any) -> str:
     if 1e-9 < share < 1 - 1e-9:
         return {"0.0": "<0.1", "100.0": ">99.9"}.get(text, text)
     return text
+
+
+def percent_range(low: Any, high: Any) -> str:
+    return "-" if pd.isna(low) else f"{percent(low)}-{percent(high)}"
+
+
+def signed(value: Any, scale: float = 100, decimals: int = 1) -> str:
+    return "-" if pd.isna(value) else f"{scale * value:+.{decimals}f}"
+
+
+def signed_range(low: Any, high: Any, scale: float = 100, decimals: int = 1) -> str:
+    return "-" if pd.isna(low) else f"{signed(low, scale, decimals)} to {signed(high, scale, decimals)}"

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
 
 from compgen.study.definition import Arm
 from compgen.study.material import require_training_split
@@ -41,7 +40,8 @@ def _control(arm: Arm, splits: SplitSet) -> Arm:
 
 def _name(models: list[str], arms: list[Arm], swept: dict[str, str]) -> str:
     """`3-tail` and `3-tailhigh` share `3-control`."""
-    stem = re.sub(r"[^-_ ]*$", "", commonprefix([f"{model}-" for model in models]))
+    stems = ["", *(f"{models[0]}-"[: mark.end()] for mark in re.finditer("[-_ ]", f"{models[0]}-"))]
+    stem = [stem for stem in stems if all(f"{model}-".startswith(stem) for model in models)][-1]
     for name in (f"{stem}control", f"{models[0]}-control"):
         if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
             return name

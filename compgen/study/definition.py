@@ -18,7 +18,7 @@ from compgen.study.recipe import Recipe
 from compgen.study.slurm_settings import Slurm
 from compgen.study.stages import require_beginnings
 from compgen.study.tracking import TrackerName
-from compgen.study.yaml_reader import Document, flow_yaml
+from compgen.study.yaml_reader import Document, as_text
 from compgen.training.settings import Training
 from generator import limits
 from generator.errors import SettingError, suggest
@@ -123,7 +123,7 @@ class Study:
             if task not in tasks:
                 tasks.append(task)
             for name, recipe in _recipes(at_point).items():
-                swept = {key: _as_text(value) for key, value in point.items() if _concerns(key, name, at_point)}
+                swept = {key: as_text(value) for key, value in point.items() if _concerns(key, name, at_point)}
                 if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
                     arms.append(Arm(name, swept, task, recipe, _seeds_of(name, at_point)))
         require_beginnings(arms)
@@ -198,10 +198,6 @@ def _concerns(key: str, model: str, outline: Outline) -> bool:
     """Whether a swept key can affect this model, rather than belonging to another."""
     owners = [name for name in outline.models if f"{key}.".startswith(f"models.{name}.")]
     return not owners or max(owners, key=len) == model
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else repr(value) if isinstance(value, float) else flow_yaml(value)
 
 
 def _resolve(outline: Outline, task: Task, arms: list[Arm]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from generator.storage import read_record, write_file, write_record
 
 INDEX = "index.json"
 STUDY = "study.yaml"
+RESOLVED_STUDY = "study.resolved.yaml"
 DATA = "data"
 RUNS = "runs"
 SLURM = "slurm"
@@ -23,7 +24,8 @@ RESULTS = "results.csv"
 REPORT = "report.html"
 TABLES = "tables"
 FIGURES = "figures"
-_REPORT_FILES = (RESULTS, REPORT, TABLES, FIGURES)
+WRITTEN = ".report-files.json"  # the tables and figures of the last report
+REPORT_FILES = (RESULTS, REPORT, TABLES, FIGURES)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class IndexedRun:
         names = [key.rpartition(".")[2] for key in self.swept]
         names = names if len(set(names)) == len(names) else list(self.swept)
         return ", ".join([self.model, *map("{}={}".format, names, self.swept.values())])
+
+    @property
+    def control_arm(self) -> str:
+        return replace(self, model=self.control).arm
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class StudyFolder:
             raise InputError(f"--out {self.path} is a file; give a folder")
         if self.has_index():
             return
-        for name in (STUDY, DATA, *_REPORT_FILES):
+        for name in (STUDY, DATA, *REPORT_FILES):
             path = self.path / name
             reusable = (path / MANIFEST).is_file() or (name == STUDY and self.is_study_file(study_file))
             if path.exists() and not reusable:
@@ -105,7 +111,7 @@ class StudyFolder:
         path = self.path / STUDY
         if path.exists():
             heading, _, body = path.read_text(encoding="utf-8", errors="replace").partition("\n")
-            path = path if heading == _heading(body) else self.path / "study.resolved.yaml"
+            path = path if heading == _heading(body) else self.path / RESOLVED_STUDY
         write_file(path, f"{_heading(text)}\n{text}")
 
     def new_archive(self) -> Path:
@@ -120,7 +126,7 @@ class StudyFolder:
         for run in {run for run, _, _ in old.scored() - new.scored()} & {entry.run for entry in new.runs}:
             if (predictions := self.run_folder(run).path / PREDICTIONS).exists():
                 shutil.copyfile(predictions, archive / f"{run}.{PREDICTIONS}")
-        for name in _REPORT_FILES:
+        for name in REPORT_FILES:
             if (self.path / name).exists():
                 os.replace(self.path / name, archive / name)
 

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from compgen.analysis.chance import chance_baselines
 from compgen.study.annotate import annotated
 from compgen.study.controls import with_controls
 from compgen.study.definition import Arm, Study
@@ -135,4 +136,5 @@ def _describe(splits: SplitSet, known: dict[str, Any] | None, plan: Plan) -> dic
         "published": splits.manifest.get("published"),
         "warnings": splits.warnings() + idle,
         "audit": known["audit"] if known and unchanged else audit_splits(splits),
+        "chance": known["chance"] if known and unchanged and "chance" in known else chance_baselines(splits),
     }

@@ -22,7 +22,7 @@ FigureName = Annotated[str, AfterValidator(_check_figure_name)]
 
 
 class DeclaredFigure(Settings):
-    """`x`, `hue` and `panels` are each `model`, `split`, `seed` or a swept key; one may instead be a fact or `epoch`."""
+    """`x`, `hue` and `panels` are each `model`, `split`, `seed` or a swept key; one may be a fact or `epoch`."""
 
     x: str
     y: str = "accuracy"  # against `epoch`, a column of history.csv

@@ -25,6 +25,7 @@ RESUME = "resume.safetensors"
 ERROR_LOG = "error.log"
 WEIGHTS = {"best": "best.safetensors", "last": "last.safetensors"}
 TRAINING_FILES = (*WEIGHTS.values(), HISTORY)
+ANALYSIS, ANALYSIS_RECORD = "analysis", "analysis.json"
 LOCK = ".lock"
 _OPTIONAL = ("fresh_from", "preamble", "text", "origin")
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from compgen.report.build import Report, write_report
+from compgen.report.build import Report, build_report
 from compgen.study import slurm
 from compgen.study.definition import Study
 from compgen.study.folder import FIGURES, TABLES, Index, StudyFolder
@@ -73,7 +73,7 @@ def run_study(
                 if on_slurm and wait:
                     reporter.say("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
                     slurm.wait_for(on_slurm, folder, reporter)
-        report = write_report(folder)
+        report = build_report(folder.path)
     # A run may have been unable to record why it failed.
     states = {run: f"failed: {error}" for run, error in reporter.failures.items()}
     states |= {job.name: "queued" for job in on_slurm if not wait and job.name in report.unfinished}

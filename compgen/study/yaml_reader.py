@@ -72,6 +72,11 @@ def flow_yaml(value: Any) -> str:
     return listed.strip()[1:-1]
 
 
+def as_text(value: Any) -> str:
+    """As a swept value stands in the results."""
+    return value if isinstance(value, str) else repr(value) if isinstance(value, float) else flow_yaml(value)
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True

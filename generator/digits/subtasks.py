@@ -14,6 +14,7 @@ LABELS: dict[str, dict[str, tuple[str, ...]]] = {
     "later": {"+": ("SA", "SC", "SS", "UC", "US"), "-": ("MD", "MB", "ME", "UB", "UD")},
 }
 STOPS, GENERATES, PROPAGATES = "s", "g", "p"
+_PLACES = ("units", "tens", "hundreds", "thousands")
 _CASCADE, _CHAIN = re.compile("gp*"), re.compile("g[gp]*")
 _TYPED = re.compile(rf"\s*([0-9]{{1,{limits.DIGIT_OPERAND}}})\s*([-+])\s*([0-9]{{1,{limits.DIGIT_OPERAND}}})\s*=?\s*")
 
@@ -76,13 +77,8 @@ class Columnar(NamedTuple):
         return labels[::-1]
 
     def digits_right(self, prediction: str | None) -> list[bool]:
-        """Beside `labels`. Numbers line up at the units; all are wrong in what is not a whole number."""
-        answer = self.answer
-        if not (prediction and prediction.isdecimal()):
-            return [False] * len(answer)
-        given = prediction.lstrip("0").zfill(len(answer))
-        overflow = len(given) - len(answer) + 1
-        return [ours == true for ours, true in zip([given[:overflow], *given[overflow:]], answer, strict=True)]
+        """Beside `labels`."""
+        return digits_right(self.answer, prediction)
 
     def describe(self) -> dict[str, Any]:
         return {"labels": self.labels(), "labels_later": self.labels("later"), **self.depths()}
@@ -92,6 +88,19 @@ class Columnar(NamedTuple):
         answer = problem.answer.lstrip("0").zfill(len(self.left) + 1) if problem.answer.isdecimal() else problem.answer
         own = {name: value for name, value in without_expression_facts(problem.facts).items() if name != "labels"}
         return Problem(str(self), answer, {**own, **facts}, dict(problem.fields))
+
+
+def digits_right(answer: str, prediction: str | None) -> list[bool]:
+    """For each digit of the answer. Numbers line up at the units; all are wrong in what is not a whole number."""
+    if not (prediction and prediction.isdecimal()):
+        return [False] * len(answer)
+    given = prediction.lstrip("0").zfill(len(answer))
+    overflow = len(given) - len(answer) + 1
+    return [ours == true for ours, true in zip([given[:overflow], *given[overflow:]], answer, strict=True)]
+
+
+def place_name(place: int) -> str:
+    return _PLACES[place] if place < len(_PLACES) else f"1e{place}"
 
 
 def try_columnar(text: str) -> Columnar | None:

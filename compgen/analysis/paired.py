@@ -1,0 +1,66 @@
+"""Whether two models that were scored on the same rows differ."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, ndtri, stdtrit
+
+_SMALLEST_LOG_P, _HALVINGS = -80.0, 30
+
+
+def mcnemar(only_first: int, only_second: int) -> float:
+    """The exact two-sided p, from the rows that one model alone gets right."""
+    discordant = only_first + only_second
+    return min(1.0, 2 * float(bdtr(min(only_first, only_second), discordant, 0.5))) if discordant else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p corrected for the number of tests, whatever their dependence."""
+    order = np.argsort(p_values, kind="stable")
+    scaled = np.maximum.accumulate(np.asarray(p_values, dtype=float)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(scaled, 1.0)[np.argsort(order)].tolist()
+
+
+@dataclass(frozen=True)
+class Difference:
+    """First minus second. As for an accuracy, the rows' and the seeds' shares of an interval add in quadrature."""
+
+    mean: float
+    by_seed: list[float]
+    discordant: list[tuple[int, int]]  # by seed: rows that only the first, and only the second, gets right
+    row_error: float
+    seed_error: float
+
+    @classmethod
+    def of(cls, first: NDArray[Any], second: NDArray[Any]) -> "Difference":
+        """Both are verdicts, [seeds, rows]."""
+        gains = first.astype(np.int8) - second.astype(np.int8)
+        by_row, by_seed, rows = gains.mean(axis=0), gains.mean(axis=1), gains.shape[1] + 2
+        # Half a row more in each cell, after Agresti and Min, or models that always agree would have no interval.
+        spread = (by_row @ by_row + 1) / rows - (by_row.sum() / rows) ** 2
+        seed_error = by_seed.std(ddof=1) / math.sqrt(len(by_seed)) if len(by_seed) > 1 else 0.0
+        discordant = [(int((seed > 0).sum()), int((seed < 0).sum())) for seed in gains]
+        return cls(float(by_seed.mean()), by_seed.tolist(), discordant, math.sqrt(spread / rows), float(seed_error))
+
+    def interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        reach = self._reach(alpha)
+        return max(self.mean - reach, -1.0), min(self.mean + reach, 1.0)
+
+    @property
+    def p(self) -> float:
+        """The least alpha whose interval leaves out 0. With one seed, McNemar's."""
+        if len(self.by_seed) == 1:
+            return mcnemar(*self.discordant[0])
+        low, high = _SMALLEST_LOG_P, 0.0
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self._reach(math.exp(middle)) < abs(self.mean) else (middle, high)
+        return math.exp(high)
+
+    def _reach(self, alpha: float) -> float:
+        from_seeds = stdtrit(len(self.by_seed) - 1, alpha / 2) * self.seed_error if self.seed_error else 0.0
+        return math.hypot(ndtri(alpha / 2) * self.row_error, from_seeds)

@@ -1,0 +1,118 @@
+"""Is the difference real? Paired comparisons of models, and what guessing scores."""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compgen.analysis.paired import Difference, holm, mcnemar
+from compgen.report.results import Gathered
+from compgen.report.section import Section
+from compgen.report.tables import Table, held_out, signed, signed_range
+
+PAIRS, INTERVENTIONS = "comparisons", "interventions"
+ALPHA = 0.05
+_MOST_PAIRED, _MOST_LINES = 30, 200
+_COLUMNS = ["split", "model", "against", "n", "seeds", "difference", "low", "high", "by_seed", "p"]
+_BASELINES = {"constant": "constant", "uniform": "uniform by length", "unigram": "unigram", "nearest": "nearest row"}
+
+
+def section(gathered: Gathered) -> Section:
+    part, arms = Section("Comparisons"), list(gathered.arms)
+    pairs: Iterable[tuple[str, str]] = combinations(arms, 2)
+    if len(arms) > _MOST_PAIRED:
+        pairs = [(arm, arms[0]) for arm in arms[1:]]
+        part.notes.append(f"With over {_MOST_PAIRED} models, each is compared with the first alone.")
+    planned = [pair for pair in gathered.controls.items() if set(pair) <= set(arms)]
+    for name, title, family in (
+        (INTERVENTIONS, "Each arm minus its volume-matched control", planned),
+        (PAIRS, "One model minus another", pairs),
+    ):
+        if len(compared := compare(gathered, family)):
+            part.numbers[name] = compared
+            if len(compared) <= _MOST_LINES or name == INTERVENTIONS:
+                part.tables.append(_table(name, title, compared))
+            else:
+                part.notes.append(f"All {len(compared):,} comparisons of two models are in tables/{name}.csv.")
+    if len(chance := _chance(gathered)):
+        part.numbers["chance"] = chance
+        part.tables.append(_chance_table(chance))
+    return part
+
+
+def compare(gathered: Gathered, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+    """A row per pair and held-out split on which both have the same rows. These are one family of tests."""
+    found = [(split, *pair, *paired) for pair in pairs for split, *paired in _paired(gathered, *pair)]
+    rows = [[*keys, gap.mean, *gap.interval(), gap.by_seed, gap.p, gap] for *keys, gap in found]
+    frame = held_out(pd.DataFrame(rows, columns=[*_COLUMNS, "gap"]))
+    splits = list(frame["split"].unique())
+    frame = frame.sort_values("split", key=lambda names: names.map(splits.index), kind="stable")
+    gaps = list(frame.pop("gap"))
+    exact = [[mcnemar(*counts) for counts in gap.discordant] for gap in gaps]
+    corrected = iter(holm([p for by_seed in exact for p in by_seed]))
+    wide = [gap.interval(ALPHA / len(gaps)) for gap in gaps]
+    return frame.assign(
+        p_corrected=holm(list(frame["p"])),
+        low_corrected=[low for low, _ in wide],
+        high_corrected=[high for _, high in wide],
+        discordant=[list(map(list, gap.discordant)) for gap in gaps],
+        mcnemar_p=exact,
+        mcnemar_p_corrected=[[next(corrected) for _ in by_seed] for by_seed in exact],
+    )
+
+
+def _paired(gathered: Gathered, first: str, second: str) -> Iterable[tuple[str, int, int, Difference]]:
+    """Runs pair by seed; if the arms share none, in order."""
+    ours, theirs = gathered.arms[first], gathered.arms[second]
+    seeds = [(seed, seed) for seed in ours if seed in theirs] or list(zip(ours, theirs, strict=False))
+    sides = [ours[seed].digest for seed, _ in seeds], [theirs[seed].digest for _, seed in seeds]
+    for split, fingerprint in sides[0][0].fingerprints.items():
+        if sides[1][0].fingerprints.get(split) == fingerprint:
+            verdicts = [np.stack([digest.verdicts[split] for digest in side]) for side in sides]
+            yield split, verdicts[0].shape[1], len(seeds), Difference.of(*verdicts)
+
+
+def _table(name: str, title: str, compared: pd.DataFrame) -> Table:
+    rows = [
+        [
+            *(row.split, row.model, row.against, signed(row.difference), signed_range(row.low, row.high)),
+            *(_p(row.p_corrected), " ".join(map(_p, row.mcnemar_p_corrected))),
+        ]
+        for row in compared.itertuples()
+    ]
+    header = ["split", "model", "minus", "points", "95% interval", "p", "McNemar p by seed"]
+    notes = [
+        "The interval and p count both rows and seeds as noise; with one seed, only rows. McNemar's exact test is of "
+        "one pair of runs.",
+        f"Each p is corrected by Holm's method for the {len(compared)} lines of this table, or for their seeds. "
+        f"The intervals are not; tables/{name}.csv has corrected ones.",
+    ]
+    return Table(name, title, header, rows, 3, notes)
+
+
+def _p(p: float) -> str:
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" if p > 1e-30 else "<1e-30"
+
+
+def _chance(gathered: Gathered) -> pd.DataFrame:
+    rows: list[dict[str, Any]] = [
+        {"data": home, "split": split, **baselines}
+        for home, dataset in gathered.index.datasets.items()
+        for split, baselines in dataset.get("chance", {}).items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def _chance_table(chance: pd.DataFrame) -> Table:
+    labels = ["data", "split"] if chance["data"].nunique() > 1 else ["split"]
+    rows = [
+        [*(row[key] for key in labels), str(row["n"])]
+        + ["-" if pd.isna(row[key]) else f"{100 * row[key]:.2f}" for key in _BASELINES]
+        + [str(row["nearest_n"])]
+        for row in chance.to_dict("records")
+    ]
+    note = "Exact match, from the whole of the split train. The nearest row is by edit distance, and may be sampled."
+    header = [*labels, "n", *_BASELINES.values(), "rows for nearest"]
+    return Table("chance", "What guessing scores (%)", header, rows, len(labels), [note])

@@ -1,0 +1,57 @@
+"""report.html: one file that needs no network."""
+
+import base64
+import hashlib
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from compgen.report import prose
+from compgen.report.analyses import read_analysis
+from compgen.report.browser import browser_data
+from compgen.report.files import ShownSection
+from compgen.report.results import FinishedRun, Gathered
+from compgen.study.annotate import annotated
+from compgen.study.folder import RESOLVED_STUDY, STUDY
+
+_HERE = Path(__file__).parent
+
+
+def render_page(
+    gathered: Gathered, folder: Path, findings: Sequence[str], cautions: Sequence[str], parts: Sequence[ShownSection]
+) -> str:
+    templates = Environment(loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = (_HERE / "browser.js").read_text(encoding="utf-8")
+    return templates.get_template("report.html.j2").render(
+        index=gathered.index,
+        runs=gathered.finished,
+        findings=findings,
+        cautions=cautions,
+        parts=parts,
+        analyses=[part for run in gathered.finished for part in read_analysis(run)],
+        predictions=browser_data(gathered),
+        script=script,
+        script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
+        commands=_commands(list(gathered.studies), folder),
+        machines=dict.fromkeys(map(_machine, gathered.finished)),
+        study_texts=[(study["name"], annotated(study)) for study in gathered.studies.values()],
+        methods=prose.methods(gathered),
+    )
+
+
+def _commands(studies: list[Path], folder: Path) -> list[str]:
+    files = [study / RESOLVED_STUDY if (study / RESOLVED_STUDY).exists() else study / STUDY for study in studies]
+    outs = [f"again/{study.resolve().name}" for study in studies]
+    outs = outs if len(set(outs)) == len(outs) else [f"{out}-{number}" for number, out in enumerate(outs, 1)]
+    commands = [["run", os.path.relpath(file, folder), "--out", out] for file, out in zip(files, outs, strict=True)]
+    commands += [["report", *outs, "--out", "again/compared"]] * (studies != [folder])
+    return [f"python -m compgen {shlex.join(command)}" for command in commands]
+
+
+def _machine(run: FinishedRun) -> str:
+    facts = {**run.record["versions"], **run.record["hardware"]}
+    return "; ".join(f"{name}: {value}" for name, value in facts.items())

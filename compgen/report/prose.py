@@ -1,0 +1,143 @@
+"""The report's sentences: the legend, what was found, and the methods paragraph."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from compgen.report.comparisons import ALPHA
+from compgen.report.results import FinishedRun, Gathered
+from compgen.report.tables import held_out, percent, percent_range
+from compgen.report.tally import ALL
+from compgen.study.yaml_reader import as_text
+from generator.errors import excerpt
+
+_MOST_FINDINGS = 10
+_OPTIMIZERS = {"adamw": "AdamW", "muon": "Muon"}
+_TOLD = {
+    *("epochs", "epoch_steps", "batch_size", "optimizer", "lr", "warmup_steps", "schedule", "select"),
+    *("scored_rows", "watched_rows"),  # these shape no model
+}
+
+
+def legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
+    seeds, *others = {tuple(seeds) for seeds in gathered.seeds.values()}
+    if len(seeds) == 1 and not others:
+        lines = [f"One seed ({seeds[0]}): the interval covers the choice of rows, not the spread between seeds."]
+    else:
+        named = "each model's seeds" if others else f"seeds {', '.join(map(str, seeds))}"
+        lines = [f"Accuracy is the mean of {named}; the interval covers seeds and rows."]
+        if (summary["seeds"] == 1).any():
+            lines.append("Where only one seed finished, the interval covers rows alone.")
+    answers = ", ".join(dict.fromkeys(excerpt(run.record["constant_answer"], 40) for run in gathered.finished))
+    lines.append(f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}.")
+    aids = {run.entry.arm: ", ".join(run.record["aids"]) for run in gathered.finished if run.record.get("aids")}
+    lines += [f"Help that {models} had: {given}." for given, models in _grouped(aids).items()]
+    if summary["published"].notna().any():
+        published = (dataset["published"] for dataset in gathered.index.datasets.values())
+        sources = "; ".join(dict.fromkeys(figures["source"] for figures in published if figures))
+        lines.append(
+            f"Published: the full-size model of that architecture in {sources}. Only their settings replicate it."
+        )
+    return lines
+
+
+def findings(summary: pd.DataFrame, compared: pd.DataFrame | None) -> list[str]:
+    """A line per held-out split: the highest mean, and whether its lead can be told from noise."""
+    lines, splits = [], list(held_out(summary[summary["slice"] == ALL]).groupby("split", sort=False))
+    for split, rows in splits[:_MOST_FINDINGS]:
+        best, *rest = rows.sort_values("accuracy", ascending=False, kind="stable").itertuples()
+        line = (
+            f"On {split}, {best.model} {'is highest, at' if rest else 'scores'} {percent(best.accuracy)}% "
+            f"({percent_range(best.low, best.high)}); the constant answer scores {percent(best.constant)}%."
+        )
+        for pair in compared[compared["split"] == split].itertuples() if compared is not None and rest else ():
+            if {pair.model, pair.against} == {best.model, rest[0].model}:
+                verdict = "holds" if pair.p_corrected < ALPHA else "cannot be told from noise"
+                basis = " With one seed, that counts rows alone." if pair.seeds == 1 else ""
+                line += (
+                    f" Its lead over {rest[0].model} ({percent(rest[0].accuracy)}%) {verdict}, "
+                    f"after correcting for {len(compared)} comparison{'s' * (len(compared) > 1)}.{basis}"
+                )
+        lines.append(line)
+    return lines + [f"The table has {len(splits) - len(lines)} more splits."] * (len(splits) > len(lines))
+
+
+def methods(gathered: Gathered) -> str:
+    sentences = []
+    for study in gathered.studies.values():
+        data = {key: value for key, value in study["data"].items() if key not in ("task", "splits")}
+        settings = f" ({_settings(data)})" if _settings(data) else ""
+        sweep = f" The sweep covered {_settings(study['sweep'])}." if study["sweep"] else ""
+        sentences.append(
+            f"The data of {study['name']} came from the task {study['data'].get('task')}{settings}.{sweep}"
+        )
+    for dataset in gathered.index.datasets.values():
+        sizes = _listed(f"{file['path']} ({file['rows']:,})" for file in dataset["audit"]["files"])
+        sentences.append(f"The splits, with their rows, were {sizes}.")
+    firsts = {arm: next(iter(runs.values())) for arm, runs in gathered.arms.items()}
+    seeds = {arm: ", ".join(map(str, runs)) for arm, runs in gathered.arms.items()}
+    for template, told in (
+        ("For {}, the architecture was {}.", {arm: _model(run) for arm, run in firsts.items()}),
+        ("For {}, training {}.", {arm: _training(run.record["config"]["train"]) for arm, run in firsts.items()}),
+        ("For {}, {}.", {arm: _parts(run.record["config"]) for arm, run in firsts.items()}),
+        ("For {}, the seeds were {}.", seeds),
+    ):
+        groups = _grouped(told)
+        sentences += [
+            template.format("every model" if len(groups) == 1 < len(told) else models, text)
+            for text, models in groups.items()
+        ]
+    sentences.append(
+        "Accuracy is from each model's own decoding. Its 95% intervals add Wilson's over rows to Student's over seeds, "
+        "in quadrature. Models were compared on the same rows, with an exact McNemar test for each seed and Holm's "
+        "correction."
+    )
+    versions = _listed(run.record["versions"]["compgen"] for run in gathered.finished)
+    return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))
+
+
+def _model(run: FinishedRun) -> str:
+    model = dict(run.record["config"]["model"])
+    return f"{model.pop('arch')}, with {run.record['parameters']:,} parameters ({_settings(model)})"
+
+
+def _training(train: Mapping[str, Any]) -> str:
+    rest = _settings({key: value for key, value in train.items() if key not in _TOLD})
+    if not train["epochs"]:
+        return "took no steps"
+    steps = f" of {train['epoch_steps']:,} steps" if train.get("epoch_steps") else ""
+    scored = "the weights that were best on val" if train["select"] == "best" else "the last weights"
+    return (
+        f"used {_OPTIMIZERS[train.get('optimizer', 'adamw')]} for {'up to ' * bool(train.get('patience'))}"
+        f"{train['epochs']} epochs{steps} in batches of {train['batch_size']}, at a peak rate of {train['lr']:g} with "
+        f"{train['warmup_steps']} warm-up steps and a {train.get('schedule', 'cosine')} fall ({rest}), "
+        f"and {scored} were scored"
+    )
+
+
+def _parts(config: Mapping[str, Any]) -> str:
+    def part(role: str) -> str:
+        settings = _settings({key: value for key, value in config[role].items() if key != "name"})
+        return f"the {role} was {config[role]['name']}" + (f" ({settings})" if settings else "")
+
+    return _listed(map(part, ("format", "decoder", "scorer")))
+
+
+def _settings(values: Mapping[str, Any]) -> str:
+    """Without those that are switched off."""
+    return ", ".join(f"{key} {as_text(value)}" for key, value in values.items() if value)
+
+
+def _grouped(told: Mapping[str, str]) -> dict[str, str]:
+    """By text, the models of which it is true."""
+    groups = defaultdict(list)
+    for model, text in told.items():
+        groups[text].append(model)
+    return {text: _listed(models) for text, models in groups.items()}
+
+
+def _listed(items: Iterable[str]) -> str:
+    *first, last = list(dict.fromkeys(items)) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
