@@ -11,7 +11,7 @@ SIZES = {"width": 8, "heads": 2, "layers": 1, "feedforward": 8, "hidden": 8, "em
 
 
 def shrunk_training(train):
-    limits = {"epochs": 1, "epoch_steps": 1, "batch_size": 2, "rows": ROWS, "scored_rows": 2}
+    limits = {"epochs": 1, "epoch_steps": 1, "batch_size": 2, "rows": ROWS, "scored_rows": 2, "watched_rows": 1}
     changes = {key: min(train[key], limit) for key, limit in limits.items() if train.get(key)}
     return {**train, **changes, **({"also": dict.fromkeys(train["also"], 2)} if train.get("also") else {})}
 
@@ -25,6 +25,7 @@ def shrunk(name, pretrained):
             recipe = arm.recipe.resolved()
             model, train = recipe.pop("model"), shrunk_training({**recipe["train"], "epoch_steps": 1})
             model |= {key: size for key, size in SIZES.items() if key in model}
+            model |= {"abstractions": min(model["abstractions"], 2)} if "abstractions" in model else {}
             model |= {"model": str(pretrained)} if "model" in model else {}
             models[arm.model] = {**model, **recipe, "train": train}
     for split, buckets in task.get("splits", {}).items():
@@ -39,7 +40,8 @@ def shrunk(name, pretrained):
             "splits": {split: {"ops": 3, "count": ROWS} for split in ("train", "val", "test")},
         }
     task |= {"published": []} if "published" in task else {}
-    return {"data": task, "models": models, "seeds": [0]}
+    task |= {"suite_rows": 3, "pack_rows": 3, "draws": 1} if task["task"] == "ladder" else {}
+    return {"data": task, "models": models, "diagnostics": study.outline.diagnostics, "seeds": [0]}
 
 
 @pytest.mark.slow
@@ -49,4 +51,4 @@ def test_a_bundled_study_runs(name, tiny_pretrained, blank_figures, monkeypatch)
     monkeypatch.setattr("compgen.study.runner.run_in_workers", lambda jobs, *rest: run_in_this_process(jobs, rest[-1]))
     study = shrunk(name, tiny_pretrained("gpt2"))
     report = compgen.run_study(study, "out", device="cpu", quiet=True)
-    assert not report.unfinished and set(report.results["model"]) == set(study["models"])
+    assert not report.unfinished and set(report.results["model"]) >= set(study["models"])

@@ -1,1 +1,1 @@
-"""Statistics over results."""
+"""Statistics over results, which need no torch, and the analyses that look inside a trained model."""

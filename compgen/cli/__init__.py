@@ -29,6 +29,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "export": data.export,
     "eval": models.evaluate,
     "predict": models.predict,
+    "analyze": models.analyze,
     "import": models.import_checkpoint,
 }
 for _name, _command in _COMMANDS.items():

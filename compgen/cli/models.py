@@ -2,7 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,10 +41,8 @@ def evaluate(
         raise InputError(f"{out} exists already; choose another --out")
     trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
     columns = {"input": input_column, "output": output_column}
-    with warnings.catch_warnings(record=True) as caught:
+    with _telling_warnings():
         frames = [trained.evaluate(file, batch_size, columns) for file in dict.fromkeys(files)]
-    for warning in caught:
-        options.tell(f"Warning: {warning.message}")
     rows = [row for frame in frames for row in frame.to_dict("records")]
     _mention_spelling(trained.record, (row["input"] for row in rows))
     if out:
@@ -88,11 +87,47 @@ def predict(
     _mention_spelling(trained.record, texts)
 
 
+def analyze(
+    run: options.Run,
+    split: Annotated[str | None, typer.Option(metavar="NAME", help="The study's split to use.  [default: val]")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE", help="Use this file's rows instead.")] = None,
+    rows: Annotated[int, typer.Option(help="The most rows to use.")] = 450,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="probes|attention|ablation|patching", help="[default: all]")
+    ] = None,
+    problems: Annotated[list[str] | None, typer.Option("--problem", help="Draw attention for this problem.")] = None,
+    device: options.Device = "auto",
+    plugins: options.Plugins = None,
+) -> None:
+    """Look inside a trained run: probes, attention maps, head ablation and activation patching."""
+    with _telling_warnings():
+        print(
+            compgen.analyze(
+                run,
+                split=split,
+                data=data,
+                rows=rows,
+                only=only or (),
+                problems=problems or (),
+                device=device,
+                plugins=plugins or (),
+            )
+        )
+
+
 def import_checkpoint(
     checkpoint: Annotated[Path, typer.Argument(help="A best_model.pt in the published layout.")], out: options.Out
 ) -> None:
     """Turn a published checkpoint into a run's folder."""
     print(compgen.import_checkpoint(checkpoint, out))
+
+
+@contextmanager
+def _telling_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        options.tell(f"Warning: {warning.message}")
 
 
 def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:

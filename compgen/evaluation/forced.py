@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from compgen.evaluation.predictor import Predictor
-from compgen.models.recording import CROSS, has_attention, with_attention
+from compgen.models.recording import CROSS, has_heads, with_attention
 from compgen.training.batches import Batch, Examples
 from compgen.vocabulary import PAD
 from generator.digits.subtasks import try_columnar
@@ -45,6 +45,11 @@ def likeliest(predictor: Predictor, logits: Tensor) -> Tensor:
     return logits.masked_fill(~is_digit, -math.inf).argmax(dim=-1)
 
 
+def is_right(predictor: Predictor, logits: Tensor, target: Tensor) -> Tensor:
+    """logits [B, T, V], target [B, T] -> [B]."""
+    return ((likeliest(predictor, logits) == target) | (target == PAD)).all(dim=1)
+
+
 @torch.no_grad()
 def add_confidence(predictor: Predictor, problems: Sequence[Problem], rows: Sequence[Row]) -> None:
     """The chance that the model gives to the whole of its own output, where an answer could be read from it."""
@@ -72,7 +77,7 @@ def add_forced_digits(predictor: Predictor, problems: Sequence[Problem], rows: S
     digits = {number: token for number, token in enumerate(run.vocabulary.by_id) if token.isdecimal()}
     ids = {token: number for number, token in digits.items()}
     for indices, batch in forced_batches(predictor, pairs):
-        logits, maps = with_attention(model, *batch[:2]) if has_attention(model) else (model(*batch[:2]), {})
+        logits, maps = with_attention(model, *batch[:2]) if has_heads(model) else (model(*batch[:2]), {})
         reading = [weights for site, weights in maps.items() if site.kind == CROSS] or list(maps.values())
         looks = [weights[:, :, -logits.shape[1] :].mean(dim=1).cpu().numpy() for weights in reading]
         written, scores = likeliest(predictor, logits).tolist(), logits.cpu().numpy()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compgen.evaluation.forced import Row, forced_batches, likeliest
+from compgen.evaluation.forced import Row, forced_batches, is_right
 from compgen.evaluation.predictor import Predictor
 from compgen.models.sorl import Slotted, SoRLModel
 from compgen.vocabulary import PAD
@@ -27,7 +27,7 @@ def add_slot_edits(predictor: Predictor, problems: Sequence[Problem], rows: Sequ
         edited = {"none": filled, **_scrambled(model, filled, seeds), "knockout": empty}
         logits = {name: model.answer_logits(slotted) for name, slotted in edited.items()}
         logits["no slots"] = model.without_slots(source, prefix)
-        verdicts = {name: _is_right(predictor, each, target).tolist() for name, each in logits.items()}
+        verdicts = {name: is_right(predictor, each, target).tolist() for name, each in logits.items()}
         tokens = (filled.ids.gather(1, filled.reads) - model.placeholder).masked_fill(~filled.has_slot, 0)
         for place, index in enumerate(indices):
             row = rows[index]
@@ -35,10 +35,6 @@ def add_slot_edits(predictor: Predictor, problems: Sequence[Problem], rows: Sequ
             row["edits"] = {name: right[place] for name, right in verdicts.items()}
             if with_swaps:
                 row["swaps"] = _swaps(predictor, model, filled, place, target[place], row)
-
-
-def _is_right(predictor: Predictor, logits: Tensor, target: Tensor) -> Tensor:
-    return ((likeliest(predictor, logits) == target) | (target == PAD)).all(dim=1)
 
 
 def _scrambled(model: SoRLModel, filled: Slotted, seeds: list[int]) -> dict[str, Slotted]:
@@ -62,8 +58,8 @@ def _swaps(
         steps, news = torch.tensor(tries, device=target.device).T
         copies = filled.rows(torch.full_like(steps, place))
         copies.ids[torch.arange(len(tries)), filled.reads[place, steps]] = model.placeholder + news
-        verdicts = _is_right(predictor, model.answer_logits(copies), target).tolist()
-        for (step, new), is_right in zip(tries, verdicts, strict=True):
-            if is_right != row["edits"]["none"]:
+        verdicts = is_right(predictor, model.answer_logits(copies), target).tolist()
+        for (step, new), verdict in zip(tries, verdicts, strict=True):
+            if verdict != row["edits"]["none"]:
                 found[step].append(new)
     return found

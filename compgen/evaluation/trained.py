@@ -45,12 +45,7 @@ class TrainedRun:
 
     def explain(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[dict[str, Any]]:
         """For each input, its `prediction` and the whole `output`: a scratchpad, or rewriting's trace."""
-        texts = [inputs] if isinstance(inputs, str) else list(inputs)
-        if others := [text for text in texts if not isinstance(text, str)]:
-            raise InputError(f"inputs must be text, not {others[0]!r}")
-        problems = [solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts]
-        problems = self._adopted(problems)
-        rows = self._score(problems, "the problems", batch_size, judged=False)
+        rows = self._score(self.typed(inputs), "the problems", batch_size, judged=False)
         return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
 
     def evaluate(
@@ -62,14 +57,7 @@ class TrainedRun:
         """
         import pandas as pd
 
-        chosen = Columns.parse(columns or {}, ("columns",))
-        trained_on = PreferredColumns.parse(self.record.get("columns", {}))
-        file_read = read_problems(file, chosen if chosen.are_required else trained_on)
-        for note in file_read.notes:
-            warnings.warn(f"{file}: {note}", DataWarning, stacklevel=2)
-        problems = self._adopted(file_read.problems)
-        if self._run.vocabulary.unit == "words":
-            problems = list(map(with_single_spaces, problems))
+        problems = self.read(file, columns)
         rows = self._score(problems, str(file), batch_size, judged=True)
         constant, scorer = self.record.get("constant_answer"), self._run.recipe.scorer
         if constant is not None:
@@ -79,10 +67,26 @@ class TrainedRun:
             rows = [{"fault": None, **row} for row in rows]  # pandas would fill the gaps with NaN
         return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype({"correct": bool})
 
-    def _adopted(self, problems: list[Problem]) -> list[Problem]:
-        return list(map(TASKS.parts.get(self.record.get("task", ""), Task).adopt, problems))
+    # The next three serve `analyze` too, and are not public.
+    def typed(self, inputs: str | Iterable[str]) -> list[Problem]:
+        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+        if others := [text for text in texts if not isinstance(text, str)]:
+            raise InputError(f"inputs must be text, not {others[0]!r}")
+        return self._adopted([solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts])
 
-    def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
+    def read(self, file: str | Path, columns: Mapping[str, str | None] | None = None) -> list[Problem]:
+        chosen = Columns.parse(columns or {}, ("columns",))
+        trained_on = PreferredColumns.parse(self.record.get("columns", {}))
+        file_read = read_problems(file, chosen if chosen.are_required else trained_on)
+        for note in file_read.notes:
+            warnings.warn(f"{file}: {note}", DataWarning, stacklevel=3)
+        problems = self._adopted(file_read.problems)
+        return list(map(with_single_spaces, problems)) if self._run.vocabulary.unit == "words" else problems
+
+    def predictor_for(
+        self, problems: Sequence[Problem], place: str, batch_size: int = BATCH_SIZE, judged: bool = True
+    ) -> Predictor:
+        """Refuses problems that the model cannot read."""
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
         recipe, vocabulary = self._run.recipe, self._run.vocabulary
@@ -98,8 +102,14 @@ class TrainedRun:
             message = (
                 f"{survey.tokens[unwritable[0]]}: this model cannot write {unwritable[0]!r}, so such rows are wrong"
             )
-            warnings.warn(message, DataWarning, stacklevel=3)
-        predictor = Predictor(self._run, self.model, batch_size)
+            warnings.warn(message, DataWarning, stacklevel=4)
+        return Predictor(self._run, self.model, batch_size)
+
+    def _adopted(self, problems: list[Problem]) -> list[Problem]:
+        return list(map(TASKS.parts.get(self.record.get("task", ""), Task).adopt, problems))
+
+    def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
+        predictor, recipe = self.predictor_for(problems, place, batch_size, judged), self._run.recipe
         # A long scratchpad needs as much room here as in `evaluate`. A user's format may need facts of its own.
         known = problems if judged else [each for each in problems if each.answer and is_built_in(type(recipe.format))]
         with controlled_torch(self._device):
@@ -118,7 +128,7 @@ def load_run(
     load_plugins(plugins)
     if path.is_file() and path.suffix in (".pt", ".pth"):
         return TrainedRun(*read_published_checkpoint(path), chosen)
-    folder = _find_run(path)
+    folder = find_run(path)
     record = folder.read()
     if "files" not in record:
         raise InputError(f"{folder.path} has not finished training (it is {record['status']}); run its study again")
@@ -139,7 +149,7 @@ def load_run(
         raise InputError(f"{folder.path / RECORD} does not describe these weights ({reason}); restore it") from None
 
 
-def _find_run(path: Path) -> RunFolder:
+def find_run(path: Path) -> RunFolder:
     if (path / RECORD).is_file():
         return RunFolder(path)
     study = StudyFolder(path)

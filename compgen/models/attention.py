@@ -12,7 +12,7 @@ from compgen.models.linear import Linear
 from compgen.models.packing import Packing
 from compgen.models.positions import Positions
 
-_SHORT_ROW = 64
+_SHORT_ROW, _VECTOR = 64, 16
 
 KeysValues = tuple[Tensor, Tensor]  # each [B, H, S, D / H]
 
@@ -47,7 +47,11 @@ class Mixing(nn.Module):
 
 def attention_weights(queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
     """-> [B, H, T, S]."""
-    return torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5).softmax(dim=-1)
+    scores = torch.add(mask, queries @ keys.mT, alpha=queries.shape[-1] ** -0.5)
+    if (width := scores.shape[-1]) >= _VECTOR or not scores.is_cpu:
+        return scores.softmax(dim=-1)
+    # On rows shorter than a vector, the CPU's softmax is several times slower than on padded ones.
+    return functional.pad(scores, (0, _VECTOR - width), value=-math.inf).softmax(dim=-1)[..., :width]
 
 
 class Attention(nn.Module):

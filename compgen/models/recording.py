@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from compgen.models.attention import Attention, attention_weights
+from compgen.models.attention import Attention, Span, additive_mask, attention_weights
 from compgen.models.gpt import GPTModel
+from compgen.models.lstm import MemoryAttention
 from compgen.models.transformer import TransformerModel
 
 ENCODER, DECODER, CROSS = "encoder", "decoder", "cross"
+INPUT = "input"
 
 
 class Site(NamedTuple):
@@ -21,7 +24,7 @@ class Site(NamedTuple):
     layer: int  # from 1
 
 
-def has_attention(model: nn.Module) -> bool:
+def has_heads(model: nn.Module) -> bool:
     return isinstance(model, GPTModel | TransformerModel)
 
 
@@ -56,5 +59,40 @@ def with_attention(model: nn.Module, source: Tensor, prefix: Tensor) -> tuple[Te
         queries, keys, _, mask = inputs
         maps[site] = attention_weights(queries, keys, mask)
 
-    with on_attention(model, keep):
+    def keep_lstms(module: Any, inputs: tuple[Tensor, ...], _: Tensor) -> None:
+        features, memory, is_token = inputs
+        maps[Site(CROSS, 1)] = attention_weights(module.query(features), memory, additive_mask(is_token[:, None]))[
+            :, None
+        ]
+
+    with on_attention(model, keep), ExitStack() as hooks:
+        for module in model.children():
+            if isinstance(module, MemoryAttention):
+                hooks.enter_context(module.register_forward_hook(keep_lstms))
         return model(source, prefix), maps
+
+
+@contextmanager
+def on_stream(model: nn.Module, hook: Callable[[str, Tensor], Tensor | None]) -> Iterator[None]:
+    """For one forward pass of a GPT, or a Transformer's encoder. What the hook returns replaces what it was given.
+
+    It has a name and the residual stream [B, T, D]: before the first layer, and after each.
+    """
+    assert isinstance(model, GPTModel | TransformerModel)
+    stack, uses, passes = model.stack if isinstance(model, GPTModel) else model.encoder, count(1), count()
+
+    def visit(name: str, stream: Tensor, span: Span) -> Tensor:
+        changed = hook(name, span.packing.unpack(stream))
+        return stream if changed is None else span.packing.pack(changed)
+
+    def before(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        return None if next(passes) else (visit(INPUT, *inputs[:2]), *inputs[1:])
+
+    def after(_: nn.Module, inputs: tuple[Any, ...], outputs: tuple[Tensor, Any]) -> tuple[Tensor, Any]:
+        return visit(f"layer {next(uses)}", outputs[0], inputs[1]), outputs[1]
+
+    with ExitStack() as hooks:
+        hooks.enter_context(stack.layers[0].register_forward_pre_hook(before))
+        for layer in stack.layers:
+            hooks.enter_context(layer.register_forward_hook(after))
+        yield

@@ -14,7 +14,7 @@ from compgen.report.page import render_page
 from compgen.report.results import Gathered, write_csv
 from compgen.report.section import Section
 from compgen.report.tables import build_tables
-from compgen.study.folder import FIGURES, REPORT, RESULTS, TABLES, StudyFolder
+from compgen.study.folder import REPORT, RESULTS, StudyFolder
 from generator.storage import write_file
 
 
@@ -47,7 +47,7 @@ def write_report(gathered: Gathered, folder: StudyFolder) -> Report:
     accuracy, own = _accuracy(gathered, summary), declared.section(gathered)
     further = (comparisons, errors, calibration, ladder, subtasks, abstractions)
     sections = [own, accuracy, *(module.section(gathered) for module in further)]
-    writer = SectionWriter(folder.path, TABLES, FIGURES, cautions)
+    writer = SectionWriter(folder.path, cautions)
     parts = [part for part in map(writer.write, sections) if part.tables or part.figures or part.notes]
     writer.set_aside_stale_files(folder.new_archive)
     numbers = {name: frame for section in sections for name, frame in section.numbers.items()}

@@ -11,7 +11,7 @@ from compgen.report.results import write_csv
 from compgen.report.section import Section
 from compgen.report.style import COLUMN_INCHES, Chart, paper_style
 from compgen.report.tables import Table
-from compgen.study.folder import WRITTEN
+from compgen.study.folder import FIGURES, TABLES, WRITTEN
 from generator.errors import InputError
 from generator.storage import read_record, write_file, write_record
 
@@ -40,18 +40,18 @@ class ShownSection:
 
 
 class SectionWriter:
-    """`tables` and `figures` are folders within `root`. `cautions` go under every table."""
+    """`cautions` go under every table."""
 
-    def __init__(self, root: Path, tables: str, figures: str, cautions: Sequence[str] = ()) -> None:
-        self._root, self._tables, self._figures, self._cautions = root, tables, figures, cautions
+    def __init__(self, root: Path, cautions: Sequence[str] = ()) -> None:
+        self._root, self._cautions = root, cautions
         self._written: list[str] = []
         self._taken: set[tuple[str, str]] = set()
 
     def write(self, section: Section) -> ShownSection:
         for name, frame in section.numbers.items():
-            write_csv(self._path(f"{self._tables}/{name}.csv"), frame)
+            write_csv(self._path(f"{TABLES}/{name}.csv"), frame)
         for table in section.tables:
-            stem = self._free(self._tables, table.name)
+            stem = self._free(TABLES, table.name)
             write_file(self._path(f"{stem}.md"), table.markdown(self._cautions))
             write_file(self._path(f"{stem}.tex"), table.latex(self._cautions))
         with paper_style():
@@ -63,9 +63,7 @@ class SectionWriter:
         earlier = None
         with suppress(InputError):
             earlier = read_record(self._root / WRITTEN, "files")["files"]
-        present = [
-            f"{kind}/{path.name}" for kind in (self._tables, self._figures) for path in (self._root / kind).glob("*")
-        ]
+        present = [f"{kind}/{path.name}" for kind in (TABLES, FIGURES) for path in (self._root / kind).glob("*")]
         ours = [name for name in present if (name in earlier if earlier else _USUAL.fullmatch(Path(name).name))]
         if stale := [name for name in ours if name not in self._written]:
             archive = new_archive()
@@ -75,14 +73,13 @@ class SectionWriter:
         write_record(self._root / WRITTEN, {"files": self._written})
 
     def _write_chart(self, chart: Chart) -> ShownFigure:
-        stem, png = self._free(self._figures, chart.name), chart.render("png")
+        stem, png = self._free(FIGURES, chart.name), chart.render("png")
         chart.figure.set_layout_engine("none")  # laying it out is the slow part, and is done
         for kind in chart.formats:
             write_file(self._path(f"{stem}.{kind}"), png if kind == "png" else chart.render(kind))
         write_csv(self._path(f"{stem}.csv"), chart.numbers)
-        return ShownFigure(
-            f"{stem}.{chart.formats[0]}", chart.caption, chart.figure.get_figwidth() > COLUMN_INCHES, png
-        )
+        is_wide = bool(chart.figure.get_figwidth() > COLUMN_INCHES)
+        return ShownFigure(f"{stem}.{chart.formats[0]}", chart.caption, is_wide, png)
 
     def _free(self, folder: str, name: str) -> str:
         """Some file systems ignore letter case."""

@@ -28,17 +28,19 @@ def line_panels(
     width: float = COLUMN_INCHES,
     is_share: bool = True,
     may_be_logarithmic: bool = False,
+    joined: bool = True,
+    across: int = 0,
 ) -> Figure:
-    """Numbers in `x` are joined by lines, and texts are set side by side. `labels` are the axes'."""
+    """Numbers in `x` are joined by lines, and texts are set side by side. `across` is the most panels in a line."""
     rows = rows.assign(_hue=rows[hue].astype(str) if hue else "", _panel=rows[panels].astype(str) if panels else "")
     numbers = pd.to_numeric(rows[x], errors="coerce")
-    texts = list(rows[x].astype(str).unique()) if numbers.isna().any() else []
+    texts = list(rows[x].astype(str).unique()) if numbers.isna().any() or not joined else []
     rows["_x"] = rows[x].astype(str).map(texts.index) if texts else numbers
     looks, groups = looks_for(list(rows["_hue"].unique())), list(rows.groupby("_panel", sort=False))
-    lines = math.ceil(len(groups) / max(round(width / _PANEL_INCHES), 1))
+    lines = math.ceil(len(groups) / (across or max(round(width / _PANEL_INCHES), 1)))
     columns = math.ceil(len(groups) / lines)
     key = {name: key_line(**look) for name, look in looks.items()} if hue else {}
-    figure = new_figure(2.0 if lines == 1 else 0.5 + 1.05 * lines, key, width)
+    figure = new_figure(2.0 if lines == 1 else 0.5 + min(max(0.65 * width / columns, 1.05), 1.6) * lines, key, width)
     grid, scale = figure.subplots(lines, columns, sharey=True, squeeze=False).flatten(), 100 if is_share else 1
     for axes, (title, panel) in zip(grid, groups, strict=False):
         for name, own in panel.sort_values("_x").groupby("_hue"):
@@ -118,7 +120,7 @@ def _draw_line(axes: Axes, at: pd.Series, values: pd.DataFrame, look: dict[str, 
         axes.vlines(at, values["low"], values["high"], color=look["color"], linewidth=0.8)
     every = math.ceil(len(at) / _MOST_MARKED) if joined else 1
     style: dict[str, Any] = {"linestyle": "-" if joined else "none", "markevery": every, "markersize": 3, **look}
-    axes.plot(at, values["mean"], clip_on=False, zorder=3, **style)
+    axes.plot(at, values["mean"], clip_on=bool((values["mean"] < 0).any()), zorder=3, **style)
 
 
 def _shortened(text: str, most: int) -> str:

@@ -97,7 +97,7 @@ def renamed(smoke, tmp_path_factory):
 
 def test_names_stay_text_and_the_table_has_its_flags(renamed):
     page = renamed.html.read_text()
-    assert "<script>" not in page and "<i>" not in page and "&lt;i&gt;50%" in page
+    assert "<script>x" not in page and "<i>" not in page and "&lt;i&gt;50%" in page
     assert ",'=1+1," in (renamed.folder / "results.csv").read_text()
     assert list(compgen.load_results(renamed.folder)["model"].unique()) == NAMES
     assert (

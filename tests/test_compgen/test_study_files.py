@@ -177,7 +177,8 @@ def test_values_survive_being_written(value):
 
 def test_every_setting_is_in_the_manual():
     manual = "".join(
-        (ROOT / "docs" / page).read_text() for page in ("study-files.md", "models.md", "rewriting.md", "digits.md")
+        (ROOT / "docs" / page).read_text()
+        for page in ("study-files.md", "models.md", "rewriting.md", "digits.md", "ladder.md", "carries.md")
     )
     studies = [
         load_study("smoke"),
