@@ -7,6 +7,7 @@ import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
+from unittest import mock
 
 import compgen
 from compgen.training.loop import take_steps
@@ -44,6 +45,12 @@ def write(name, content):
 def run_folder(out, model):
     (folder,) = Path(out).glob(f"runs/{model}-seed0-*")
     return folder
+
+
+def run_without_figures(study, out):
+    """As the fixture `blank_figures`, for fixtures that outlive a test."""
+    with mock.patch("compgen.report.style.Chart.render", return_value=b""):
+        return compgen.run_study(study, out, device="cpu", quiet=True)
 
 
 def outputs(out):

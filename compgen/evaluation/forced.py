@@ -54,7 +54,10 @@ def is_right(predictor: Predictor, logits: Tensor, target: Tensor) -> Tensor:
 def add_confidence(predictor: Predictor, problems: Sequence[Problem], rows: Sequence[Row]) -> None:
     """The chance that the model gives to the whole of its own output, where an answer could be read from it."""
     recipe = predictor.run.recipe
-    if not (recipe.decoder.writes_once and (recipe.train.epochs or recipe.train.start_from)):
+    # The chance of one way of working is not that of its answer.
+    if recipe.format.shows_working or not (
+        recipe.decoder.writes_once and (recipe.train.epochs or recipe.train.start_from)
+    ):
         return
     read = [(recipe.format.prompt(each), row) for each, row in zip(problems, rows, strict=True)]
     read = [(prompt, row) for prompt, row in read if row["prediction"] is not None]

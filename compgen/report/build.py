@@ -63,6 +63,8 @@ def _accuracy(gathered: Gathered, summary: pd.DataFrame) -> Section:
     part = Section("Accuracy", build_tables(summary, prose.legend(gathered, summary)), numbers={"summary": summary})
     if gathered.finished:
         watched, published = watched_splits(gathered), gathered.index.study.get("published_curves") or {}
-        part.charts = chain(build_charts(summary, gathered.finished, published), watched_chart(watched))
+        part.charts = chain(
+            build_charts(summary, gathered.finished, published), watched_chart(watched, list(gathered.arms))
+        )
         part.numbers |= {"held_out_over_training": watched} if len(watched) else {}
     return part

@@ -48,16 +48,16 @@ def section(gathered: "Gathered") -> Section:
         f"ECE is the mean gap between confidence and accuracy over {_BINS} equal bins, in points.",
     ]
     table = measure_table(FAMILY, "Confidence and accuracy (%)", held_out(summary), _COLUMNS, notes)
-    return Section("Calibration", [table], _reliability(held_out(summary)), {FAMILY: summary})
+    return Section("Calibration", [table], _reliability(held_out(summary), list(gathered.arms)), {FAMILY: summary})
 
 
-def _reliability(summary: pd.DataFrame) -> Iterator[Chart]:
+def _reliability(summary: pd.DataFrame, arms: list[str]) -> Iterator[Chart]:
     bins, keys = summary[(summary["value"] != "") & (summary["n"] >= _FEWEST_DRAWN)], ["model", "split", "value"]
     stated = bins[bins["measure"] == _CONFIDENCE].assign(confidence=lambda rows: 100 * rows["mean"])
     rows = bins[bins["measure"] == _ACCURACY].merge(stated[[*keys, _CONFIDENCE]], on=keys)
     if 0 < max(rows["split"].nunique(), rows["model"].nunique()) <= _MOST_DRAWN:
         labels = "Confidence (%)", "Accuracy (%)"
-        figure = line_panels(rows.drop(columns=["low", "high"]), _CONFIDENCE, "model", "split", labels)
+        figure = line_panels(rows.drop(columns=["low", "high"]), _CONFIDENCE, "model", "split", labels, order=arms)
         for axes in figure.axes:
             axes.axline((0, 0), slope=1, color=GREY, linestyle=":", linewidth=0.8)
             axes.set(xlim=(0, 102), ylim=(0, 102), xticks=[0, 50, 100])

@@ -29,9 +29,9 @@ def over_epochs(gathered: "Gathered", prefix: str, name: str) -> pd.DataFrame:
     return groups.agg(seeds=("mean", "size"), mean=("mean", "mean"))
 
 
-def watched_chart(watched: pd.DataFrame) -> Iterator[Chart]:
+def watched_chart(watched: pd.DataFrame, arms: list[str]) -> Iterator[Chart]:
     if 0 < max(watched["split"].nunique(), watched["model"].nunique()) <= _MOST_DRAWN:
-        figure = line_panels(watched, "epoch", "model", "split", ("Epoch", "Accuracy (%)"))
+        figure = line_panels(watched, "epoch", "model", "split", ("Epoch", "Accuracy (%)"), order=arms)
         caption = (
             "Held-out accuracy over training, on a sample of each split, as means over seeds. Nothing is chosen by it."
         )

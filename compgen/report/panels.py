@@ -30,13 +30,18 @@ def line_panels(
     may_be_logarithmic: bool = False,
     joined: bool = True,
     across: int = 0,
+    order: Sequence[str] = (),
 ) -> Figure:
-    """Numbers in `x` are joined by lines, and texts are set side by side. `across` is the most panels in a line."""
+    """Numbers in `x` are joined by lines, and texts are set side by side.
+
+    `across` is the most panels in a line. Hues take their looks by `order`, so that a model has the same in every figure.
+    """
     rows = rows.assign(_hue=rows[hue].astype(str) if hue else "", _panel=rows[panels].astype(str) if panels else "")
     numbers = pd.to_numeric(rows[x], errors="coerce")
     texts = list(rows[x].astype(str).unique()) if numbers.isna().any() or not joined else []
     rows["_x"] = rows[x].astype(str).map(texts.index) if texts else numbers
-    looks, groups = looks_for(list(rows["_hue"].unique())), list(rows.groupby("_panel", sort=False))
+    hues, groups = list(rows["_hue"].unique()), list(rows.groupby("_panel", sort=False))
+    looks = {name: look for name, look in looks_for(list(dict.fromkeys([*order, *hues]))).items() if name in hues}
     lines = math.ceil(len(groups) / (across or max(round(width / _PANEL_INCHES), 1)))
     columns = math.ceil(len(groups) / lines)
     key = {name: key_line(**look) for name, look in looks.items()} if hue else {}

@@ -31,7 +31,7 @@ _TIMING_SECONDS = 1.5
 _TIMED_STEPS = 30
 _FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
 _VALIDATION_SHARE = 0.5  # that, and its loss
-_MATERIAL = ("split", "rows", "also", "loss", "windows", "text", "optimizer")
+_MATERIAL = ("split", "rows", "packs", "adds", "repeats", "also", "loss", "windows", "text", "optimizer")
 _START_SECONDS = 3  # importing torch in a worker
 
 
@@ -69,10 +69,10 @@ class _Timing:
     per_row: float  # a row may be several examples, or part of a window
 
     def seconds(self, splits: SplitSet, settings: Training, epochs: int) -> float:
-        rows = {name: split["rows"] for name, split in splits.manifest["splits"].items()}
+        rows = {name: splits.rows(name) for name in splits.hashes}
         trained = settings.steps_per_epoch(self.examples) * min(settings.batch_size, self.examples)
         scored = sum(count for name, count in rows.items() if name not in splits.for_training)
-        scored += min(settings.rows or rows[settings.split], settings.scored_rows)
+        scored += sum(min(count, settings.scored_rows) for count in _training_rows(splits, settings))
         judged = epochs * _VALIDATION_SHARE * rows.get(VALIDATION, 0) + _FORWARD_SHARE * scored
         return self.per_example * epochs * trained + self.per_row * judged
 
@@ -108,6 +108,10 @@ def plan_study(
     return Estimate(runs, device, jobs)
 
 
+def _training_rows(splits: SplitSet, settings: Training) -> list[int]:
+    return [settings.rows or splits.rows(settings.split), *map(splits.rows, settings.further_splits)]
+
+
 def _cost_key(run: Run, dataset: str) -> str:
     paths = run.recipe.train.model_dump(
         include={"batch_size", "batches", "precision", "stack", "cuda_graph", *_MATERIAL}
@@ -140,7 +144,7 @@ def _time_steps(run: Run, splits: SplitSet, device: torch.device, together: int)
         raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
     per_example = (_clock(device) - start) / rows
     in_all = examples.tokens / settings.windows if settings.windows else len(examples)
-    per_row = per_example * in_all / (settings.rows or splits.manifest["splits"][settings.split]["rows"])
+    per_row = per_example * in_all / (sum(_training_rows(splits, settings)) + settings.repeats)
     parameters = sum(parameter.numel() for parameter in trainers[0].model.parameters())
     return _Timing(parameters, len(examples), per_example, per_row)
 

@@ -1,6 +1,6 @@
 # To score a real GPT-3 test set: --set data.splits.digits2=two_digit_addition.jsonl
 name: calculon-small
-description: The study `calculon` on two-digit sums alone, for a few hundred steps; not a replication.
+description: The study `calculon` on two-digit sums alone, for 120 steps; not a replication.
 cost: 3 runs, about 40 core-minutes
 extends: calculon
 data:
@@ -9,5 +9,13 @@ data:
     digits3: null
     digits4: null
     digits5: null
-train: {epochs: 1, batch_size: 8, loss: answer, lr: 2e-4, warmup_steps: 20, scored_rows: 100}
+train:
+  epochs: 1
+  epoch_steps: 120
+  batch_size: 8
+  loss: answer
+  lr: 2e-4
+  warmup_steps: 10
+  scored_rows: 64
+  watched_rows: 0
 seeds: [0]

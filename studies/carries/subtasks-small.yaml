@@ -1,7 +1,7 @@
 # Settings were chosen on the validation split alone.
 name: subtasks-small
 description: The study `subtasks` with a small model and a short recipe; not a replication.
-cost: 3 runs, about 1 core-minute each
+cost: 6 runs, about 4 core-minutes
 data:
   task: carries
   splits:
@@ -10,7 +10,9 @@ data:
     uniform: [{count: 10000, enrichment: 0}]
   evaluation: true
 models:
-  gpt: {arch: gpt, width: 48, heads: 3, layers: 2, feedforward: 96, dropout: 0, positions: learned, max_positions: 24}
+  gpt: &gpt
+    {arch: gpt, width: 48, heads: 3, layers: 2, feedforward: 96, dropout: 0, positions: learned, max_positions: 24}
+  brief: {<<: *gpt, train: {epochs: 5}}  # a quarter of the steps, to leave failures to look at
 format: fixed-width
 decoder: fixed-width
 train:

@@ -1,3 +1,4 @@
+# The baseline with no operand excluded is the study `formats`.
 name: excluded-operands
 description: Are sums right for numbers that training never showed?
 cost: 18 runs, for a GPU

@@ -13,7 +13,7 @@ models:
     arch: nanogpt
     max_positions: 1024
     format: simplified
-    train: {epoch_steps: 1000, batch_size: 16, windows: 1024, warmup_steps: 0}
+    train: &long {epoch_steps: 1000, batch_size: 16, windows: 1024, warmup_steps: 0}
   detailed: &detailed
     arch: nanogpt
     max_positions: 1024
@@ -27,7 +27,7 @@ models:
     train: {start_from: plain, split: train_4, lr: 1e-4, min_lr: 0}
   simplified-then-4:
     <<: *simplified
-    train: {start_from: simplified, split: train_4, batch_size: 16, windows: 1024, lr: 1e-5, min_lr: 0, rows: 5000}
+    train: {<<: *long, start_from: simplified, split: train_4, lr: 1e-5, min_lr: 0, rows: 5000}
   detailed-then-4:
     <<: *detailed
-    train: {start_from: detailed, split: train_4, batch_size: 16, windows: 1024, lr: 1e-6, min_lr: 0}
+    train: {<<: *long, start_from: detailed, split: train_4, epoch_steps: 250, batch_size: 80, lr: 1e-6, min_lr: 0}

@@ -14,7 +14,7 @@ models:
   plain-to-plain:
     {<<: *model, format: plain, train: {start_from: plain, split: train_4, rows: 20000}}
   plain-to-reverse:
-    {<<: *model, format: reverse, train: {start_from: plain, split: train_4, rows: 10000}}
+    {<<: *model, format: reverse, train: {start_from: plain, split: train_4, rows: 10000, epoch_steps: 500}}
   plain-to-simplified:
     {<<: *model, format: simplified, train: {start_from: plain, split: train_4, rows: 5000}}
   plain-to-detailed:
@@ -22,7 +22,7 @@ models:
   reverse-to-plain:
     {<<: *model, format: plain, train: {start_from: reverse, split: train_4, rows: 20000}}
   reverse-to-reverse:
-    {<<: *model, format: reverse, train: {start_from: reverse, split: train_4, rows: 10000}}
+    {<<: *model, format: reverse, train: {start_from: reverse, split: train_4, rows: 10000, epoch_steps: 500}}
   reverse-to-simplified:
     {<<: *model, format: simplified, train: {start_from: reverse, split: train_4, rows: 5000}}
   reverse-to-detailed:
@@ -30,7 +30,7 @@ models:
   simplified-to-plain:
     {<<: *model, format: plain, train: {start_from: simplified, split: train_4, rows: 20000}}
   simplified-to-reverse:
-    {<<: *model, format: reverse, train: {start_from: simplified, split: train_4, rows: 10000}}
+    {<<: *model, format: reverse, train: {start_from: simplified, split: train_4, rows: 10000, epoch_steps: 500}}
   simplified-to-simplified:
     {<<: *model, format: simplified, train: {start_from: simplified, split: train_4, rows: 5000}}
   simplified-to-detailed:
@@ -38,7 +38,7 @@ models:
   detailed-to-plain:
     {<<: *model, format: plain, train: {start_from: detailed, split: train_4, rows: 20000}}
   detailed-to-reverse:
-    {<<: *model, format: reverse, train: {start_from: detailed, split: train_4, rows: 10000}}
+    {<<: *model, format: reverse, train: {start_from: detailed, split: train_4, rows: 10000, epoch_steps: 500}}
   detailed-to-simplified:
     {<<: *model, format: simplified, train: {start_from: detailed, split: train_4, rows: 5000}}
   detailed-to-detailed:

@@ -1,3 +1,4 @@
+# The sizes and the decay were chosen on a smaller problem: training on 1-5 digits, and scoring 10.
 name: long-addition-small
 description: The study `long-addition` with small models and a short recipe; not a replication.
 cost: 9 runs, about 40 core-minutes
@@ -25,12 +26,13 @@ models:
   ordinary: {<<: *coupled, positions: learned, max_positions: 72}
 train:
   epochs: 8
-  epoch_steps: 750
+  epoch_steps: 1500
   batch_size: 32
   optimizer: muon
   lr: 5e-3
   betas: [0.9, 0.98]
-  weight_decay: 0.1
+  weight_decay: 0.3
+  decay_on: matrices
   clip: 1
   select: last
   scored_rows: 2000

@@ -6,7 +6,7 @@ data: {text: stand-in}
 models:
   reverse: null
   mixed: &model {arch: nanogpt, max_positions: 1024, train: {text: true, also: {detailed: 3000}}}
-  sums-only: {<<: *model, train: {}}
+  sums-only: {<<: *model, train: {also: {detailed: 3000}}}
   mixed-1-shot:
     {<<: *model, decoder: {shots: 1}, train: {start_from: mixed, epochs: 0}}
   mixed-3-shot:

@@ -25,15 +25,16 @@ models:
 format: {name: fixed-width, begin: true}
 decoder: fixed-width
 train:
-  epochs: 5
+  epochs: 8
   epoch_steps: 1000
-  batch_size: 64
+  batch_size: 32
   lr: 1e-2
   warmup_steps: 0
   schedule: linear
   betas: [0.85, 0.99]
   select: last
   scored_rows: 1000
+  watched_rows: 0
   stack: true
 diagnostics: [ladder]
 fit_threshold: 0.99

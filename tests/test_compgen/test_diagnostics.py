@@ -6,7 +6,7 @@ from statistics import fmean
 
 import pytest
 import torch
-from helpers import read_jsonl, run_folder
+from helpers import read_jsonl, run_folder, run_without_figures
 from small_models import VOCABULARY
 
 import compgen
@@ -37,7 +37,7 @@ LADDER = {
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    return compgen.run_study(LADDER, tmp_path_factory.mktemp("ladder") / "out", device="cpu", quiet=True)
+    return run_without_figures(LADDER, tmp_path_factory.mktemp("ladder") / "out")
 
 
 def ids(text):
@@ -93,9 +93,9 @@ def test_forced_digits_margins_and_confidence_are_the_models(report):
     for row in (row for row in rows if row["split"] == "carry_in"):
         logits = model(ids(row["input"]), ids("=" + row["target"][:-1]))[0, :, 3:13]
         assert row["forced"] == "".join(map(str, logits.argmax(dim=1).tolist()))
-        assert row["flag_margin"] == pytest.approx(logits[1, int(row["target"][1])] - logits[1, 1], abs=1e-3)
+        assert row["flag_margin"] == pytest.approx(float(logits[1, int(row["target"][1])] - logits[1, 1]), abs=1e-3)
         chances = model(ids(row["input"]), ids("=" + row["output"][:-1]))[0].softmax(dim=1)
-        assert row["confidence"] == pytest.approx(chances.gather(1, ids(row["output"]).T).prod(), abs=1e-3)
+        assert row["confidence"] == pytest.approx(chances.gather(1, ids(row["output"]).T).prod().item(), abs=1e-3)
         assert 0 < sum(row["attention"][0]) < 1
 
 
@@ -178,7 +178,7 @@ def test_a_sorl_study_reports_its_tokens_and_edits():
         "diagnostics": ["subtasks"],
         "seeds": [0],
     }
-    report = compgen.run_study(study, "out", device="cpu", quiet=True)
+    report = run_without_figures(study, "out")
     rows = [row for row in read_jsonl(run_folder("out", "sorl") / "predictions.jsonl") if row["split"] == "add_C4"]
     assert all(row["edits"]["none"] == row["correct"] and len(row["swaps"]) == 3 for row in rows)
     tokens = report.tables["abstraction_tokens"].query("split != 'val' and pairing == 'label after'")

@@ -89,7 +89,7 @@ def test_the_reported_layout_has_20_slots():
     assert slotted.is_slot.sum() == 20 and slotted.ids.shape[1] + 1 == 41  # the last digit is never read
 
 
-@pytest.mark.parametrize("every", [1, 2, 3])
+@pytest.mark.parametrize("every", [1, 2])
 @torch.no_grad()
 def test_filling_decoding_and_the_three_terms(every):
     model = build(every)

@@ -165,4 +165,9 @@ def test_the_bytes_are_pinned():
 
     drawn = pin(generate(operation="add_sub", evaluation=True, splits={"train": {"count": 100}}))
     packs = pin(compgen.generate({"data": {"task": "ladder", "suite_rows": 9, "pack_rows": 9, "draws": 2}}, "ladder"))
-    assert [drawn["train"], drawn["sub_B5"], packs["carry_in"], packs["train_tensblind"]] == PINS
+    assert [drawn["train"], drawn["sub_B5"], packs["carry_in"], packs["train_tensblind"]] == [
+        "7c89e1235030",
+        "4246727c1473",
+        "07092f4052e0",
+        "16c7712dec8e",
+    ]

@@ -1,0 +1,5 @@
+name: calculon-subtraction-small
+description: The study `calculon-small` on differences; not a replication.
+cost: 3 runs, about 40 core-minutes
+extends: calculon-small
+data: {operation: sub}
