@@ -70,7 +70,7 @@
   // Leaves stand side by side, and a parent above the middle of its children.
   function drawTree(holder, nodes) {
     const svg = add(holder, "svg", "", {role: "img", "aria-label": "The expression's tree"}), stack = [];
-    const label = (sign, value) => value ? `${SIGNS[sign] ?? sign} = ${value}` : sign;
+    const label = (sign, value) => value ? `${SIGNS[sign] ?? sign} → ${value}` : sign;
     const step = 10 + 5 * Math.max(...nodes.map(([sign, , value]) => label(sign, value).length), 4);
     let leaves = 0, lowest = 0;
     for (const [sign, arity, value] of nodes) {

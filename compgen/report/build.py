@@ -51,7 +51,7 @@ def write_report(gathered: Gathered, folder: StudyFolder) -> Report:
     parts = [part for part in map(writer.write, sections) if part.tables or part.figures or part.notes]
     writer.set_aside_stale_files(folder.new_archive)
     numbers = {name: frame for section in sections for name, frame in section.numbers.items()}
-    findings = prose.findings(summary, numbers.get(comparisons.PAIRS))
+    findings = prose.findings(gathered, summary, numbers.get(comparisons.PAIRS, pd.DataFrame()))
     write_file(folder.path / REPORT, render_page(gathered, folder.path, findings, cautions, parts))
     table = accuracy.tables[0]
     notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *own.notes]

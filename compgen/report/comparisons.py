@@ -44,8 +44,11 @@ def section(gathered: Gathered) -> Section:
 
 def compare(gathered: Gathered, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
     """A row per pair and held-out split on which both have the same rows. These are one family of tests."""
-    found = [(split, *pair, *paired) for pair in pairs for split, *paired in _paired(gathered, *pair)]
-    rows = [[*keys, gap.mean, *gap.interval(), gap.by_seed, gap.p, gap] for *keys, gap in found]
+    rows = [
+        [split, *pair, n, seeds, gap.mean, *gap.interval(), gap.by_seed, gap.p, gap]
+        for pair in pairs
+        for split, n, seeds, gap in _paired(gathered, *pair)
+    ]
     frame = held_out(pd.DataFrame(rows, columns=[*_COLUMNS, "gap"]))
     splits = list(frame["split"].unique())
     frame = frame.sort_values("split", key=lambda names: names.map(splits.index), kind="stable")

@@ -102,7 +102,7 @@ def section(gathered: "Gathered") -> Section:
     forced = {(_FORCED, value): value for value in shown[shown["measure"] == _FORCED]["value"]}
     flag = {(_MARGIN, ""): _MARGIN, (_RATE, ""): f"{_RATE} (%)"}
     flag |= {(_ATTENTION, value): value for value in shown[shown["measure"] == _ATTENTION]["value"]}
-    tens = {}
+    tens: dict[tuple[str, str], str] = {}
     for side in sides:
         tens |= {(_TENS, f"{side}: {name}"): f"{side}: {name}" for name in ("mean", "guessing")}
         tens["tens too low", side] = f"{side}: too low (%)"

@@ -43,7 +43,7 @@ def legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
     return lines
 
 
-def findings(summary: pd.DataFrame, compared: pd.DataFrame | None) -> list[str]:
+def findings(gathered: Gathered, summary: pd.DataFrame, compared: pd.DataFrame) -> list[str]:
     """A line per held-out split: the highest mean, and whether its lead can be told from noise."""
     lines, splits = [], list(held_out(summary[summary["slice"] == ALL]).groupby("split", sort=False))
     for split, rows in splits[:_MOST_FINDINGS]:
@@ -52,7 +52,7 @@ def findings(summary: pd.DataFrame, compared: pd.DataFrame | None) -> list[str]:
             f"On {split}, {best.model} {'is highest, at' if rest else 'scores'} {percent(best.accuracy)}% "
             f"({percent_range(best.low, best.high)}); the constant answer scores {percent(best.constant)}%."
         )
-        for pair in compared[compared["split"] == split].itertuples() if compared is not None and rest else ():
+        for pair in compared[compared["split"] == split].itertuples() if len(compared) and rest else ():
             if {pair.model, pair.against} == {best.model, rest[0].model}:
                 verdict = "holds" if pair.p_corrected < ALPHA else "cannot be told from noise"
                 basis = " With one seed, that counts rows alone." if pair.seeds == 1 else ""
@@ -60,7 +60,8 @@ def findings(summary: pd.DataFrame, compared: pd.DataFrame | None) -> list[str]:
                     f" Its lead over {rest[0].model} ({percent(rest[0].accuracy)}%) {verdict}, "
                     f"after correcting for {len(compared)} comparison{'s' * (len(compared) > 1)}.{basis}"
                 )
-        lines.append(line)
+        aids = next(iter(gathered.arms[best.model].values())).record.get("aids")
+        lines.append(f"{line} It had help: {', '.join(aids)}." if aids else line)
     return lines + [f"The table has {len(splits) - len(lines)} more splits."] * (len(splits) > len(lines))
 
 
@@ -127,7 +128,12 @@ def _parts(config: Mapping[str, Any]) -> str:
 
 def _settings(values: Mapping[str, Any]) -> str:
     """Without those that are switched off."""
-    return ", ".join(f"{key} {as_text(value)}" for key, value in values.items() if value)
+    return ", ".join(f"{key} {as_text(value)}" for key, value in values.items() if value or _is_zero(key, value))
+
+
+def _is_zero(key: str, value: Any) -> bool:
+    """And worth saying."""
+    return value == 0 and key in ("seed", "dropout", "weight_decay", "min_lr", "abstractions")
 
 
 def _grouped(told: Mapping[str, str]) -> dict[str, str]:

@@ -66,7 +66,8 @@ class Columnar(NamedTuple):
     def labels(self, naming: Naming = "card") -> list[str]:
         """One per answer digit, the overflow digit first."""
         plain, generating, poised, using, cascading = LABELS[naming][self.operator]
-        labels, carry = [], False
+        labels: list[str] = []
+        carry = False
         for kind in self.kinds + STOPS:
             if kind == PROPAGATES:
                 # The later scheme sees that no carry can ever come into the units.

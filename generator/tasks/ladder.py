@@ -30,7 +30,7 @@ class Ladder(Task):
             return Random(derive_seed(self.seed, "ladder", *purpose))
 
         pools = Pools()
-        yield Split(TRAIN, _problems(product(range(100), repeat=2), _NARROW))
+        yield Split(TRAIN, _problems(product(range(100), range(100)), _NARROW))
         for name in SUITES:
             yield Split(name, _problems(pools.suite(name, self.suite_rows, stream(name)), _WIDE))
         yield Split(f"{TRAIN}_mixed", _problems(pools.mixed(), _WIDE))

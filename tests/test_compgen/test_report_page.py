@@ -100,7 +100,7 @@ def test_the_methods_paragraph_and_the_command_that_repeats_it(smoke):
 def test_the_page_in_a_browser(width, smoke, blank_figures):
     playwright = pytest.importorskip("playwright.sync_api")
     rows = [f"((1 + {number}) * -2),{-2 - 2 * number},{MARKUP if number % 2 else '=1'}" for number in range(8)]
-    write("odd.csv", "\n".join(["input,output,group", *rows, f"{MARKUP},1,x"]))
+    write("odd.csv", "\n".join(["input,output,group", *rows, *(f"{MARKUP}{number},1,x" for number in range(8))]))
     splits = {name: str(smoke.folder / f"data/{name}.jsonl") for name in ("train", "val", "test")}
     changes = {"data": {"task": "files", "splits": {**splits, "odd": "odd.csv"}}, "format.extra_characters": MARKUP}
     changes |= {"name": MARKUP, "models": {MARKUP: {"arch": "lstm", "hidden": 8}}}
@@ -126,9 +126,9 @@ def test_the_page_in_a_browser(width, smoke, blank_figures):
         page.select_option("#browse-verdict", label="all")
         page.select_option("#browse-split", label="odd")
         page.select_option("#browse-slice", label="all")
-        assert shown()[-1] == MARKUP
+        assert shown()[-1] == f"{MARKUP}7"
         page.click("#browse-rows tr:nth-child(4)")
-        assert page.locator("#browse-detail text").all_text_contents() == ["1", "3", "+ = 4", "-2", "× = -8"]
+        assert page.locator("#browse-detail text").all_text_contents() == ["1", "3", "+ → 4", "-2", "× → -8"]
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.inner_text("h1") == MARKUP and not page.locator("i").count() and not troubles
