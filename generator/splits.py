@@ -85,6 +85,11 @@ class SplitSet:
     def for_training(self) -> list[str]:
         return list(filter(is_for_training, self.manifest["splits"]))
 
+    @property
+    def held_out(self) -> list[str]:
+        """Those that every run is scored on, `val` included."""
+        return [name for name in self.manifest["splits"] if not is_for_training(name)]
+
     def draws(self, name: str) -> int:
         return self.manifest["splits"][name].get("draws", 1)
 

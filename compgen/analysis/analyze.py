@@ -104,8 +104,7 @@ def _study_rows(study: StudyFolder, folder: Path, split: str | None) -> tuple[st
     if not entries:
         raise InputError(f"{folder} is not among a study's current runs, so its data is not known; give --data FILE")
     splits = SplitSet(study.path / entries[0].dataset)
-    held_out = [name for name in splits.hashes if name not in splits.for_training]
-    split = split or (VALIDATION if VALIDATION in held_out else [*held_out, *splits.hashes][0])
+    split = split or (VALIDATION if VALIDATION in splits.hashes else [*splits.held_out, *splits.hashes][0])
     if split not in splits.hashes:
         raise InputError(f"there is no split {split!r}. {suggest(split, splits.hashes)}")
     return f"the split {split}", list(splits.problems(split))

@@ -21,8 +21,7 @@ _WORK, _WORD_BITS, _FEWEST_ROWS, _CELLS = 300_000_000, 64, 20, 4_000_000
 def chance_baselines(splits: SplitSet) -> dict[str, dict[str, Any]]:
     """By split that is not for training."""
     guesser = Guesser([Problem(row.input, row.answer) for row in splits.problems(TRAIN)])
-    held_out = (name for name in splits.hashes if name not in splits.for_training)
-    return {name: guesser.score(list(splits.problems(name))) for name in held_out}
+    return {name: guesser.score(list(splits.problems(name))) for name in splits.held_out}
 
 
 class Guesser:

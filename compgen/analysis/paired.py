@@ -52,8 +52,8 @@ class Difference:
 
     @property
     def p(self) -> float:
-        """The least alpha whose interval leaves out 0. With one seed, McNemar's."""
-        if len(self.by_seed) == 1:
+        """The least alpha whose interval leaves out 0. With one seed, or several alike, McNemar's."""
+        if len(set(self.discordant)) == 1:
             return mcnemar(*self.discordant[0])
         low, high = _SMALLEST_LOG_P, 0.0
         for _ in range(_HALVINGS):

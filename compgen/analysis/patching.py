@@ -91,7 +91,11 @@ def _patch_stream(model: SequenceModel, batch: Batch, altered: Tensor) -> Patche
         model(batch.source, batch.prefix)
     differs = batch.source != altered
     begun, unended = differs.cumsum(dim=1) > 0, differs.flip(1).cumsum(dim=1).flip(1) > 0
-    parts = {"before the operand": ~begun, "the operand": begun & unended, "after it": ~unended & (altered != PAD)}
+    parts = {
+        "before the change": ~begun,
+        "the changed digits": begun & unended,
+        "after them": ~unended & (altered != PAD),
+    }
     if isinstance(model, GPTModel):
         parts = {
             name: torch.cat([where, torch.zeros_like(batch.prefix).bool()], dim=1) for name, where in parts.items()

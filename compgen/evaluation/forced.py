@@ -3,22 +3,28 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from compgen.evaluation.predictor import Predictor
-from compgen.models.recording import CROSS, has_heads, with_attention
+from compgen.models.attention import attention_weights
+from compgen.models.base import SequenceModel
+from compgen.models.gpt import GPTModel
+from compgen.models.recording import CROSS, DECODER, Site, has_heads, on_attention
 from compgen.training.batches import Batch, Examples
 from compgen.vocabulary import PAD
-from generator.digits.subtasks import try_columnar
+from generator.digits.subtasks import as_columnar
 from generator.formats.base import DigitOrder
 from generator.problem import Problem
 
 Row = dict[str, Any]
 _HUNDREDS = 2
 _DECIMALS = 4
+_ATTENTION_CELLS = 1 << 21  # of one head in a batch; long rows go in smaller batches, or they would fill memory
 
 
 def forced_batches(predictor: Predictor, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[list[int], Batch]]:
@@ -28,7 +34,9 @@ def forced_batches(predictor: Predictor, pairs: Sequence[tuple[str, str]]) -> It
     run, device = predictor.run, next(predictor.model.eval().parameters()).device
     texts = [(run.preamble + prompt, target) for prompt, target in pairs]
     examples = Examples(texts, run.vocabulary, device, run.recipe.format.marks_end)
-    for rows in examples.lengths.argsort(stable=True).split(predictor.writer.batch_size):
+    longest = int((examples.sources.lengths + examples.targets.lengths).max())
+    size = min(max(_ATTENTION_CELLS // longest**2, 1), predictor.writer.batch_size)
+    for rows in examples.lengths.argsort(stable=True).split(size):
         yield rows.tolist(), examples.batch(rows)
 
 
@@ -74,15 +82,15 @@ def add_forced_digits(predictor: Predictor, problems: Sequence[Problem], rows: S
     form, order = run.recipe.format, run.recipe.format.digit_order
     if order is None or run.vocabulary.unit != "characters":
         return
-    asked = [(try_columnar(problem.input), problem, row) for problem, row in zip(problems, rows, strict=True)]
-    known = [(question, problem, row) for question, problem, row in asked if question and problem.answer.isdecimal()]
+    asked = [
+        (as_columnar(problem.input, problem.answer), problem, row) for problem, row in zip(problems, rows, strict=True)
+    ]
+    known = [(question, problem, row) for question, problem, row in asked if question]
     pairs = [(form.prompt(problem), form.target(problem)) for _, problem, _ in known]
     digits = {number: token for number, token in enumerate(run.vocabulary.by_id) if token.isdecimal()}
     ids = {token: number for number, token in digits.items()}
     for indices, batch in forced_batches(predictor, pairs):
-        logits, maps = with_attention(model, *batch[:2]) if has_heads(model) else (model(*batch[:2]), {})
-        reading = [weights for site, weights in maps.items() if site.kind == CROSS] or list(maps.values())
-        looks = [weights[:, :, -logits.shape[1] :].mean(dim=1).cpu().numpy() for weights in reading]
+        logits, looks = _with_looks(model, batch)
         written, scores = likeliest(predictor, logits).tolist(), logits.cpu().numpy()
         for place, index in enumerate(indices):
             (question, _, row), (prompt, target) = known[index], pairs[index]
@@ -98,6 +106,19 @@ def add_forced_digits(predictor: Predictor, problems: Sequence[Problem], rows: S
                 groups = [[len(run.preamble) + key for key in keys] for keys in _operand_digits(prompt, order)]
                 shares = [[layer[place, step, keys].sum() for keys in groups] for layer in looks]
                 row["attention"] = [[round(float(share), _DECIMALS) for share in layer] for layer in shares]
+
+
+def _with_looks(model: SequenceModel, batch: Batch) -> tuple[Tensor, list[NDArray[Any]]]:
+    """The logits and, by layer, where the target's steps look [B, T, keys], as a mean over heads."""
+    looks, reading = [], DECODER if isinstance(model, GPTModel) else CROSS
+
+    def keep(site: Site, inputs: tuple[Tensor, ...], _: Tensor) -> None:
+        if site.kind == reading:
+            (queries, keys, _, mask), steps = inputs, slice(-batch.prefix.shape[1], None)
+            looks.append(attention_weights(queries[:, :, steps], keys, mask[..., steps, :]).mean(dim=1).cpu().numpy())
+
+    with on_attention(model, keep) if has_heads(model) else nullcontext():
+        return model(batch.source, batch.prefix), looks
 
 
 def _from_the_units(text: str, is_reversed: bool, start: int = 0) -> list[int]:

@@ -15,7 +15,7 @@ from compgen.models.base import CachingModel, SequenceModel
 from compgen.study.run import LABEL_COLUMN, WATCHED_COLUMN
 from compgen.training.batches import Examples
 from compgen.training.loss import batch_loss
-from generator.digits.subtasks import Naming, try_columnar
+from generator.digits.subtasks import Naming, as_columnar
 from generator.problem import Problem
 
 _WATCHED_EPOCHS = 6
@@ -47,7 +47,7 @@ class Validation:
     def _by_label(self, scored: list[dict[str, Any]]) -> dict[str, float]:
         verdicts = defaultdict(list)
         for row in scored:
-            if question := try_columnar(row["input"]):
+            if question := as_columnar(row["input"], row["target"]):
                 for label, right in zip(
                     question.labels(self._naming), question.digits_right(row["prediction"]), strict=True
                 ):

@@ -12,7 +12,7 @@ from compgen.report.section import Section
 from compgen.report.style import Chart, new_figure
 from compgen.report.subtasks import pooled
 from compgen.report.tables import Table, held_out, percent
-from generator.digits.subtasks import Naming, try_columnar
+from generator.digits.subtasks import Naming, as_columnar
 
 if TYPE_CHECKING:
     from compgen.report.results import Gathered
@@ -34,7 +34,7 @@ class SlotCounts:
 
     def add(self, split: str, rows: list[Row], naming: Naming) -> None:
         for row in rows:
-            question = try_columnar(row["input"])
+            question = as_columnar(row["input"], row["target"])
             # The labels go with the slots only if the target is the padded answer and nothing else.
             labels = question.labels(naming) if question and len(row["slots"]) == len(question.answer) else []
             for position, token in enumerate(row["slots"]):
@@ -52,7 +52,7 @@ def measure(split: str, rows: list[Row], measures: Measures) -> None:
         measures.share((pooled(split), _EDIT, edit), sum(row["edits"][edit] for row in rows), len(rows))
     for row in rows:
         for position, fixes in enumerate(() if row["edits"]["none"] else row.get("swaps", ())):
-            measures.share((pooled(split), _FIXED, str(position)), bool(fixes), 1)
+            measures.share((pooled(split), _FIXED, str(position)), bool(fixes), int(row["slots"][position] is not None))
 
 
 def section(gathered: "Gathered") -> Section:

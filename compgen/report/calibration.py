@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from compgen.report.measures import Measures, Row, measure_table, summarise
+from compgen.report.measures import COVERED, Measures, Row, measure_table, summarise
 from compgen.report.panels import line_panels
 from compgen.report.section import Section
 from compgen.report.style import GREY, Chart
@@ -19,7 +19,7 @@ FAMILY = "calibration"
 _BINS, _FEWEST_DRAWN, _MOST_DRAWN = 10, 10, 9
 _ACCURACY, _CONFIDENCE = "accuracy", "confidence"
 _COLUMNS = {
-    ("covered", ""): "rows covered",
+    (COVERED, ""): "rows covered",
     (_CONFIDENCE, ""): _CONFIDENCE,
     (_ACCURACY, ""): _ACCURACY,
     ("ece", ""): "ECE",
@@ -32,7 +32,7 @@ def measure(split: str, rows: list[Row], measures: Measures) -> None:
     confidence, correct = np.array(known, dtype=float).T
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     counts, expected, right = (np.bincount(bins, weights, _BINS) for weights in (None, confidence, correct))
-    measures.share((split, "covered", ""), len(known), len(rows))
+    measures.share((split, COVERED, ""), len(known), len(rows))
     measures.amount((split, "ece", ""), 100 * float(np.abs(expected - right).sum()), len(known))
     for name, totals in ((_CONFIDENCE, expected), (_ACCURACY, right)):
         measures.share((split, name, ""), float(totals.sum()), len(known))

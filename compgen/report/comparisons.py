@@ -80,12 +80,19 @@ def _paired(gathered: Gathered, first: str, second: str) -> Iterable[tuple[str, 
 def _table(name: str, title: str, compared: pd.DataFrame) -> Table:
     rows = [
         [
-            *(row.split, row.model, row.against, signed(row.difference), signed_range(row.low, row.high)),
+            *(
+                row.split,
+                row.model,
+                row.against,
+                str(row.seeds),
+                signed(row.difference),
+                signed_range(row.low, row.high),
+            ),
             *(_p(row.p_corrected), " ".join(map(_p, row.mcnemar_p_corrected))),
         ]
         for row in compared.itertuples()
     ]
-    header = ["split", "model", "minus", "points", "95% interval", "p", "McNemar p by seed"]
+    header = ["split", "model", "minus", "seeds", "points", "95% interval", "p", "McNemar p by seed"]
     notes = [
         "The interval and p count both rows and seeds as noise; with one seed, only rows. McNemar's exact test is of "
         "one pair of runs.",

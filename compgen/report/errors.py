@@ -37,7 +37,7 @@ def error_kind(target: str, prediction: str | None) -> str:
 
 def first_wrong_digit(target: str, prediction: str | None) -> str | None:
     """From the left of the answer, its sign aside. A digit that is missing, or one too many, is wrong."""
-    if prediction is None:
+    if prediction is None or read_number(target) is None:
         return None
     pairs = zip_longest(target.removeprefix("-"), prediction.removeprefix("-"))
     return next((_PLACES[min(place, 3)] for place, (true, given) in enumerate(pairs) if true != given), None)
@@ -56,8 +56,10 @@ def section(gathered: "Gathered") -> Section:
     if len(summary):
         met = set(summary[summary["mean"] > 0]["value"])
         columns = {(_KIND, kind): kind for kind in _KINDS if kind in met}
-        columns |= {(_FIRST, place): f"from {place} digit" for place in _PLACES}
-        notes = ["Each wrong answer is of one kind. The last columns say where its digits first go wrong."]
+        columns |= {(_FIRST, place): f"from {place} digit" for place in _PLACES if place in met}
+        notes = [
+            "Each wrong answer is of one kind. The last columns say where a number first goes wrong, as it is written."
+        ]
         part.tables.append(measure_table(FAMILY, "Share (%) of wrong answers", held_out(summary), columns, notes))
         part.numbers[FAMILY] = summary
     if len(faults := _faults(gathered)):

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from compgen.report.measures import Measures, Row, measure_table, summarise
+from compgen.report.measures import COVERED, Measures, Row, coverage_notes, measure_table, summarise
 from compgen.report.panels import dot_panels
 from compgen.report.section import Section
 from compgen.report.style import Chart
 from compgen.report.tables import Table, held_out, signed, signed_range
-from generator.digits.subtasks import digits_right, place_name, try_columnar
+from generator.digits.subtasks import as_columnar, digits_right, place_name
 
 if TYPE_CHECKING:
     from compgen.report.results import Gathered
@@ -34,12 +35,13 @@ class _Outcome(NamedTuple):
     carry: int  # into the hundreds
     tens: int
     tens_error: int
+    is_correct: bool  # right digits can still be spelled wrong
 
 
 @lru_cache(maxsize=1 << 16)
-def _truth(text: str) -> tuple[str, int] | None:
+def _truth(text: str, target: str) -> tuple[str, int] | None:
     """The answer, of three digits or more, and the carry into its hundreds."""
-    question = try_columnar(text)
+    question = as_columnar(text, target)
     return (question.answer, question.carries_in()[2]) if question and len(question.left) > 1 else None
 
 
@@ -47,16 +49,16 @@ def measure(split: str, rows: list[Row], measures: Measures) -> None:
     outcomes: Counter[_Outcome] = Counter()
     margins, flags = [], 0
     for row in rows:
-        if truth := _truth(row["input"]):
+        if truth := _truth(row["input"], row["target"]):
             (answer, carry), forced = truth, row.get("forced", "")
             right = tuple(digits_right(answer, row["prediction"])[::-1])
             error = int(row["prediction"].zfill(2)[-2]) - int(answer[-2]) if right[0] else 0
-            outcomes[
-                _Outcome(right, tuple(map(str.__eq__, forced[::-1], answer[::-1])), carry, int(answer[-2]), error)
-            ] += 1
+            forced_right = tuple(map(str.__eq__, forced[::-1], answer[::-1]))
+            outcomes[_Outcome(right, forced_right, carry, int(answer[-2]), error, row["correct"])] += 1
             if "flag_margin" in row:
                 margins.append(row["flag_margin"])
                 flags += forced[-3] == str(carry)
+    measures.share((split, COVERED, ""), outcomes.total(), len(rows))
     for outcome, count in outcomes.items():
         _count(split, outcome, count, measures)
     measures.amount((split, _MARGIN, ""), sum(margins), len(margins))
@@ -70,9 +72,9 @@ def measure(split: str, rows: list[Row], measures: Measures) -> None:
 def _count(split: str, outcome: _Outcome, count: int, measures: Measures) -> None:
     units, tens, *upper = outcome.right
     high, low, side = all(upper), units and tens, f"c2={outcome.carry}"
-    for name, hit in ((_EXACT, high and low), ("high2", high), ("low2", low)):
+    for name, hit in ((_EXACT, outcome.is_correct), ("high2", high), ("low2", low)):
         measures.share((split, name, ""), hit * count, count)
-    measures.share((split, _GIVEN, ""), low * count, high * count)
+    measures.share((split, _GIVEN, ""), outcome.is_correct * count, high * count)
     measures.share((split, _FORCED, "all"), sum(outcome.forced) * count, len(outcome.forced) * count, count)
     for place, hit in enumerate(outcome.forced):
         measures.share((split, _FORCED, place_name(place)), hit * count, count)
@@ -90,13 +92,13 @@ def _count(split: str, outcome: _Outcome, count: int, measures: Measures) -> Non
 
 
 def section(gathered: "Gathered") -> Section:
-    part = Section("The failure ladder")
-    if (summary := summarise(gathered, FAMILY)).empty:
-        part.notes += ["No held-out row is a sum or difference."] * (
-            FAMILY in gathered.index.study.get("diagnostics", ())
-        )
+    summary, sides = summarise(gathered, FAMILY), ("c2=0", "c2=1")
+    part, shown = (
+        Section("The failure ladder", notes=coverage_notes(summary)),
+        held_out(summary[summary["measure"] != COVERED]),
+    )
+    if shown.empty:
         return part
-    shown, sides = held_out(summary), ("c2=0", "c2=1")
     halves = {(name, ""): name for name in (_EXACT, "high2", "low2", _GIVEN)}
     halves |= {(_CLASS, name): f"errors: {name}" for name in _CLASSES}
     forced = {(_FORCED, value): value for value in shown[shown["measure"] == _FORCED]["value"]}
@@ -113,7 +115,10 @@ def section(gathered: "Gathered") -> Section:
         measure_table("ladder_tens", "Predicted minus true tens digit, where only that is wrong", shown, tens),
         *([_against_controls(shown)] if gathered.controls else []),
     ]
-    part.tables, part.numbers = [table for table in tables if table.rows], {FAMILY: summary}
+    part.tables, part.numbers = (
+        [replace(table, notes=[*table.notes, *part.notes]) for table in tables if table.rows],
+        {FAMILY: summary},
+    )
     part.charts = _stages(shown, list(gathered.controls.values()))
     if gathered.controls:
         part.notes.append(

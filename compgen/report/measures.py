@@ -17,7 +17,12 @@ Row = dict[str, Any]  # of predictions.jsonl
 Key = tuple[str, str, str]  # a split, a measure, and which of its values
 _COLUMNS = ["model", "split", "measure", "value", "is_share", "n", "seeds", "mean", "sd", "low", "high", "by_seed"]
 _AGAINST = ["control", "difference", "difference_low", "difference_high", "difference_by_seed"]
-SPREAD_NOTE = "Means over seeds, with the standard deviation in brackets."
+_SPREAD_NOTE = "Means over seeds, with the standard deviation in brackets."
+_FEWEST_ROWS = 10
+_THIN_NOTE = (
+    f"A star marks a figure from under {_FEWEST_ROWS} rows a seed, or from only some seeds; the CSV has the counts."
+)
+COVERED = "covered"  # the measure of how many of a split's rows the others are about
 
 
 class Measures:
@@ -52,8 +57,9 @@ def summarise(gathered: "Gathered", family: str) -> pd.DataFrame:
             is_share = not any(key[1] in measures.amounts for measures in own.values())
             interval = accuracy_interval(values, n) if is_share else mean_interval(values)
             spread, by_seed = stdev(values) if len(values) > 1 else None, list(map(means.get, gathered.seeds[arm]))
-            gains = [means[seed] - mean for seed, mean in _means(theirs, key).items() if seed in means]
-            against = [control, fmean(gains), *mean_interval(gains), gains] if gains else [None] * len(_AGAINST)
+            paired = {seed: means[seed] - mean for seed, mean in _means(theirs, key).items() if seed in means}
+            gains, listed = list(paired.values()), list(map(paired.get, gathered.seeds[arm]))
+            against = [control, fmean(gains), *mean_interval(gains), listed] if gains else [None] * len(_AGAINST)
             rows.append([arm, *key, is_share, n, len(values), fmean(values), spread, *interval, by_seed, *against])
     frame = pd.DataFrame(rows, columns=[*_COLUMNS, *_AGAINST])
     return frame if gathered.controls else frame[_COLUMNS]
@@ -66,15 +72,24 @@ def measure_table(
     cells: dict[tuple[str, str], dict[tuple[str, str], str]] = defaultdict(dict)
     for row in summary.itertuples():
         if (row.measure, row.value) in columns:
+            is_thin = row.n < _FEWEST_ROWS or None in row.by_seed
             show = percent if row.is_share else "{:.2f}".format
             spread = "" if pd.isna(row.sd) else f" ({100 * row.sd:.1f})" if row.is_share else f" ({row.sd:.2f})"
-            cells[row.split, row.model][row.measure, row.value] = show(row.mean) + spread
+            cells[row.split, row.model][row.measure, row.value] = show(row.mean) + spread + "*" * is_thin
     shown = [column for column in columns if any(column in line for line in cells.values())]
     splits = list(summary["split"].unique())
     lines = sorted(cells, key=lambda line: splits.index(line[0]))
     rows = [[*line, *(cells[line].get(column, "-") for column in shown)] for line in lines]
-    notes = [*notes, SPREAD_NOTE] if (summary["seeds"] > 1).any() else notes
+    is_starred = any(cell.endswith("*") for row in rows for cell in row[2:])
+    notes = [*notes, *[_SPREAD_NOTE] * bool((summary["seeds"] > 1).any()), *[_THIN_NOTE] * is_starred]
     return Table(name, title, ["split", "model", *map(columns.__getitem__, shown)], rows, 2, notes)
+
+
+def coverage_notes(summary: pd.DataFrame) -> list[str]:
+    """For the measures of sums and differences, which pass over any other row."""
+    short = summary[(summary["measure"] == COVERED) & (summary["mean"] < 1)].drop_duplicates("split")
+    shares = ", ".join(f"{percent(row.mean)}% of {row.split}" for row in short.itertuples())
+    return [f"These cover only plain sums and differences whose answer is not negative: {shares}."] * bool(shares)
 
 
 def _means(by_seed: Mapping[int, Measures], key: Key) -> dict[int, float]:

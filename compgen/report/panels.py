@@ -34,7 +34,7 @@ def line_panels(
 ) -> Figure:
     """Numbers in `x` are joined by lines, and texts are set side by side.
 
-    `across` is the most panels in a line. Hues take their looks by `order`, so that a model has the same in every figure.
+    `across` is the most panels in a line. Hues take their looks by `order`, so a model looks the same in every figure.
     """
     rows = rows.assign(_hue=rows[hue].astype(str) if hue else "", _panel=rows[panels].astype(str) if panels else "")
     numbers = pd.to_numeric(rows[x], errors="coerce")

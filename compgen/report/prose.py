@@ -45,8 +45,12 @@ def legend(gathered: Gathered, summary: pd.DataFrame) -> list[str]:
 
 def findings(gathered: Gathered, summary: pd.DataFrame, compared: pd.DataFrame) -> list[str]:
     """A line per held-out split: the highest mean, and whether its lead can be told from noise."""
+    firsts = {arm: next(iter(runs.values())) for arm, runs in gathered.arms.items()}
     lines, splits = [], list(held_out(summary[summary["slice"] == ALL]).groupby("split", sort=False))
     for split, rows in splits[:_MOST_FINDINGS]:
+        if len({firsts[arm].digest.fingerprints.get(split) for arm in rows["model"]}) > 1:
+            lines.append(f"On {split}, the models were scored on different rows, and so are not ranked.")
+            continue
         best, *rest = rows.sort_values("accuracy", ascending=False, kind="stable").itertuples()
         line = (
             f"On {split}, {best.model} {'is highest, at' if rest else 'scores'} {percent(best.accuracy)}% "
@@ -54,15 +58,20 @@ def findings(gathered: Gathered, summary: pd.DataFrame, compared: pd.DataFrame) 
         )
         for pair in compared[compared["split"] == split].itertuples() if len(compared) and rest else ():
             if {pair.model, pair.against} == {best.model, rest[0].model}:
-                verdict = "holds" if pair.p_corrected < ALPHA else "cannot be told from noise"
-                basis = " With one seed, that counts rows alone." if pair.seeds == 1 else ""
-                line += (
-                    f" Its lead over {rest[0].model} ({percent(rest[0].accuracy)}%) {verdict}, "
-                    f"after correcting for {len(compared)} comparison{'s' * (len(compared) > 1)}.{basis}"
-                )
-        aids = next(iter(gathered.arms[best.model].values())).record.get("aids")
+                line += _lead(best, rest[0], pair, len(compared))
+        aids = firsts[best.model].record.get("aids")
         lines.append(f"{line} It had help: {', '.join(aids)}." if aids else line)
     return lines + [f"The table has {len(splits) - len(lines)} more splits."] * (len(splits) > len(lines))
+
+
+def _lead(best: Any, second: Any, pair: Any, comparisons: int) -> str:
+    """The first two are rows of the summary, and `pair` is their comparison."""
+    is_ahead = (pair.difference > 0) == (pair.model == best.model)
+    verdict = "cannot be told from noise" if pair.p_corrected >= ALPHA else "holds" if is_ahead else "is reversed"
+    basis = " on the seeds that they share" * (pair.seeds < max(best.seeds, second.seeds))
+    corrected = f", after correcting for {comparisons} comparisons" * (comparisons > 1)
+    alone = " With one seed, that counts rows alone." * (pair.seeds == 1)
+    return f" Its lead over {second.model} ({percent(second.accuracy)}%) {verdict}{basis}{corrected}.{alone}"
 
 
 def methods(gathered: Gathered) -> str:
@@ -75,7 +84,9 @@ def methods(gathered: Gathered) -> str:
             f"The data of {study['name']} came from the task {study['data'].get('task')}{settings}.{sweep}"
         )
     for dataset in gathered.index.datasets.values():
-        sizes = _listed(f"{file['path']} ({file['rows']:,})" for file in dataset["audit"]["files"])
+        sizes = _listed(
+            _size(file, dataset.get("draws", {}).get(file["path"], 1)) for file in dataset["audit"]["files"]
+        )
         sentences.append(f"The splits, with their rows, were {sizes}.")
     firsts = {arm: next(iter(runs.values())) for arm, runs in gathered.arms.items()}
     seeds = {arm: ", ".join(map(str, runs)) for arm, runs in gathered.arms.items()}
@@ -91,12 +102,19 @@ def methods(gathered: Gathered) -> str:
             for text, models in groups.items()
         ]
     sentences.append(
-        "Accuracy is from each model's own decoding. Its 95% intervals add Wilson's over rows to Student's over seeds, "
-        "in quadrature. Models were compared on the same rows, with an exact McNemar test for each seed and Holm's "
-        "correction."
+        "Accuracy is from each model's own decoding. Its 95% intervals are Wilson's over rows, added in quadrature "
+        "to Student's over seeds where there are several."
     )
+    if len(firsts) > 1:
+        sentences.append(
+            "Models were compared on the same rows, with an exact McNemar test per seed and Holm's correction."
+        )
     versions = _listed(run.record["versions"]["compgen"] for run in gathered.finished)
     return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))
+
+
+def _size(file: Mapping[str, Any], draws: int) -> str:
+    return f"{file['path']} ({file['rows'] // draws:,}{f' in each of {draws} draws' * (draws > 1)})"
 
 
 def _model(run: FinishedRun) -> str:
@@ -133,7 +151,7 @@ def _settings(values: Mapping[str, Any]) -> str:
 
 def _is_zero(key: str, value: Any) -> bool:
     """And worth saying."""
-    return value == 0 and key in ("seed", "dropout", "weight_decay", "min_lr", "abstractions")
+    return value == 0 and key in ("seed", "dropout", "weight_decay", "min_lr", "abstractions", "enrichment")
 
 
 def _grouped(told: Mapping[str, str]) -> dict[str, str]:

@@ -16,7 +16,7 @@ from compgen.report.digest import Digest
 from compgen.report.tally import ALL, MAX_SLICE_VALUES
 from compgen.study.folder import RESULTS, Index, IndexedRun, StudyFolder
 from compgen.study.presentation import FIT_THRESHOLD
-from compgen.study.run import HISTORY, PREDICTIONS
+from compgen.study.run import HISTORY, PREDICTIONS, WATCHED_COLUMN
 from generator.errors import InputError
 from generator.escaping import escape_csv, unescape_csv
 from generator.problem import TRAIN
@@ -66,8 +66,10 @@ class Gathered:
                 gathered.unfinished[entry.run] = f"{state}: {reason}" if reason else state
                 continue
             digest = Digest(run.path / PREDICTIONS, index.study, folders * len(index.runs) * len(index.hashes(entry)))
-            history = pd.read_csv(run.path / HISTORY)
-            gathered.finished.append(FinishedRun(entry, run.path, run.read(), history, digest, threshold))
+            record = run.read()
+            gathered.finished.append(
+                FinishedRun(entry, run.path, record, _history(run.path, record), digest, threshold)
+            )
         return gathered
 
     @cached_property
@@ -146,6 +148,13 @@ class Gathered:
             "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.seeds[entry.arm]],
             "published": published.get(entry.architecture, {}).get(cell["split"]) if cell["slice"] == ALL else None,
         }
+
+
+def _history(folder: Path, record: dict[str, Any]) -> pd.DataFrame:
+    """Without the curves of splits that have changed since the run was trained."""
+    history = pd.read_csv(folder / HISTORY)
+    current = {WATCHED_COLUMN + name for name, _ in record.get("watched", {}).items() & record["data"].items()}
+    return history[[column for column in history if column in current or not column.startswith(WATCHED_COLUMN)]]
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:

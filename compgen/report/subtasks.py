@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from compgen.report.curves import over_epochs
-from compgen.report.measures import Measures, Row, measure_table, summarise
+from compgen.report.measures import COVERED, Measures, Row, coverage_notes, measure_table, summarise
 from compgen.report.panels import line_panels
 from compgen.report.section import Section
 from compgen.report.style import COLUMN_INCHES, PAGE_INCHES, Chart
 from compgen.report.tables import held_out
 from compgen.study.run import LABEL_COLUMN
-from generator.digits.subtasks import LABELS, Naming, place_name, try_columnar
+from generator.digits.subtasks import LABELS, Naming, as_columnar, place_name
 
 if TYPE_CHECKING:
     from compgen.report.results import Gathered
@@ -35,10 +35,11 @@ def pooled(split: str) -> str:
 def measure(split: str, rows: list[Row], measures: Measures, naming: Naming) -> None:
     outcomes: Counter[tuple[tuple[str, ...], tuple[bool, ...], tuple[int, ...], bool]] = Counter()
     for row in rows:
-        if question := try_columnar(row["input"]):
+        if question := as_columnar(row["input"], row["target"]):
             right = tuple(question.digits_right(row["prediction"]))
             outcomes[tuple(question.labels(naming)), right, tuple(question.depths().values()), row["correct"]] += 1
     group = pooled(split)
+    measures.share((group, COVERED, ""), outcomes.total(), len(rows))
     for (labels, right, depths, is_exact), count in outcomes.items():
         measures.share((group, _EXACT, ""), is_exact * count, count)
         for name, depth in zip(_DEPTHS.values(), depths, strict=True):
@@ -51,13 +52,13 @@ def measure(split: str, rows: list[Row], measures: Measures, naming: Naming) -> 
 
 
 def section(gathered: "Gathered") -> Section:
-    part = Section("Carry sub-tasks")
-    if (summary := summarise(gathered, FAMILY)).empty:
-        part.notes += ["No held-out row is a sum or difference."] * (
-            FAMILY in gathered.index.study.get("diagnostics", ())
-        )
+    summary = summarise(gathered, FAMILY)
+    part, shown = (
+        Section("Carry sub-tasks", notes=coverage_notes(summary)),
+        held_out(summary[summary["measure"] != COVERED]),
+    )
+    if shown.empty:
         return part
-    shown = held_out(summary)
 
     def values(measure: str) -> list[str]:
         return list(shown[shown["measure"] == measure]["value"].unique())
@@ -65,12 +66,12 @@ def section(gathered: "Gathered") -> Section:
     by_label = {(_LABEL, label): label for label in _ORDER}
     by_place = {(_PLACE, place): place for place in reversed(values(_PLACE))}
     part.tables = [
-        measure_table("subtasks_by_label", "Digits right (%) by sub-task", shown, by_label),
-        measure_table("subtasks_by_place", "Digits right (%) by place", shown, by_place),
+        measure_table("subtasks_by_label", "Digits right (%) by sub-task", shown, by_label, part.notes),
+        measure_table("subtasks_by_place", "Digits right (%) by place", shown, by_place, part.notes),
     ]
     for fact, name in _DEPTHS.items():
         columns = {(_EXACT, ""): "overall"} | {(name, depth): depth for depth in sorted(values(name), key=int)}
-        part.tables.append(measure_table(f"subtasks_by_{fact}", f"{name.capitalize()} (%)", shown, columns))
+        part.tables.append(measure_table(f"subtasks_by_{fact}", f"{name.capitalize()} (%)", shown, columns, part.notes))
     part.charts, part.numbers = _charts(shown, gathered), {FAMILY: summary}
     return part
 

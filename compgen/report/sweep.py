@@ -34,7 +34,7 @@ def sweep_charts(overall: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     if arms["swept"].isna().any() or arms["swept"].nunique() < 2 or rows["split"].nunique() > _MOST_PANELS:
         return
     kind = kinds.pop()
-    if {key for run in swept for key in run.entry.swept} != {published.get("against")}:
+    if published.get("against") and {key for run in swept for key in run.entry.swept} != {published["against"]}:
         published = {}
     yield _chart("accuracy_by_sweep", rows, "swept", _LABELS.get(kind, kind), published)
     if kind == "rows" and (rows := rows.dropna(subset="tokens"))["line"].nunique() > 1:

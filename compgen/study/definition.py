@@ -53,7 +53,7 @@ class PublishedCurves(Settings):
     """Accuracy on `test` by model and swept value, to be drawn beside ours."""
 
     source: Name
-    against: str  # the swept key
+    against: str | None = None  # the swept key; None: whichever is swept
     accuracy: dict[str, dict[float, Annotated[float, Field(ge=0, le=1)]]]
 
 

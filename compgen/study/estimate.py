@@ -71,7 +71,7 @@ class _Timing:
     def seconds(self, splits: SplitSet, settings: Training, epochs: int) -> float:
         rows = {name: splits.rows(name) for name in splits.hashes}
         trained = settings.steps_per_epoch(self.examples) * min(settings.batch_size, self.examples)
-        scored = sum(count for name, count in rows.items() if name not in splits.for_training)
+        scored = sum(map(splits.rows, splits.held_out))
         scored += sum(min(count, settings.scored_rows) for count in _training_rows(splits, settings))
         judged = epochs * _VALIDATION_SHARE * rows.get(VALIDATION, 0) + _FORWARD_SHARE * scored
         return self.per_example * epochs * trained + self.per_row * judged

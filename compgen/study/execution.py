@@ -159,6 +159,9 @@ class _Execution:
         if VALIDATION in splits.hashes:
             naming = splits.manifest["data"].get("naming", "card")
             validation = Validation(predictor, list(splits.problems(VALIDATION)), naming)
+        # A split that changes between two attempts has no one curve.
+        earlier = self.record.get("watched", {}) if history else splits.hashes
+        self._save_record(watched={name: sha for name, sha in splits.hashes.items() if earlier.get(name) == sha})
         watch = Watch(predictor, watched_rows(splits, run.recipe.train.watched_rows))
 
         def validate() -> dict[str, float]:

@@ -18,12 +18,7 @@ class FreshRows:
     def __init__(self, run: Run, splits: SplitSet, stored: Batches) -> None:
         assert run.fresh_from
         self.run, self.stored, self.task = run, stored, TASKS.parse(run.fresh_from["settings"])
-        self.held_out = {
-            problem.input
-            for name in splits.hashes
-            if name not in splits.for_training
-            for problem in splits.problems(name)
-        }
+        self.held_out = {problem.input for name in splits.held_out for problem in splits.problems(name)}
 
     def problems(self, epoch: int) -> list[Problem]:
         seed = derive_seed(self.run.seed, "fresh", epoch)

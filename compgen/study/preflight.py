@@ -84,9 +84,8 @@ class Preflight:
             survey = Survey(recipe, splitter)
             survey.add(splits.problems(split), f"split {split}")
             trained_on, longest_target = set(survey.tokens), survey.target.tokens
-            for name in splits.hashes if with_held_out else ():
-                if name not in splits.for_training:
-                    survey.add(splits.problems(name), f"split {name}")
+            for name in splits.held_out if with_held_out else ():
+                survey.add(splits.problems(name), f"split {name}")
             self._surveys[key] = _Surveyed(survey, trained_on, longest_target)
         return self._surveys[key]
 

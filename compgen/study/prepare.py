@@ -133,6 +133,7 @@ def _describe(splits: SplitSet, known: dict[str, Any] | None, plan: Plan) -> dic
     unchanged = known and (known["splits"], known["audit"]["files"][0]["tokens"]) == (splits.hashes, splits.tokens)
     return {
         "splits": splits.hashes,
+        "draws": {name: splits.draws(name) for name in splits.for_training},
         "published": splits.manifest.get("published"),
         "warnings": splits.warnings() + idle,
         "audit": known["audit"] if known and unchanged else audit_splits(splits),

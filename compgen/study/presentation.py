@@ -54,6 +54,8 @@ def check_figures(figures: Mapping[str, DeclaredFigure], swept: list[str]) -> No
         where, facts = ("figures", name), figure.facts(swept)
         if len(set(figure.roles.values())) < len(figure.roles):
             raise SettingError(where, "x, hue and panels must differ; `hue` is `model` unless you set it, or to null")
+        if empty := [key for key, values in figure.where.items() if values == []]:
+            raise SettingError((*where, "where", empty[0]), "give at least one value to keep")
         if len(facts) > 1:
             cure = suggest(facts[1], columns(swept))
             raise SettingError(where, f"results are sliced by one fact at a time, not by {' and '.join(facts)}. {cure}")

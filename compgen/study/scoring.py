@@ -21,7 +21,7 @@ class Scoring:
         self.predictor, self.splits = predictor, splits
         self.trained_on = training_parts(splits, predictor.run.recipe.train, predictor.run.seed)
         self.constant = Counter(problem.answer for problem in self.trained_on[TRAIN]).most_common(1)[0][0]
-        self.split_names = [*self.trained_on, *(name for name in splits.hashes if name not in splits.for_training)]
+        self.split_names = [*self.trained_on, *splits.held_out]
 
     def facts(self, origin: dict[str, Any]) -> dict[str, Any]:
         """For run.json. `origin` is that of the run that this one started from."""
@@ -57,7 +57,7 @@ class Scoring:
 
 
 def watched_rows(splits: SplitSet, count: int) -> dict[str, list[Problem]]:
-    names = [name for name in splits.hashes if count and name not in (*splits.for_training, VALIDATION)]
+    names = [name for name in splits.held_out if count and name != VALIDATION]
     return {name: sample(list(splits.problems(name)), count) for name in names}
 
 

@@ -111,3 +111,9 @@ def try_columnar(text: str) -> Columnar | None:
     width = max(len(typed[1]), len(typed[3]))
     question = Columnar(typed[1].zfill(width), typed[2], typed[3].zfill(width))
     return None if question.operator == "-" and question.left < question.right else question
+
+
+def as_columnar(text: str, answer: str) -> Columnar | None:
+    """A row as a plain sum or difference, bracketed or not, if that is what its answer says it is."""
+    question = try_columnar(text[1:-1] if text[:1] + text[-1:] == "()" else text)
+    return question if question and answer.lstrip("0") == question.answer.lstrip("0") else None

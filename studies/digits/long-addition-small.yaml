@@ -1,7 +1,7 @@
-# The sizes and the decay were chosen on a smaller problem: training on 1-5 digits, and scoring 10.
+# The sizes, wrap_places and spare_zero were chosen on a smaller problem: training on 1-5 digits, and scoring 10.
 name: long-addition-small
 description: The study `long-addition` with small models and a short recipe; not a replication.
-cost: 9 runs, about 40 core-minutes
+cost: 12 runs, about 35 core-minutes
 data:
   task: digits
   digits: 10
@@ -14,25 +14,26 @@ data:
 models:
   coupled: &coupled
     arch: gpt
-    width: 128
+    width: 64
     heads: 2
-    layers: 1
+    layers: 2
     feedforward: 128
     dropout: 0
     positions: coupled
-    max_positions: 24
-    format: coupled
-  abacus: {<<: *coupled, width: 64, layers: 2, positions: abacus, format: abacus}
-  ordinary: {<<: *coupled, positions: learned, max_positions: 72}
+    max_positions: 23
+    wrap_places: true
+    format: {name: coupled, spare_zero: true}
+  as-published: {<<: *coupled, wrap_places: false, format: coupled}
+  abacus: {<<: *coupled, positions: abacus, format: abacus}
+  ordinary: {<<: *coupled, positions: learned, max_positions: 72, wrap_places: false}
 train:
   epochs: 8
-  epoch_steps: 1500
+  epoch_steps: 750
   batch_size: 32
   optimizer: muon
   lr: 5e-3
   betas: [0.9, 0.98]
-  weight_decay: 0.3
-  decay_on: matrices
+  weight_decay: 0.1
   clip: 1
   select: last
   scored_rows: 2000

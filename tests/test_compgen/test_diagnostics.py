@@ -71,6 +71,7 @@ def test_arms_share_a_control_of_equal_volume_and_no_new_rows(report):
     assert len(arm) == len(control) == 10032 and set(control) == set(arm[:10016]) != set(arm)
     assert arm != [row.input for row in all_training_rows(splits, settings["3-tailhigh"], 0)]
     accuracy = report.results.query("slice == 'all'").set_index(["model", "split", "seed"])["accuracy"]
+    assert "train_probe (16 in each of 2 draws)" in report.html.read_text()
     paired = report.tables["interventions"]
     assert len(paired) == 8 and set(paired["against"]) == {"3-control"}
     for row in paired.itertuples():
@@ -101,7 +102,15 @@ def test_forced_digits_margins_and_confidence_are_the_models(report):
 
 def test_the_ladders_measures_on_worked_rows():
     def row(text, prediction, **more):
-        return {"input": text, "prediction": prediction, "forced": prediction, **more}
+        target = f"{int(text[:3]) + 456:04}"
+        return {
+            "input": text,
+            "target": target,
+            "correct": target == prediction,
+            "prediction": prediction,
+            "forced": prediction,
+            **more,
+        }
 
     rows = [
         row("173+456", "0629", flag_margin=3.0, attention=[[0.5, 0.25]]),
@@ -109,9 +118,12 @@ def test_the_ladders_measures_on_worked_rows():
         row("173+456", "0639"),
         row("123+456", "0559"),
         row("123+456", "0570"),
+        {"input": "60+70", "target": "33"},  # modulo 97
+        {"input": "(34 - 52)", "target": "-18"},
     ]
     ladder.measure("s", rows, measures := Measures())
     expected = {
+        ("covered", ""): 5 / 7,
         ("exact", ""): 1 / 5,
         ("high2", ""): 4 / 5,
         ("low2", ""): 2 / 5,
@@ -134,7 +146,11 @@ def test_the_ladders_measures_on_worked_rows():
 def test_the_guessing_baseline_on_uniform_tails():
     ladder.measure(
         "s",
-        [{"input": f"{a:02}+{b:02}", "prediction": None} for a in range(100) for b in range(100)],
+        [
+            {"input": f"({a:02} + {b:02})", "target": str(a + b), "prediction": None, "correct": False}
+            for a in range(100)
+            for b in range(100)
+        ],
         found := Measures(),
     )
     assert [round(found.mean(("s", "tens error", f"c2={carry}: guessing")), 2) for carry in (0, 1)] == [-1.82, 1.85]
@@ -143,9 +159,17 @@ def test_the_guessing_baseline_on_uniform_tails():
 def test_sub_task_measures_on_worked_rows():
     measures = Measures()
     subtasks.measure(
-        "add_S3", [{"input": "543767+405238", "prediction": "0948905", "correct": False}], measures, "card"
+        "add_S3",
+        [{"input": "543767+405238", "target": "0949005", "prediction": "0948905", "correct": False}],
+        measures,
+        "card",
     )
-    subtasks.measure("add_S0", [{"input": "123456+654321", "prediction": "0777777", "correct": True}], measures, "card")
+    subtasks.measure(
+        "add_S0",
+        [{"input": "123456+654321", "target": "0777777", "prediction": "0777777", "correct": True}],
+        measures,
+        "card",
+    )
     expected = {
         ("digits by label", "US9"): 1 / 2,
         ("digits by label", "UC1"): 0,
@@ -159,7 +183,7 @@ def test_sub_task_measures_on_worked_rows():
 
 
 def test_tokens_pair_with_the_digit_after_or_before():
-    row = {"input": "19+01", "slots": [4, 5, 6], "edits": {"none": False}, "swaps": [[], [7], []]}
+    row = {"input": "19+01", "target": "020", "slots": [4, 5, 6], "edits": {"none": False}, "swaps": [[], [7], []]}
     (counts := abstractions.SlotCounts()).add("s", [row], "card")
     paired = {(pairing, token): label for _, pairing, token, label in counts.tokens if pairing != "position"}
     assert paired == {

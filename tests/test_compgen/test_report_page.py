@@ -5,6 +5,7 @@ import json
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import assert_refused, cli, read_jsonl, run_folder, write
@@ -12,6 +13,7 @@ from matplotlib.image import imread
 from scipy import stats
 
 import compgen
+from compgen.report.prose import _lead
 from generator.errors import InputError
 
 MARKUP = "<i>$a_b%</i></script>"
@@ -29,6 +31,7 @@ def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_f
     report = compgen.compare_studies([smoke.folder, other.folder], "both")
     assert list(report.summary["model"].unique()) == ["out/lstm", "out/transformer", "other/lstm"]
     assert "the rows of ood are not the same" in report.text
+    assert "On ood, the models were scored on different rows" in report.html.read_text()
     (pair,) = report.tables["comparisons"].query("model == 'out/lstm' and against == 'other/lstm'").itertuples()
     ours, theirs = (
         {
@@ -80,6 +83,17 @@ def test_watching_held_out_rows_changes_no_weight(smoke, blank_figures):
     )
     weights = [(run_folder(out.folder, "transformer") / "best.safetensors").read_bytes() for out in (smoke, blind)]
     assert weights[0] == weights[1] and set(smoke.tables["held_out_over_training"]["split"]) == {"test", "ood"}
+
+
+def test_a_changed_split_loses_its_curve(smoke_copy, blank_figures):
+    report = compgen.run_study("smoke", smoke_copy, overrides={"data.splits.ood.0.ops": 4}, device="cpu", quiet=True)
+    assert set(report.tables["held_out_over_training"]["split"]) == {"test"}
+
+
+def test_a_lead_that_the_shared_seeds_reverse_does_not_hold():
+    best, second = SimpleNamespace(model="a", seeds=3), SimpleNamespace(model="b", seeds=1, accuracy=0.6)
+    pair = SimpleNamespace(model="a", difference=-0.3, p_corrected=1e-9, seeds=1)
+    assert "is reversed on the seeds that they share" in _lead(best, second, pair, 1)
 
 
 def test_the_methods_paragraph_and_the_command_that_repeats_it(smoke):

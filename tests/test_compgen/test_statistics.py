@@ -87,7 +87,7 @@ def test_guessing_at_text():
         ("-125", "-250", "within 2x", "1st"),
         ("125", "1250", "size", "later"),
         ("0", "1", "size", "1st"),
-        ("RUN", "JUMP", "other text", "1st"),
+        ("RUN", "JUMP", "other text", None),
     ],
 )
 def test_error_kinds(target, prediction, kind, place):
