@@ -15,13 +15,13 @@ from compgen.models.attention import attention_weights
 from compgen.models.base import SequenceModel
 from compgen.models.gpt import GPTModel
 from compgen.models.recording import CROSS, DECODER, Site, has_heads, on_attention
+from compgen.study.run import Row
 from compgen.training.batches import Batch, Examples
 from compgen.vocabulary import PAD
 from generator.digits.subtasks import as_columnar
 from generator.formats.base import DigitOrder
 from generator.problem import Problem
 
-Row = dict[str, Any]
 _HUNDREDS = 2
 _DECIMALS = 4
 _ATTENTION_CELLS = 1 << 21  # of one head in a batch; long rows go in smaller batches, or they would fill memory

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compgen.evaluation.forced import Row, forced_batches, is_right
+from compgen.evaluation.forced import forced_batches, is_right
 from compgen.evaluation.predictor import Predictor
 from compgen.models.sorl import Slotted, SoRLModel
+from compgen.study.run import Row
 from compgen.vocabulary import PAD
 from generator.problem import Problem
 from generator.seeding import derive_seed

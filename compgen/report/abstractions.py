@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from compgen.report.heat_map import SHADES, draw_shares
-from compgen.report.measures import Measures, Row, measure_table, summarise
+from compgen.report.measures import Measures, measure_table, summarise
 from compgen.report.section import Section
 from compgen.report.style import Chart, new_figure
 from compgen.report.subtasks import pooled
 from compgen.report.tables import Table, held_out, percent
+from compgen.study.run import Row
 from generator.digits.subtasks import Naming, as_columnar
 
 if TYPE_CHECKING:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from compgen.report.measures import COVERED, Measures, Row, measure_table, summarise
+from compgen.report.measures import COVERED, Measures, measure_table, summarise
 from compgen.report.panels import line_panels
 from compgen.report.section import Section
 from compgen.report.style import GREY, Chart
 from compgen.report.tables import held_out
+from compgen.study.run import Row
 
 if TYPE_CHECKING:
     from compgen.report.results import Gathered

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compgen.report import abstractions, calibration, errors, ladder, subtasks
-from compgen.report.measures import Measures, Row
+from compgen.report.measures import Measures
 from compgen.report.tally import Tally
+from compgen.study.run import Row
 from generator.digits.subtasks import Naming
 from generator.problem import is_for_training
 from generator.seeding import digest

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from compgen.report.measures import Measures, Row, measure_table, summarise
+from compgen.report.measures import Measures, measure_table, summarise
 from compgen.report.section import Section
 from compgen.report.tables import Table, held_out
 from compgen.report.tally import ALL
+from compgen.study.run import Row
 from generator.arithmetic import magnitude, read_number
 
 if TYPE_CHECKING:

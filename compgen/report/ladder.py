@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from compgen.report.measures import COVERED, Measures, Row, coverage_notes, measure_table, summarise
+from compgen.report.measures import COVERED, Measures, coverage_notes, measure_table, summarise
 from compgen.report.panels import dot_panels
 from compgen.report.section import Section
 from compgen.report.style import Chart
 from compgen.report.tables import Table, held_out, signed, signed_range
+from compgen.study.run import Row
 from generator.digits.subtasks import as_columnar, digits_right, place_name
 
 if TYPE_CHECKING:

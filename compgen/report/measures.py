@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,7 +13,6 @@ from compgen.report.tables import Table, percent
 if TYPE_CHECKING:
     from compgen.report.results import Gathered
 
-Row = dict[str, Any]  # of predictions.jsonl
 Key = tuple[str, str, str]  # a split, a measure, and which of its values
 _COLUMNS = ["model", "split", "measure", "value", "is_share", "n", "seeds", "mean", "sd", "low", "high", "by_seed"]
 _AGAINST = ["control", "difference", "difference_low", "difference_high", "difference_by_seed"]

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from compgen.report.curves import over_epochs
-from compgen.report.measures import COVERED, Measures, Row, coverage_notes, measure_table, summarise
+from compgen.report.measures import COVERED, Measures, coverage_notes, measure_table, summarise
 from compgen.report.panels import line_panels
 from compgen.report.section import Section
 from compgen.report.style import COLUMN_INCHES, PAGE_INCHES, Chart
 from compgen.report.tables import held_out
-from compgen.study.run import LABEL_COLUMN
+from compgen.study.run import LABEL_COLUMN, Row
 from generator.digits.subtasks import LABELS, Naming, as_columnar, place_name
 
 if TYPE_CHECKING:

@@ -27,6 +27,7 @@ WEIGHTS = {"best": "best.safetensors", "last": "last.safetensors"}
 TRAINING_FILES = (*WEIGHTS.values(), HISTORY)
 ANALYSIS, ANALYSIS_RECORD = "analysis", "analysis.json"
 LOCK = ".lock"
+Row = dict[str, Any]  # of the predictions
 _OPTIONAL = ("fresh_from", "preamble", "text", "origin")
 
 

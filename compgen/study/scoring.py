@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 
-from compgen.evaluation.forced import Row, add_confidence, add_forced_digits
+from compgen.evaluation.forced import add_confidence, add_forced_digits
 from compgen.evaluation.predictor import Predictor
 from compgen.evaluation.slot_edits import add_slot_edits
 from compgen.report.tally import GRIDS, grid_cell
 from compgen.study.material import training_parts
+from compgen.study.run import Row
 from generator.digits.cascades import HARD_SPLITS
 from generator.problem import TRAIN, VALIDATION, Problem
 from generator.seeding import derive_seed

@@ -1,6 +1,7 @@
 """What each column of a sum or difference asks of a model, after Quirke et al."""
 
 import re
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from generator import limits
@@ -84,12 +85,6 @@ class Columnar(NamedTuple):
     def describe(self) -> dict[str, Any]:
         return {"labels": self.labels(), "labels_later": self.labels("later"), **self.depths()}
 
-    def restating(self, problem: Problem, facts: dict[str, Any]) -> Problem:
-        """A typed or read problem in this spelling, with `facts` in place of any that it claims."""
-        answer = problem.answer.lstrip("0").zfill(len(self.left) + 1) if problem.answer.isdecimal() else problem.answer
-        own = {name: value for name, value in without_expression_facts(problem.facts).items() if name != "labels"}
-        return Problem(str(self), answer, {**own, **facts}, dict(problem.fields))
-
 
 def digits_right(answer: str, prediction: str | None) -> list[bool]:
     """For each digit of the answer. Numbers line up at the units; all are wrong in what is not a whole number."""
@@ -102,6 +97,15 @@ def digits_right(answer: str, prediction: str | None) -> list[bool]:
 
 def place_name(place: int) -> str:
     return _PLACES[place] if place < len(_PLACES) else f"1e{place}"
+
+
+def restated(problem: Problem, facts: Callable[[Columnar], dict[str, Any]]) -> Problem:
+    """A typed or read sum or difference in its padded spelling, with `facts` in place of any that it claims."""
+    if (question := try_columnar(problem.input)) is None:
+        return problem
+    answer = problem.answer.lstrip("0").zfill(len(question.answer)) if problem.answer.isdecimal() else problem.answer
+    own = {name: value for name, value in without_expression_facts(problem.facts).items() if name != "labels"}
+    return Problem(str(question), answer, {**own, **facts(question)}, dict(problem.fields))
 
 
 def try_columnar(text: str) -> Columnar | None:

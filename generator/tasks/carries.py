@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, model_validator
 
 from generator.digits.cascades import CarryBucket, CarryRules, draw_bucket, evaluation_buckets
-from generator.digits.subtasks import Columnar, Naming, try_columnar
+from generator.digits.subtasks import Columnar, Naming, restated, try_columnar
 from generator.errors import InputError, SettingError, excerpt
 from generator.problem import TRAIN, Problem, Split, is_for_training, standard_order
 from generator.seeding import derive_seed
@@ -36,8 +36,7 @@ class Carries(CarryRules, SourcedTask):
 
     @classmethod
     def adopt(cls, problem: Problem) -> Problem:
-        question = try_columnar(problem.input)
-        return question.restating(problem, _facts(question)) if question else problem
+        return restated(problem, _facts)
 
     def make_splits(self) -> Iterator[Split]:
         read = {name: self.read_split(name, self._relabelled) for name in self.files}

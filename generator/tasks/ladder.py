@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from generator.digits.subtasks import Columnar, try_columnar
+from generator.digits.subtasks import Columnar, restated
 from generator.problem import TRAIN, Problem, Split
 from generator.seeding import derive_seed
 from generator.settings import Natural
@@ -40,8 +40,7 @@ class Ladder(Task):
 
     @classmethod
     def adopt(cls, problem: Problem) -> Problem:
-        question = try_columnar(problem.input)
-        return question.restating(problem, _facts(question)) if question else problem
+        return restated(problem, _facts)
 
 
 def _problems(pairs: Iterable[tuple[int, int]], width: int) -> Iterator[Problem]:

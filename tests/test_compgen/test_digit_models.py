@@ -63,6 +63,19 @@ def test_training_shifts_places_over_the_whole_table(name, rows):
     assert (used[:, 2] - used[:, 1] == 1).all()
 
 
+@pytest.mark.parametrize(("name", "first"), [("coupled", 0), ("abacus", 1)])
+def test_wrapped_places_go_round_the_table(name, first):
+    scheme = build({**GPT, "positions": name, "max_positions": 10, "wrap_places": True}).stack.positions.train()
+    scheme.weight.data = torch.arange(10.0)[:, None]
+    used = scheme.embed(torch.zeros(500, 2, 1), torch.tensor([[1, 2]]).expand(500, -1), None)[..., 0]
+    assert set(map(tuple, used.tolist())) == {(9, first), *((place, place + 1) for place in range(first, 9))}
+
+
+def test_a_spare_zero_widens_the_operands_alone():
+    form = compgen.FORMATS.parse({"name": "coupled", "spare_zero": True})
+    assert form.text(compgen.solve("86+957")) == "0086+0957=3401"
+
+
 def test_a_window_is_any_stretch_of_the_stream():
     windows = Windows([([3, 4, START, 5, END], 3), ([6, 7], 0)], 4, CPU)
     source, prefix, target = windows.batch(torch.arange(len(windows)))
