@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from compgen.report.measures import Row
 from compgen.report.results import Gathered
 from compgen.report.tally import ALL, slices_of
+from compgen.study.run import Row
 from generator.arithmetic import NEGATE, modulus_of, try_parse
 
 _LONGEST_TEXT, _LARGEST_TREE = 600, 255

@@ -16,6 +16,7 @@ PLUGIN, STUDY = (re.search(rf"```{kind}\n(.*?)```", MANUAL, re.DOTALL)[1] for ki
 
 
 def test_the_example_learns_and_its_run_loads_no_code_unasked():
+    assert len((PLUGIN + STUDY).splitlines()) < 60
     write("project/my_parts.py", PLUGIN + "\nopen('loaded', 'w').close()\n")
     result = cli("run", write("project/sorting.yaml", STUDY), "--out", "out", "--device", "cpu")
     assert result.returncode == 0, result.stderr

@@ -17,7 +17,8 @@ EXPRESSIONS = st.recursive(
     ),
     max_leaves=8,
 )
-BUILT_IN = [name for name, part in FORMATS.parts.items() if part.source_hash is None and not part.partners]
+# Those of digit arithmetic have their own test.
+BUILT_IN = ["plain", *(name for name, part in FORMATS.parts.items() if part.__module__.endswith(".notations"))]
 
 
 @pytest.mark.parametrize(
