@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from helpers import assert_refused, cli, read_jsonl, run_folder, write
@@ -87,7 +88,7 @@ def test_eval_and_predict_agree_with_the_run(smoke):
         "32",
         str(sum(row["correct"] for row in stored)),
     ]
-    assert [{**row, "split": "test"} for row in read_jsonl("rows.jsonl")] == stored
+    assert [{**row, "split": "test", "confidence": ANY} for row in read_jsonl("rows.jsonl")] == stored
     result = cli("predict", folder, stored[0]["input"], "1+2")
     assert result.stdout.splitlines()[0] == stored[0]["prediction"] and "'(1 + 2)'" in result.stderr
 

@@ -170,7 +170,7 @@ def test_word_data_trains_and_a_changed_source_stops_the_next_run():
         ["new", 0],
         ["seen", 1],
     ]
-    assert "never trained on (&#39;HOP&#39;, &#39;hop&#39;)" in report.html.read_text()
+    assert "that train lacks (&#39;HOP&#39;, &#39;hop&#39;)" in report.html.read_text()
     assert compgen.load_run("out").predict("look and jump") == ["LOOK JUMP"]
     with pytest.raises(InputError, match="does not exist"):
         compgen.plan_study(study, "out", overrides={"data.splits.test": "v2/test.tsv"}, device="cpu")

@@ -129,7 +129,10 @@ def test_a_swept_number_is_drawn_beside_the_published_curve():
         ({"models.stream": {"arch": "lstm", "train": {"loss": "all"}}}, "causal models"),
         ({"models.stream": {"arch": "lstm", "decoder": {"shots": 1}}}, "causal models"),
         ({"models.stream": {**GPT, "positions": "learned", "max_positions": 20, "decoder": {"shots": 3}}}, "preamble"),
-        ({"models.stream": {**GPT, "positions": "abacus", "max_positions": 3}}, "3 tokens of one number"),
+        (
+            {"models.stream": {**GPT, "positions": "abacus", "max_positions": 3, "format": "abacus"}},
+            "3 tokens of one number",
+        ),
         ({"models.stream": {**GPT, "decoder": {"shots": 1, "shots_of": "sin"}}}, "too few training rows"),
         ({"models.stream": {"arch": "transformer", "positions": "coupled"}}, "for gpt, nanogpt and microgpt"),
     ],

@@ -23,7 +23,7 @@ SMALL = {
     "transformer": {"arch": "transformer", "width": 32, "heads": 2, "layers": 1, "dropout": 0.05, "embedding_scale": 1},
     "gpt": {"arch": "gpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.05},
     "nanogpt": {"arch": "nanogpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.02},
-    "microgpt": {"arch": "microgpt", "width": 32},
+    "microgpt": {"arch": "microgpt", "width": 32, "layers": 2},
     "sorl": {"arch": "sorl", "width": 32, "heads": 2, "layers": 1, "abstractions": 3, "candidates": 2},
     "ndr": {"arch": "ndr", "width": 32, "heads": 2, "steps": 3, "dropout": 0.02, "gate_dropout": 0.01},
     "stack-rnn": {"arch": "stack-rnn", "embedding": 16, "hidden": 32},
