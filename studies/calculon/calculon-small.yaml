@@ -1,6 +1,6 @@
 # To score a real GPT-3 test set: --set data.splits.digits2=two_digit_addition.jsonl
 name: calculon-small
-description: The study `calculon` on two-digit sums alone, for 120 steps; not a replication.
+description: The study `calculon` on two-digit sums alone, for 80 steps; not a replication.
 cost: 3 runs, about 40 core-minutes
 extends: calculon
 data:
@@ -11,7 +11,7 @@ data:
     digits5: null
 train:
   epochs: 1
-  epoch_steps: 120
+  epoch_steps: 80
   batch_size: 8
   loss: answer
   lr: 2e-4
