@@ -164,7 +164,6 @@ class AttentionModel(MultiHead):
     positions: PositionName = "sinusoidal"
     max_positions: Count = 64  # rows of a learned table; places drawn for a randomized decoder
     position_range: Annotated[int, Field(ge=1, le=1_000_000)] = 2048  # that randomized places are drawn from
-    wrap_places: bool = False
     window: Count | None = None
     loops: Layers = 1
     input_injection: bool = False
@@ -193,10 +192,10 @@ class AttentionModel(MultiHead):
             raise ValueError("rope turns pairs of channels, so width / heads must be even")
         if self.target_positions == "randomized" and self.max_positions > self.position_range:
             raise ValueError(f"{self.max_positions} places (max_positions) cannot be drawn from {self.position_range}")
-        if self.schemes & BY_DIGIT.keys() and (self.window or not self.is_causal):
-            raise ValueError("positions by digit place are for gpt, nanogpt and microgpt, without a window")
-        if self.wrap_places and self.positions not in ("coupled", "abacus"):
-            raise ValueError("wrap_places is for coupled and abacus positions")
+        if self.schemes & BY_DIGIT.keys() and not self.is_causal:
+            raise ValueError("positions by digit place are for gpt, nanogpt and microgpt")
+        if self.window and self.positions in WITH_ROLES:
+            raise ValueError(f"{self.positions} positions cannot have a window")
         if self.input_injection and self.loops == 1:
             raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
         return self

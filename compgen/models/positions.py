@@ -80,25 +80,21 @@ class Learned(Positions):
 class Coupled(Learned):
     """By digit place (Cho et al. 2024). Training shifts each row's places at random, and so reaches the whole table."""
 
-    def __init__(self, settings: AttentionModel, causal: bool = False) -> None:
-        super().__init__(settings, causal)
-        self.wraps = settings.wrap_places
-
     def embed(self, embedded: Tensor, places: Tensor, is_token: Tensor) -> Tensor:
         if self.training:
-            room = len(self.weight) - places.amax(dim=1, keepdim=True) * (not self.wraps)
+            room = len(self.weight) - places.amax(dim=1, keepdim=True)
             places = self.shifted(places, torch.randint(1 << 31, room.shape, device=room.device) % room)
         return embedded + functional.embedding(places, self.weight)
 
     def shifted(self, places: Tensor, offsets: Tensor) -> Tensor:
-        return (places + offsets) % len(self.weight)
+        return places + offsets
 
 
 class Abacus(Coupled):
     """As McLeish et al.'s (2024): tokens that are not digits keep place 0."""
 
     def shifted(self, places: Tensor, offsets: Tensor) -> Tensor:
-        return ((places - 1 + offsets) % (len(self.weight) - 1) + 1) * (places > 0)
+        return (places + offsets) * (places > 0)
 
 
 class PlaceAndRole(Positions):

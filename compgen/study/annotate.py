@@ -54,7 +54,6 @@ _COMMENTS = {
     "decoder_positions": "null is as positions",
     "max_positions": "for learned and randomized positions",
     "position_range": "for randomized positions",
-    "wrap_places": "for coupled and abacus positions: offsets go round the table",
     "window": "self-attention reaches this many tokens each way; null is all",
     "loops": "passes through the same layers",
     "input_injection": "add the input again before each further loop",

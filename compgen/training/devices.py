@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -29,15 +30,17 @@ def choose_device(name: str) -> torch.device:
 def controlled_torch(device: torch.device) -> Iterator[None]:
     """One thread and full fp32, so results do not depend on the core count or on --jobs.
 
-    The caller's threads and random state come back afterwards.
+    The caller's threads, floating-point mode and random state come back afterwards.
     """
-    threads, random = torch.get_num_threads(), random_state(device)
+    threads, random, flushed = torch.get_num_threads(), random_state(device), sys.float_info.min / 2 == 0
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # sharp attention is full of subnormal numbers, which some processors are slow on
     try:
         with allowing_tf32(False):  # cuDNN's LSTM would round to TF32 unasked
             yield
     finally:
         torch.set_num_threads(threads)
+        torch.set_flush_denormal(flushed)
         set_random_state(random, device)
 
 

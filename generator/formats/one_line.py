@@ -91,10 +91,6 @@ class Coupled(Padded):
 
     digits: Count | None = None
     reverse: bool = True
-    spare_zero: bool = False  # on each operand, so that the answer's top digit has a column too
-
-    def _question(self, problem: Problem) -> str:
-        return re.sub("[0-9]+", r"0\g<0>" if self.spare_zero else r"\g<0>", super()._question(problem))
 
 
 @FORMATS.register("abacus")

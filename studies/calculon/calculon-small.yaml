@@ -1,7 +1,7 @@
 # To score a real GPT-3 test set: --set data.splits.digits2=two_digit_addition.jsonl
 name: calculon-small
 description: The study `calculon` on two-digit sums alone, for 80 steps; not a replication.
-cost: 3 runs, about 40 core-minutes
+cost: 3 runs, about 45 core-minutes
 extends: calculon
 data:
   splits:

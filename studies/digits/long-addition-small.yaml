@@ -1,7 +1,7 @@
-# The sizes, wrap_places and spare_zero were chosen on a smaller problem: training on 1-5 digits, and scoring 10.
+# The window was chosen on a smaller problem: training on 1-5 digits, and scoring 10.
 name: long-addition-small
 description: The study `long-addition` with small models and a short recipe; not a replication.
-cost: 12 runs, about 35 core-minutes
+cost: 12 runs, about 25 core-minutes
 data:
   task: digits
   digits: 10
@@ -21,14 +21,14 @@ models:
     dropout: 0
     positions: coupled
     max_positions: 23
-    wrap_places: true
-    format: {name: coupled, spare_zero: true}
-  as-published: {<<: *coupled, wrap_places: false, format: coupled}
-  abacus: {<<: *coupled, positions: abacus, format: abacus}
-  ordinary: {<<: *coupled, positions: learned, max_positions: 72, wrap_places: false}
+    window: 2
+    format: coupled
+  no-window: &published {<<: *coupled, window: null}
+  abacus: {<<: *published, positions: abacus, format: abacus}
+  ordinary: {<<: *published, positions: learned, max_positions: 72}
 train:
   epochs: 8
-  epoch_steps: 750
+  epoch_steps: 500
   batch_size: 32
   optimizer: muon
   lr: 5e-3

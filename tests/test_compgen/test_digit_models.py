@@ -63,17 +63,15 @@ def test_training_shifts_places_over_the_whole_table(name, rows):
     assert (used[:, 2] - used[:, 1] == 1).all()
 
 
-@pytest.mark.parametrize(("name", "first"), [("coupled", 0), ("abacus", 1)])
-def test_wrapped_places_go_round_the_table(name, first):
-    scheme = build({**GPT, "positions": name, "max_positions": 10, "wrap_places": True}).stack.positions.train()
-    scheme.weight.data = torch.arange(10.0)[:, None]
-    used = scheme.embed(torch.zeros(500, 2, 1), torch.tensor([[1, 2]]).expand(500, -1), None)[..., 0]
-    assert set(map(tuple, used.tolist())) == {(9, first), *((place, place + 1) for place in range(first, 9))}
+def test_a_window_of_places_hides_far_columns_and_no_near_one():
+    model = build({**GPT, "positions": "coupled", "layers": 1, "window": 2})
 
+    def units_logits(question):
+        source, prefix, _ = Examples([(question, "0")], VOCABULARY, CPU).batch(torch.arange(1))
+        return model(source, prefix)[0, 0]
 
-def test_a_spare_zero_widens_the_operands_alone():
-    form = compgen.FORMATS.parse({"name": "coupled", "spare_zero": True})
-    assert form.text(compgen.solve("86+957")) == "0086+0957=3401"
+    assert torch.allclose(units_logits("12+34="), units_logits("98712+56034="), atol=1e-5)
+    assert not torch.allclose(units_logits("12+34="), units_logits("92+34="), atol=1e-5)
 
 
 def test_a_window_is_any_stretch_of_the_stream():
