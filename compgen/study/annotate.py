@@ -54,7 +54,7 @@ _COMMENTS = {
     "decoder_positions": "null is as positions",
     "max_positions": "for learned and randomized positions",
     "position_range": "for randomized positions",
-    "window": "self-attention reaches this many tokens each way; null is all",
+    "window": "self-attention reaches this many tokens (or digit places) each way; null is all",
     "loops": "passes through the same layers",
     "input_injection": "add the input again before each further loop",
     "thinking_steps": "blank decoder steps before the answer",
