@@ -13,7 +13,7 @@ from compgen.analysis.attention import attention_maps
 from compgen.analysis.patching import patch_activations
 from compgen.analysis.probing import probe_layers
 from compgen.analysis.subject import NotApplicable, Subject
-from compgen.evaluation.trained import find_run, load_run
+from compgen.evaluation.trained import TrainedRun, find_run, load_run
 from compgen.models.lstm import LSTMModel
 from compgen.models.recording import has_heads
 from compgen.report.analyses import record_analyses
@@ -43,12 +43,16 @@ class Analysis:
     tables: dict[str, pd.DataFrame]  # as the CSV files: probes, ablation and patching
     text: str
 
+    @property
+    def figures(self) -> list[Path]:
+        return sorted((self.folder / "figures").glob("*.png"))
+
     def __repr__(self) -> str:
         return f"{self.text}\n\nAnalysis: {self.folder}"
 
 
 def analyze(
-    run: str | Path,
+    run: str | Path | TrainedRun,
     *,
     split: str | None = None,
     data: str | Path | None = None,
@@ -69,6 +73,7 @@ def analyze(
         raise InputError(f"unknown analysis {unknown[0]!r}. {suggest(unknown[0], ANALYSES)}")
     if rows < 2 or (split and data):
         raise InputError("--rows must be at least 2" if rows < 2 else "give --split or --data, not both")
+    run = run.path if isinstance(run, TrainedRun) else run
     if Path(run).is_file():
         raise InputError(f"{run} is a file; make a run's folder of a published checkpoint with `import`")
     folder, trained = find_run(Path(run)).path, load_run(run, device=device, plugins=plugins)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,17 +34,28 @@ class Difference:
     discordant: list[tuple[int, int]]  # by seed: rows that only the first, and only the second, gets right
     row_error: float
     seed_error: float
+    unpaired_degrees: int | None = None
 
     @classmethod
     def of(cls, first: NDArray[Any], second: NDArray[Any]) -> "Difference":
         """Both are verdicts, [seeds, rows]."""
         gains = first.astype(np.int8) - second.astype(np.int8)
-        by_row, by_seed, rows = gains.mean(axis=0), gains.mean(axis=1), gains.shape[1] + 2
-        # Half a row more in each cell, after Agresti and Min, or models that always agree would have no interval.
-        spread = (by_row @ by_row + 1) / rows - (by_row.sum() / rows) ** 2
-        seed_error = by_seed.std(ddof=1) / math.sqrt(len(by_seed)) if len(by_seed) > 1 else 0.0
+        by_seed = gains.mean(axis=1)
         discordant = [(int((seed > 0).sum()), int((seed < 0).sum())) for seed in gains]
-        return cls(float(by_seed.mean()), by_seed.tolist(), discordant, math.sqrt(spread / rows), float(seed_error))
+        errors = _row_error(gains.mean(axis=0)), _seed_error(by_seed)
+        return cls(float(by_seed.mean()), by_seed.tolist(), discordant, *errors)
+
+    def over_all_runs(self, first: NDArray[Any], second: NDArray[Any]) -> "Difference":
+        """For models whose seeds differ: verdicts [seeds, rows] of every run, taken as two independent samples."""
+        by_row = first.mean(axis=0) - second.mean(axis=0)
+        return replace(
+            self,
+            mean=float(by_row.mean()),
+            row_error=_row_error(by_row),
+            seed_error=math.hypot(_seed_error(first.mean(axis=1)), _seed_error(second.mean(axis=1))),
+            # Never more than Welch's.
+            unpaired_degrees=min((len(side) - 1 for side in (first, second) if len(side) > 1), default=None),
+        )
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
         reach = self._reach(alpha)
@@ -53,7 +64,7 @@ class Difference:
     @property
     def p(self) -> float:
         """The least alpha whose interval leaves out 0. With one seed, or several alike, McNemar's."""
-        if len(set(self.discordant)) == 1:
+        if len(set(self.discordant)) == 1 and not self.unpaired_degrees:
             return mcnemar(*self.discordant[0])
         low, high = _SMALLEST_LOG_P, 0.0
         for _ in range(_HALVINGS):
@@ -62,5 +73,16 @@ class Difference:
         return math.exp(high)
 
     def _reach(self, alpha: float) -> float:
-        from_seeds = stdtrit(len(self.by_seed) - 1, alpha / 2) * self.seed_error if self.seed_error else 0.0
+        degrees = self.unpaired_degrees or len(self.by_seed) - 1
+        from_seeds = stdtrit(degrees, alpha / 2) * self.seed_error if self.seed_error else 0.0
         return math.hypot(ndtri(alpha / 2) * self.row_error, from_seeds)
+
+
+def _row_error(by_row: NDArray[Any]) -> float:
+    # Half a row more in each cell, after Agresti and Min, or models that always agree would have no interval.
+    rows = len(by_row) + 2
+    return math.sqrt(((by_row @ by_row + 1) / rows - (by_row.sum() / rows) ** 2) / rows)
+
+
+def _seed_error(by_seed: NDArray[Any]) -> float:
+    return float(by_seed.std(ddof=1)) / math.sqrt(len(by_seed)) if len(by_seed) > 1 else 0.0

@@ -136,7 +136,7 @@ def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:
 
     def respelling(text: str) -> str | None:
         expression = try_parse(text)
-        return expression.bracketed() if expression else None
+        return expression.bracketed() if expression and expression.steps else None
 
     example = record.get("example_input", "")
     if respelling(example) != example or record["config"]["format"]["name"] in ("prefix", "postfix"):

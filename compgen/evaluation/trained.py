@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,7 @@ from compgen.study.run import RECORD, WEIGHTS, Run, RunFolder
 from compgen.study.survey import Survey
 from compgen.training.checkpoint import load_tensors
 from compgen.training.devices import choose_device, controlled_torch
+from generator.arithmetic import try_parse
 from generator.errors import DataWarning, InputError, SettingError, suggest
 from generator.parts import is_built_in
 from generator.problem import Problem
@@ -32,12 +35,16 @@ if TYPE_CHECKING:
 class TrainedRun:
     """`record` is run.json, and `model` the torch module."""
 
-    def __init__(self, record: dict[str, Any], weights: dict[str, Tensor], device: torch.device) -> None:
+    def __init__(self, record: dict[str, Any], weights: dict[str, Tensor], device: torch.device, path: Path) -> None:
+        self.path = path
         self.record, self._run, self._device = record, Run.from_record(record), device
         with controlled_torch(device):
             self.model = self._run.recipe.model.build_for(self._run.vocabulary)
         self.model.load_state_dict(weights)
         self.model.to(device).eval()
+
+    def __repr__(self) -> str:
+        return f"<{self.record['config']['model']['arch']} run at {self.path}>"
 
     def predict(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[str | None]:
         """The model's answer to each input; None where none can be read from its output."""
@@ -75,6 +82,8 @@ class TrainedRun:
         return self._adopted([solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts])
 
     def read(self, file: str | Path, columns: Mapping[str, str | None] | None = None) -> list[Problem]:
+        if not isinstance(file, str | PathLike):
+            raise InputError(f"give the path of a data file, not a {type(file).__name__}; save it as CSV first")
         chosen = Columns.parse(columns or {}, ("columns",))
         trained_on = PreferredColumns.parse(self.record.get("columns", {}))
         file_read = read_problems(file, chosen if chosen.are_required else trained_on)
@@ -106,7 +115,11 @@ class TrainedRun:
         return Predictor(self._run, self.model, batch_size)
 
     def _adopted(self, problems: list[Problem]) -> list[Problem]:
-        return list(map(TASKS.parts.get(self.record.get("task", ""), Task).adopt, problems))
+        name = self.record.get("task", "")
+        task = TASKS.parts.get(name, Task)
+        if name and (task is Task or not is_built_in(task)):
+            problems = list(map(_without_facts_of_a_bare_number, problems))
+        return list(map(task.adopt, problems))
 
     def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
         predictor, recipe = self.predictor_for(problems, place, batch_size, judged), self._run.recipe
@@ -114,6 +127,15 @@ class TrainedRun:
         known = problems if judged else [each for each in problems if each.answer and is_built_in(type(recipe.format))]
         with controlled_torch(self._device):
             return predictor.score(problems, judged, predictor.token_budget(known))
+
+
+def _without_facts_of_a_bare_number(problem: Problem) -> Problem:
+    """A reader takes a string of digits for an expression, which to a user's task it is not."""
+    expression = try_parse(problem.input)
+    if expression is None or expression.steps:
+        return problem
+    derived = expression.facts()
+    return replace(problem, facts={name: fact for name, fact in problem.facts.items() if name not in derived})
 
 
 def load_run(
@@ -127,7 +149,7 @@ def load_run(
     path, chosen = Path(run), choose_device(device)
     load_plugins(plugins)
     if path.is_file() and path.suffix in (".pt", ".pth"):
-        return TrainedRun(*read_published_checkpoint(path), chosen)
+        return TrainedRun(*read_published_checkpoint(path), chosen, path)
     folder = find_run(path)
     record = folder.read()
     if "files" not in record:
@@ -138,9 +160,9 @@ def load_run(
         name = WEIGHTS[weights or record["config"]["train"].get("select", "best")]
         if folder.damaged_files(record, (name,)):
             raise InputError(f"{folder.path / name} is missing or damaged; restore it, or run its study again")
-        return TrainedRun(record, load_tensors(folder.path / name)[0], chosen)
+        return TrainedRun(record, load_tensors(folder.path / name)[0], chosen, folder.path)
     except SettingError as error:
-        cure = "A part from a plugin is never loaded unasked: name its file with --plugin."
+        cure = "A part from a plugin is never loaded unasked: name its file with --plugin, or `plugins=` in Python."
         raise InputError(
             f"{folder.path / RECORD}: {error} {cure if 'unknown' in error.reason else ''}".strip()
         ) from None

@@ -67,14 +67,16 @@ def compare(gathered: Gathered, pairs: Iterable[tuple[str, str]]) -> pd.DataFram
 
 
 def _paired(gathered: Gathered, first: str, second: str) -> Iterable[tuple[str, int, int, Difference]]:
-    """Runs pair by seed; if the arms share none, in order."""
+    """Runs pair by seed. If the arms' seeds differ, every run counts, and only the figures by seed are of pairs."""
     ours, theirs = gathered.arms[first], gathered.arms[second]
     seeds = [(seed, seed) for seed in ours if seed in theirs] or list(zip(ours, theirs, strict=False))
-    sides = [ours[seed].digest for seed, _ in seeds], [theirs[seed].digest for _, seed in seeds]
-    for split, fingerprint in sides[0][0].fingerprints.items():
-        if sides[1][0].fingerprints.get(split) == fingerprint:
-            verdicts = [np.stack([digest.verdicts[split] for digest in side]) for side in sides]
-            yield split, verdicts[0].shape[1], len(seeds), Difference.of(*verdicts)
+    for split, fingerprint in ours[seeds[0][0]].digest.fingerprints.items():
+        if theirs[seeds[0][1]].digest.fingerprints.get(split) == fingerprint:
+            left, right = ({seed: run.digest.verdicts[split] for seed, run in arm.items()} for arm in (ours, theirs))
+            gap = Difference.of(*np.stack([(left[one], right[other]) for one, other in seeds], axis=1))
+            if left.keys() != right.keys():
+                gap = gap.over_all_runs(np.stack([*left.values()]), np.stack([*right.values()]))
+            yield split, len(left[seeds[0][0]]), min(len(left), len(right)), gap
 
 
 def _table(name: str, title: str, compared: pd.DataFrame) -> Table:
@@ -94,8 +96,8 @@ def _table(name: str, title: str, compared: pd.DataFrame) -> Table:
     ]
     header = ["split", "model", "minus", "seeds", "points", "95% interval", "p", "McNemar p by seed"]
     notes = [
-        "The interval and p count both rows and seeds as noise; with one seed, only rows. McNemar's exact test is of "
-        "one pair of runs.",
+        "The interval and p count both rows and seeds as noise, but a model with one seed shows no spread. "
+        "McNemar's exact test is of one pair of runs.",
         f"Each p is corrected by Holm's method for the {len(compared)} lines of this table, or for their seeds. "
         f"The intervals are not; tables/{name}.csv has corrected ones.",
     ]

@@ -83,8 +83,8 @@ def _points(run: FinishedRun, fact: str, y: str) -> Iterator[dict[str, Any]]:
 
 def _chart(name: str, figure: DeclaredFigure, rows: pd.DataFrame, swept: list[str]) -> Chart:
     is_share = figure.y not in ("step", "seconds", "lr", "train_loss", "val_loss")
-    x_label = figure.x_label or SLICE_TITLES.get(figure.x, figure.x).capitalize()
-    y_label = figure.y_label or figure.y.capitalize() + " (%)" * is_share
+    x_label = figure.x_label or SLICE_TITLES.get(figure.x, figure.x).replace("_", " ").capitalize()
+    y_label = figure.y_label or figure.y.replace("_", " ").capitalize() + " (%)" * is_share
     named = rows.copy()
     for key in {figure.hue, figure.panels} - {None, "model", "split"}:  # a bare number would not say what it is
         named[key] = [f"{str(key).rpartition('.')[2]} = {value or 'not swept'}" for value in rows[key]]

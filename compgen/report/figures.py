@@ -1,6 +1,7 @@
 """The report's figures."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -87,9 +88,9 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, looks: L
         axes.remove()
     _fit_accuracy_axis(grid[0], rows)
     label = SLICE_TITLES.get(name, name)
-    grid[(lines - 1) * columns + min(columns // 2, len(panels) - (lines - 1) * columns - 1)].set_xlabel(
-        label.capitalize()
-    )
+    bottom = grid[max(len(panels) - columns, 0) : len(panels)]
+    for axes in bottom if columns < 3 else [grid[min((lines - 1) * columns + 1, len(panels) - 1)]]:
+        axes.set_xlabel(textwrap.fill(label.capitalize(), 24 if columns == 2 else 50))
     for axes in grid[::columns]:
         axes.set_ylabel("Accuracy (%)")
     overlap = " A row counts under every operator that it contains." if name == "operator" else ""
@@ -166,7 +167,7 @@ def _with_published(rows: pd.DataFrame, overall: pd.DataFrame) -> pd.DataFrame:
 
 
 def _key(rows: pd.DataFrame, looks: Looks) -> dict[str, Line2D]:
-    key = {model: key_line(**look) for model, look in looks.items()}
+    key = {model: key_line(**look) for model, look in looks.items() if model in set(rows["model"])}
     key["constant answer"] = key_line(**_CONSTANT)
     if rows["published"].notna().any():
         key["published (full size)"] = key_line(color=GREY, marker="o", **_PUBLISHED)

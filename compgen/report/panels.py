@@ -47,9 +47,11 @@ def line_panels(
     key = {name: key_line(**look) for name, look in looks.items()} if hue else {}
     figure = new_figure(2.0 if lines == 1 else 0.5 + min(max(0.65 * width / columns, 1.05), 1.6) * lines, key, width)
     grid, scale = figure.subplots(lines, columns, sharey=True, squeeze=False).flatten(), 100 if is_share else 1
+    are_counts = not (texts or may_be_logarithmic) and numbers.nunique() <= _MOST_MARKED and (numbers % 1 == 0).all()
+    spread = 0.7 if texts else 0.3 if are_counts else 0  # so that one mark does not hide another
     for axes, (title, panel) in zip(grid, groups, strict=False):
         for name, own in panel.sort_values("_x").groupby("_hue"):
-            at = own["_x"] + (0.7 * ((list(looks).index(name) + 0.5) / len(looks) - 0.5) if texts else 0)
+            at = own["_x"] + spread * ((list(looks).index(name) + 0.5) / len(looks) - 0.5)
             _draw_line(
                 axes, at, scale * own.reindex(columns=["mean", "low", "high"]).astype(float), looks[name], not texts
             )
@@ -75,7 +77,9 @@ def dot_panels(rows: pd.DataFrame, controls: Sequence[str] = ()) -> Figure:
     models, groups = list(rows["model"].unique()), list(rows.groupby("panel", sort=False))
     figure = new_figure(0.8 + 0.14 * len(models), {}, PAGE_INCHES)
     grid = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
-    stems = [model.rpartition("-")[0] for model in models]
+    stems: list[str] = []
+    for model in models:
+        stems.append(stems[-1] if stems and model in controls else model.rpartition("-")[0])
     for axes, (title, panel) in zip(grid, groups, strict=True):
         scale = 100 if panel["is_share"].all() else 1
         for row in panel.itertuples():

@@ -66,12 +66,12 @@ def findings(gathered: Gathered, summary: pd.DataFrame, compared: pd.DataFrame) 
 
 def _lead(best: Any, second: Any, pair: Any, comparisons: int) -> str:
     """The first two are rows of the summary, and `pair` is their comparison."""
-    is_ahead = (pair.difference > 0) == (pair.model == best.model)
-    verdict = "cannot be told from noise" if pair.p_corrected >= ALPHA else "holds" if is_ahead else "is reversed"
-    basis = " on the seeds that they share" * (pair.seeds < max(best.seeds, second.seeds))
+    if percent(best.accuracy) == percent(second.accuracy) and pair.p_corrected >= ALPHA:
+        return f" It is level with {second.model}."
+    verdict = "cannot be told from noise" if pair.p_corrected >= ALPHA else "holds"
     corrected = f", after correcting for {comparisons} comparisons" * (comparisons > 1)
-    alone = " With one seed, that counts rows alone." * (pair.seeds == 1)
-    return f" Its lead over {second.model} ({percent(second.accuracy)}%) {verdict}{basis}{corrected}.{alone}"
+    alone = " That leaves out the spread of any model with one seed." * (pair.seeds == 1)
+    return f" Its lead over {second.model} ({percent(second.accuracy)}%) {verdict}{corrected}.{alone}"
 
 
 def methods(gathered: Gathered) -> str:
@@ -83,11 +83,12 @@ def methods(gathered: Gathered) -> str:
         sentences.append(
             f"The data of {study['name']} came from the task {study['data'].get('task')}{settings}.{sweep}"
         )
-    for dataset in gathered.index.datasets.values():
+    for home, dataset in gathered.index.datasets.items():
         sizes = _listed(
             _size(file, dataset.get("draws", {}).get(file["path"], 1)) for file in dataset["audit"]["files"]
         )
-        sentences.append(f"The splits, with their rows, were {sizes}.")
+        where = f" in {home}" * (len(gathered.index.datasets) > 1)
+        sentences.append(f"The splits{where}, with their rows, were {sizes}.")
     firsts = {arm: next(iter(runs.values())) for arm, runs in gathered.arms.items()}
     seeds = {arm: ", ".join(map(str, runs)) for arm, runs in gathered.arms.items()}
     for template, told in (
@@ -107,7 +108,8 @@ def methods(gathered: Gathered) -> str:
     )
     if len(firsts) > 1:
         sentences.append(
-            "Models were compared on the same rows, with an exact McNemar test per seed and Holm's correction."
+            "Models were compared on the same rows, by a test that counts both rows and seeds as noise (with one seed, "
+            "McNemar's exact test), and with Holm's correction."
         )
     versions = _listed(run.record["versions"]["compgen"] for run in gathered.finished)
     return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))

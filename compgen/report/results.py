@@ -122,6 +122,11 @@ class Gathered:
             for run in self.finished
             if run.train_accuracy < run.fit_threshold and len(run.history)
         ]
+        cautions += dict.fromkeys(
+            f"the logits of {run.entry.arm} depend on {breach}"
+            for run in self.finished
+            for breach in run.record.get("breaches", ())
+        )
         unsliced = {name for run in self.finished for name in run.digest.tally.unsliced}
         cautions += [f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(unsliced)]
         met = {pair for run in self.finished for pair in run.digest.fingerprints.items()}

@@ -1,5 +1,6 @@
 """Accuracy tables, and their plain-text, Markdown and LaTeX forms."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,7 @@ SLICE_TITLES = {
     "digits_a": "digits in the left operand",
     "digits_b": "digits in the right operand",
 }
+_NUMBERS = re.compile(r"(?:[-+<>.\d e]|to)+")
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 
 
@@ -49,14 +51,25 @@ class Table:
         return "\n".join([*lines, *(f"- {escape_markdown(note)}" for note in (*self.notes, *notes)), ""])
 
     def latex(self, notes: Sequence[str]) -> str:
+        is_number = [column >= self.text_columns for column in range(len(self.header))]
+
         def line(cells: Sequence[str]) -> str:
-            return " & ".join(map(escape_latex, cells)) + r" \\"
+            return " & ".join(map(_latex_cell, cells, is_number)) + r" \\"
 
         columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
         remarks = self.title, r"Needs \usepackage{booktabs}.", *self.notes, *notes
         comments = [f"% {' '.join(note.split())}" for note in remarks]
         body = [r"\toprule", line(self.header), r"\midrule", *map(line, self.rows), r"\bottomrule"]
         return "\n".join([*comments, rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
+
+
+def _latex_cell(text: str, is_number: bool) -> str:
+    """Numbers get true dashes and minus signs, and room between them."""
+    escaped = escape_latex(text)
+    if not is_number or not _NUMBERS.fullmatch(text):
+        return escaped
+    ranged = re.sub(r"(?<=\d)-", "--", escaped)
+    return re.sub(r"(?<![\de-])-(?=\d)", "$-$", ranged).replace(" ", " " if "to" in text else r"\enspace ")
 
 
 def held_out(summary: pd.DataFrame) -> pd.DataFrame:

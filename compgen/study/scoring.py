@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from compgen.evaluation.contract import breaches
 from compgen.evaluation.forced import add_confidence, add_forced_digits
 from compgen.evaluation.predictor import Predictor
 from compgen.evaluation.slot_edits import add_slot_edits
@@ -12,6 +13,7 @@ from compgen.report.tally import GRIDS, grid_cell
 from compgen.study.material import training_parts
 from compgen.study.run import Row
 from generator.digits.cascades import HARD_SPLITS
+from generator.parts import is_built_in
 from generator.problem import TRAIN, VALIDATION, Problem
 from generator.seeding import derive_seed
 from generator.splits import SplitSet
@@ -32,7 +34,9 @@ class Scoring:
             earlier = origin.get("trained_cells", {}).get(" ".join(grid), [])
             cells[" ".join(grid)] = sorted({*filter(None, own), *map(tuple, earlier)})
         data = self.splits.manifest["data"]
+        is_ours = is_built_in(type(self.predictor.model))
         return {
+            **({} if is_ours else {"breaches": breaches(self.predictor, self.trained_on[TRAIN])}),
             "constant_answer": self.constant,
             "example_input": self.trained_on[TRAIN][0].input,
             "task": data["task"],

@@ -147,12 +147,13 @@ class Profile:
                 self._count(f"false {name}", problem, f" is recorded as {claim}")
         pairs = expression.operator_pairs()
         traits = {outline, *operands, *pairs, *(step[1] for step in expression.steps)}
+        commuted = expression.bracketed(sort_sides=True) if expression.steps else problem.input
         if self.train is None:
-            self.commuted.add(expression.bracketed(sort_sides=True))
+            self.commuted.add(commuted)
             self.steps.update(expression.steps)
             self.traits |= traits
             return False
-        self.counts["in_train_commuted"] += expression.bracketed(sort_sides=True) in self.train.commuted
+        self.counts["in_train_commuted"] += commuted in self.train.commuted
         self.counts["memorised_steps"] += bool(expression.steps) and self.train.steps.issuperset(expression.steps)
         self.counts["unseen_pairs"] += not pairs <= self.train.traits
         return not traits <= self.train.traits

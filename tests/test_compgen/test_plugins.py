@@ -30,6 +30,23 @@ def test_the_example_learns_and_its_run_loads_no_code_unasked():
     assert cli("status", "out").returncode == cli("report", "out").returncode == 0
     assert not Path("loaded").exists()
     assert cli("predict", run, row["input"], "--plugin", "project/my_parts.py").stdout == row["target"] + "\n"
+    assert "the logits of" not in result.stdout
+    scored = cli("eval", run, "out/data/test.jsonl", "--plugin", "project/my_parts.py")
+    assert "distinct" in scored.stdout and "answer_digits" not in scored.stdout and "would spell" not in scored.stderr
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "caution"),
+    [
+        ("last[None]", "(last + last.mean(0))[None]", "on other rows"),
+        ("self.embedding(prefix)", "self.embedding(prefix.flip(1))", "later tokens"),
+    ],
+)
+def test_a_model_that_breaks_the_rules_gets_a_caution(right, wrong, caution):
+    write("my_parts.py", PLUGIN.replace(right, wrong))
+    result = cli("run", write("sorting.yaml", STUDY), "--set", "train.epochs=1", "--device", "cpu", "--jobs", "1")
+    (line,) = [line for line in result.stdout.splitlines() if "the logits of gru" in line]
+    assert caution in line
 
 
 def test_parts_defined_in_a_script_need_no_plugin_file_or_main_guard():

@@ -13,7 +13,7 @@ from scipy import stats
 
 import compgen
 from compgen.analysis.intervals import accuracy_interval, wilson
-from compgen.report.tables import percent
+from compgen.report.tables import Table, percent
 from generator.escaping import escape_csv, unescape_csv
 from generator.tasks import TASKS
 
@@ -106,6 +106,11 @@ def test_names_stay_text_and_the_table_has_its_flags(renamed):
     )
     assert [line.split()[-1] for line in renamed.text.splitlines() if line.startswith("test")] == ["34.6", "-"]
     assert "did not fit its training data" in renamed.text
+
+
+def test_latex_numbers_have_true_dashes_and_names_keep_their_hyphens():
+    table = Table("t", "T", ["model", "a", "b", "c", "d"], [["1-2", "3.5-6.5", "-1.7 to +2.0", "4.8 4.9", "2e-20"]], 1)
+    assert r"1-2 & 3.5--6.5 & $-$1.7 to +2.0 & 4.8\enspace 4.9 & 2e-20 \\" in table.latex([])
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -90,10 +90,19 @@ def test_a_changed_split_loses_its_curve(smoke_copy, blank_figures):
     assert set(report.tables["held_out_over_training"]["split"]) == {"test"}
 
 
-def test_a_lead_that_the_shared_seeds_reverse_does_not_hold():
-    best, second = SimpleNamespace(model="a", seeds=3), SimpleNamespace(model="b", seeds=1, accuracy=0.6)
-    pair = SimpleNamespace(model="a", difference=-0.3, p_corrected=1e-9, seeds=1)
-    assert "is reversed on the seeds that they share" in _lead(best, second, pair, 1)
+def test_a_tie_is_no_lead():
+    best, second = SimpleNamespace(model="a", accuracy=0.9), SimpleNamespace(model="b", accuracy=0.9)
+    assert _lead(best, second, SimpleNamespace(p_corrected=1.0), 1) == " It is level with b."
+
+
+def test_every_run_counts_where_the_seeds_differ(blank_figures):
+    changes = {"models.transformer": None, "models.more": {"arch": "lstm", "hidden": 8, "seeds": [0, 5]}, "seeds": [0]}
+    report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", jobs=1, quiet=True)
+    means = report.summary.query("slice == 'all'").set_index(["model", "split"])["accuracy"]
+    gaps = report.tables["comparisons"]
+    assert list(gaps["difference"]) == pytest.approx(
+        [means[row.model, row.split] - means[row.against, row.split] for row in gaps.itertuples()]
+    )
 
 
 def test_the_methods_paragraph_and_the_command_that_repeats_it(smoke):

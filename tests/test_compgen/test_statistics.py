@@ -37,6 +37,13 @@ def test_with_endless_rows_it_is_the_paired_t_test():
     assert mean_interval(gains) == pytest.approx(gap.interval()) and mean_interval([1.0]) == (None, None)
 
 
+def test_unpaired_seeds_have_welchs_error_and_no_more_certainty():
+    first, second = (np.arange(1000) < np.array(right)[:, None] for right in ([900, 950, 990], [100, 550]))
+    gap = Difference.of(first[1:2], second[:1]).over_all_runs(first, second)
+    expected = stats.ttest_ind(first.mean(axis=1), second.mean(axis=1), equal_var=False)
+    assert gap.mean / gap.seed_error == pytest.approx(expected.statistic) and gap.p >= expected.pvalue > 0.05
+
+
 @pytest.mark.parametrize(("seed_spread", "skill"), [(0, 0.4), (0.02, 0.4), (0.1, 0.4), (0.003, 0.02)])
 @pytest.mark.parametrize("shared_rows", [0.0, 0.7, 1.0])
 def test_three_seeds_cover_the_true_difference(seed_spread, skill, shared_rows):
