@@ -39,6 +39,8 @@ def shrunk(name, pretrained):
             "task": "expressions",
             "splits": {split: {"ops": 3, "count": ROWS} for split in ("train", "val", "test")},
         }
+    if any(model.get("abstractions") for model in models.values()):
+        task["evaluation"] = False  # trying every swap on those splits takes minutes
     task |= {"published": []} if "published" in task else {}
     task |= {"suite_rows": 3, "pack_rows": 3, "draws": 1} if task["task"] == "ladder" else {}
     return {"data": task, "models": models, "diagnostics": study.outline.diagnostics, "seeds": [0]}
