@@ -16,5 +16,5 @@ models:
     train: {epoch_steps: 2500, batch_size: 16, windows: 1024, warmup_steps: 0}
   plain-exact: {<<: *plain, scorer: {within: 0}, train: {start_from: plain, epochs: 0}}
   plain-loose: {<<: *plain, scorer: {within: 5e-3}, train: {start_from: plain, epochs: 0}}
-  detailed-loose: {<<: *detailed, scorer: {within: 5e-3}, train: {start_from: detailed, epochs: 0}}
+  detailed-loose: {<<: *detailed, scorer: {within: 5e-3}, train: {start_from: detailed, epochs: 0, windows: 1024}}
 scorer: {name: tolerance, within: 5e-4}
