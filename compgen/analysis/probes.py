@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from compgen.analysis.intervals import ratio_interval
 
@@ -54,7 +55,8 @@ class Question:
         """features [N, D]. `shuffled` fits to the labels in a random order."""
         labels, scaler = self.labels[self.is_fitted], StandardScaler().fit(features[self.is_fitted])
         labels = np.random.default_rng(0).permutation(labels) if shuffled else labels
-        with warnings.catch_warnings():  # the budget is fixed, and alike for a layer and its controls
+        # One thread, as for a run: more would tie the score to the core count, and crawl on a busy machine.
+        with threadpool_limits(1), warnings.catch_warnings():  # the budget is fixed, and alike for the controls
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             probe = self._estimator(kind, len(labels)).fit(scaler.transform(features[self.is_fitted]), labels)
