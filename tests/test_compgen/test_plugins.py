@@ -35,6 +35,7 @@ def test_the_example_learns_and_its_run_loads_no_code_unasked():
     assert "distinct" in scored.stdout and "answer_digits" not in scored.stdout and "would spell" not in scored.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("right", "wrong", "caution"),
     [

@@ -49,7 +49,8 @@ def test_every_built_in_architecture_is_covered():
 
 @pytest.mark.parametrize("arch", SMALL)
 def test_a_model_learns_a_toy_set(arch, tmp_path):
-    model = fit(trainer_for(SMALL[arch], epochs=200, batch_size=16), tmp_path / "state").model
+    epochs = 350 if arch == "ndr" else 200  # its gates start closed
+    model = fit(trainer_for(SMALL[arch], epochs=epochs, batch_size=16), tmp_path / "state").model
     outputs = Writer(model, VOCABULARY, 8, 5).write([problem.input for problem in PROBLEMS])
     assert [output.text for output in outputs] == [problem.answer for problem in PROBLEMS]
 
