@@ -183,6 +183,7 @@ def test_the_command_probes_and_draws(smoke_copy):
     assert_refused(cli("analyze", run_folder(smoke_copy, "lstm"), "--split", "tset"), "'test'")
 
 
+@pytest.mark.slow
 def test_a_run_away_from_its_study_needs_data(smoke, blank_figures):
     run = shutil.copytree(run_folder(smoke.folder, "lstm"), "alone")
     with pytest.raises(InputError, match="give --data FILE"):

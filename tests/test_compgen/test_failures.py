@@ -41,6 +41,7 @@ def unbroken(tmp_path_factory):
     return outputs(out)
 
 
+@pytest.mark.slow
 def test_kills_and_signals_lose_nothing(unbroken):
     delays = random.Random(0)
     for number, send in [
@@ -101,6 +102,7 @@ class Faulty(compgen.Architecture):
 """
 
 
+@pytest.mark.slow
 def test_failing_runs_are_marked_while_the_others_finish():
     write("faulty.py", FAULTY)
     models = {how: f"{{arch: faulty, how: {how}}}" for how in ("killed", "memory", "crash")}

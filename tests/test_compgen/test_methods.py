@@ -121,6 +121,7 @@ def test_with_hard_actions_the_soft_stack_is_a_list():
         assert cells.flatten().tolist() == expected + [0] * (value + 1 - len(expected))
 
 
+@pytest.mark.slow
 def test_they_run_as_a_study_and_their_runs_load(monkeypatch, blank_figures):
     models = {
         "gpt": {**SMALL_GPT, "positions": "randomized", "format": "reductions"},

@@ -15,6 +15,7 @@ MANUAL = (ROOT / "docs/extending.md").read_text()
 PLUGIN, STUDY = (re.search(rf"```{kind}\n(.*?)```", MANUAL, re.DOTALL)[1] for kind in ("python", "yaml"))
 
 
+@pytest.mark.slow
 def test_the_example_learns_and_its_run_loads_no_code_unasked():
     assert len((PLUGIN + STUDY).splitlines()) < 60
     write("project/my_parts.py", PLUGIN + "\nopen('loaded', 'w').close()\n")
@@ -50,6 +51,7 @@ def test_a_model_that_breaks_the_rules_gets_a_caution(right, wrong, caution):
     assert caution in line
 
 
+@pytest.mark.slow
 def test_parts_defined_in_a_script_need_no_plugin_file_or_main_guard():
     write("sorting.yaml", STUDY)
     call = "print(len(compgen.run_study('sorting.yaml', overrides={'plugins': [], 'train.epochs': 1}).unfinished))"

@@ -95,6 +95,7 @@ def test_a_tie_is_no_lead():
     assert _lead(best, second, SimpleNamespace(p_corrected=1.0), 1) == " It is level with b."
 
 
+@pytest.mark.slow
 def test_every_run_counts_where_the_seeds_differ(blank_figures):
     changes = {"models.transformer": None, "models.more": {"arch": "lstm", "hidden": 8, "seeds": [0, 5]}, "seeds": [0]}
     report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", jobs=1, quiet=True)

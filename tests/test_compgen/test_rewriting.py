@@ -86,6 +86,7 @@ def test_the_heat_map_has_each_cells_accuracy(report):
     assert imread(report.folder / "figures/accuracy_by_ops_and_depth.png").shape[1] == 990
 
 
+@pytest.mark.slow
 def test_the_report_accounts_for_every_wrong_row(blank_figures):
     changes = {"models": {"m": REWRITER}, "train.epochs": 2}
     report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", quiet=True)
