@@ -1,10 +1,12 @@
 """Write splits for other tools: flat tables with one schema, and a dataset card."""
 
 import csv
+import gc
 import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -128,6 +130,19 @@ def _write_csv(path: Path, rows: Iterator[Row], schema: Schema) -> None:
         writer.writerows(rows)
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Rows hold no cycles, and searching a growing list of them for some takes longer than reading it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def _write_parquet(path: Path, rows: Iterator[Any], schema: Schema, to_table: Callable[..., Any] | None = None) -> None:
     import pyarrow
     import pyarrow.parquet
