@@ -1,7 +1,7 @@
 # The window was chosen on a smaller problem: training on 1-5 digits, and scoring 10.
 name: long-addition-small
 description: The study `long-addition` with small models and a short recipe; not a replication.
-cost: 12 runs, about 25 core-minutes
+cost: 12 runs, about 35 core-minutes
 data:
   task: digits
   digits: 10

@@ -56,7 +56,6 @@ def test_a_path_that_cannot_be_taken_is_refused_not_ignored(changes, message):
         compgen.run_study("smoke", "out", overrides=changes, device="cpu")
 
 
-@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
 def test_subnormal_numbers_are_flushed_within_a_run_alone():
     tiny = torch.tensor(1e-30)
     with controlled_torch(torch.device("cpu")):
@@ -66,6 +65,7 @@ def test_subnormal_numbers_are_flushed_within_a_run_alone():
     assert (tiny * 1e-10).item() > 0
 
 
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
 @pytest.mark.parametrize("way", ["old", "new"])
 def test_a_callers_precision_is_set_aside_and_restored(way):
     def precisions():
