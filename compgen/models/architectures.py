@@ -96,8 +96,6 @@ class Architecture(Part):
                 return f"this model cannot use train.{setting}; give it `train: {{{setting}: false}}`"
         if train.is_running_text and not self.is_causal:
             return "train.windows and `loss: all` are for causal models, such as gpt; give this one neither"
-        if train.windows and (limit := self.sequence_limit()) and train.windows > limit[0]:
-            return f"train.windows is {train.windows}, but {limit[1]} is only {limit[0]}"
         # The others hold recurrent layers, for which many processors have no such kernel.
         if train.precision == "bf16" and is_built_in(type(self)) and not isinstance(self, AttentionModel | Pretrained):
             return "this model does not train in bf16; give it `train: {precision: fp32}`, or tf32"

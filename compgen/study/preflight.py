@@ -37,6 +37,9 @@ class Preflight:
         fresh_from = {"settings": arm.task.resolved(), "identity": arm.task.identity()} if train.fresh else None
         try:
             training_rows(splits, train)
+            # Not checked when the study is read: a pretrained model knows its limit only from its own files.
+            if train.windows and (limit := recipe.model.sequence_limit()) and train.windows > limit[0]:
+                raise InputError(f"train.windows is {train.windows}, but {limit[1]} is only {limit[0]}")
             survey, trained_on, longest_target = self._survey(recipe, train.split)
             taught = self._further_material(recipe, survey.vocabulary)
             vocabulary = self._vocabulary(survey, trained_on | taught, origins[0].vocabulary if origins else None)

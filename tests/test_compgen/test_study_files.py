@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 from helpers import ROOT, write
@@ -153,6 +154,13 @@ def test_init_reproduces_each_bundled_study(name):
     assert arms_of(load_study(compgen.init_study("mine", name))) == arms_of(load_study(name))
     with pytest.raises(InputError, match="exists already"):
         compgen.init_study("mine")
+
+
+def test_reading_a_study_needs_no_extra(monkeypatch):
+    for extra in ("transformers", "huggingface_hub", "submitit", "tensorboard", "wandb"):
+        monkeypatch.setitem(sys.modules, extra, None)
+    study = load_study("model-size", {"track": ["tensorboard", "wandb"]})
+    assert "pretrained" in {arm.recipe.model.part_name for arm in study.arms}
 
 
 def test_the_resolved_form_of_a_sweep_means_the_same():
