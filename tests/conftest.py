@@ -46,6 +46,12 @@ def blank_figures(monkeypatch):
     monkeypatch.setattr("compgen.report.style.Chart.render", lambda chart, kind: b"")
 
 
+@pytest.fixture
+def in_process(monkeypatch):
+    """Starting workers takes longer than a tiny run."""
+    monkeypatch.setattr("compgen.study.runner._workers_can_import", lambda study: False)
+
+
 @pytest.fixture(scope="session")
 def tiny_pretrained(tmp_path_factory):
     """Saves an untrained Hugging Face model whose tokens are bytes, and gives its folder."""
