@@ -8,14 +8,16 @@ from stock_models import StockLSTM, StockTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.training.batches import Examples
+from compgen.training.datasets import Seq2SeqDataset
 from compgen.vocabulary import END, PAD, START
 
-SOURCE_WIDTH, TARGET_WIDTH, BATCH = 64, 12, 64
+SOURCE_WIDTH = 64
+TARGET_WIDTH = 12
+BATCH = 64
 MODELS: dict[str, Callable[[], nn.Module]] = {"lstm": StockLSTM, "transformer": StockTransformer}
 
 
-def padded_batch(examples: Examples, rows: Tensor) -> list[Tensor]:
+def padded_batch(examples: Seq2SeqDataset, rows: Tensor) -> list[Tensor]:
     widths = (SOURCE_WIDTH, TARGET_WIDTH, TARGET_WIDTH)
     return [
         functional.pad(part, (0, width - part.shape[1]))
@@ -23,7 +25,9 @@ def padded_batch(examples: Examples, rows: Tensor) -> list[Tensor]:
     ]
 
 
-def seconds_per_epoch(model: nn.Module, train: Examples, validation_rows: int, rate: float, batches: int) -> float:
+def seconds_per_epoch(
+    model: nn.Module, train: Seq2SeqDataset, validation_rows: int, rate: float, batches: int
+) -> float:
     """A training pass, then scoring passes: one over the training rows and two over validation."""
     optimizer = torch.optim.Adam(model.parameters(), rate)
 
@@ -54,11 +58,12 @@ def seconds_per_epoch(model: nn.Module, train: Examples, validation_rows: int, r
 
 
 @torch.no_grad()
-def decode_rows(model: nn.Module, test: Examples, rows: range, guided: bool) -> list[list[int]]:
+def decode_rows(model: nn.Module, test: Seq2SeqDataset, rows: range, guided: bool) -> list[list[int]]:
     """Greedy, one row at a time, encoding the source again for every token. If `guided`, the true token wins."""
     outputs = []
     for row in rows:
-        (source, _, target), prefix = padded_batch(test, torch.tensor([row])), [START]
+        (source, _, target) = padded_batch(test, torch.tensor([row]))
+        prefix = [START]
         while len(prefix) < TARGET_WIDTH:
             token = int(model(source, torch.tensor([prefix]))[0, -1].argmax())
             token = int(target[0, len(prefix) - 1]) if guided else token

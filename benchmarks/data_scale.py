@@ -15,7 +15,8 @@ def measure(label: str, *arguments: object) -> tuple[float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{label} failed")
-    seconds, megabytes = time.perf_counter() - start, usage.ru_maxrss / 1024
+    seconds = time.perf_counter() - start
+    megabytes = usage.ru_maxrss / 1024
     print(f"{label:<52}{seconds:7.1f} s{megabytes:7.0f} MB", flush=True)
     return seconds, megabytes
 

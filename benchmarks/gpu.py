@@ -30,7 +30,8 @@ PATHS: list[tuple[str, dict[str, Any], int]] = [
     ("graph, tf32", {**GRAPH, "train.precision": "tf32"}, 1),
     ("graph, bf16", {**GRAPH, "train.precision": "bf16"}, 1),
 ]
-EPOCHS, EPOCHS_SHARING = 6, 40
+EPOCHS = 6
+EPOCHS_SHARING = 40
 
 
 def seconds_per_epoch(arch: str, changes: dict[str, Any], runs: int) -> float:
@@ -47,13 +48,15 @@ def seconds_per_epoch(arch: str, changes: dict[str, Any], runs: int) -> float:
             raise SystemExit(str(report.unfinished))
         moments = []
         for history in Path(out).glob("runs/*/history.csv"):
-            seconds, ended = pd.read_csv(history)["seconds"], history.stat().st_mtime
+            seconds = pd.read_csv(history)["seconds"]
+            ended = history.stat().st_mtime
             moments += [ended, ended - (seconds.max() - seconds.min())]
     return (max(moments) - min(moments)) / (runs * (epochs - 1))
 
 
 def compare(arch: str) -> list[list[str]]:
-    splits, model = study1_splits(), baseline.MODELS[arch]().cuda()
+    splits = study1_splits()
+    model = baseline.MODELS[arch]().cuda()
     theirs = baseline.seconds_per_epoch(
         model, examples(splits["train"], "cuda"), len(splits["val"]), RATES[arch], BATCHES
     )
@@ -73,11 +76,13 @@ def main() -> None:
         raise SystemExit("The benchmark times one card; choose it with CUDA_VISIBLE_DEVICES.")
     for arch in RATES:
         print(text_table([torch.cuda.get_device_name(), "path", "s per epoch", "ratio"], compare(arch), range(2, 4)))
-    for study in ("study1", "study2") if "--all-runs" in sys.argv else ():
-        # A new folder, so that nothing is resumed.
-        out, start = Path("results", time.strftime(f"gpu-{study}-%Y%m%d-%H%M%S")), time.perf_counter()
-        report = compgen.run_study(study, out, overrides=GRAPH, jobs=RUNS_PER_CARD, device="cuda", quiet=True)
-        print(f"{study}: {time.perf_counter() - start:.0f} s, {len(report.unfinished)} unfinished; {report.html}")
+    if "--all-runs" in sys.argv:
+        for study in ("study1", "study2"):
+            # A new folder, so that nothing is resumed.
+            out = Path("results", time.strftime(f"gpu-{study}-%Y%m%d-%H%M%S"))
+            start = time.perf_counter()
+            report = compgen.run_study(study, out, overrides=GRAPH, jobs=RUNS_PER_CARD, device="cuda", quiet=True)
+            print(f"{study}: {time.perf_counter() - start:.0f} s, {len(report.unfinished)} unfinished; {report.html}")
 
 
 if __name__ == "__main__":

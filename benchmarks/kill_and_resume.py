@@ -31,10 +31,12 @@ def main(kills: int) -> None:
         began = time.perf_counter()
         if start(Path(name, "unbroken")).wait():
             raise SystemExit("the unbroken run failed")
-        length, expected = time.perf_counter() - began, outputs(Path(name, "unbroken"))
+        length = time.perf_counter() - began
+        expected = outputs(Path(name, "unbroken"))
         killed = studies = 0
         while killed < kills:
-            out, studies = Path(name, str(studies)), studies + 1
+            out = Path(name, str(studies))
+            studies = studies + 1
             while True:
                 process = start(out)
                 try:

@@ -22,17 +22,17 @@ import baseline
 import torch
 
 import compgen
+from compgen.decoding.generation import TextGenerator
 from compgen.evaluation.predictor import BATCH_SIZE, Predictor
 from compgen.evaluation.validation import Validation
-from compgen.evaluation.writer import Writer
-from compgen.models import MODELS
-from compgen.study.job import worker_environment
-from compgen.study.local import default_jobs
-from compgen.study.run import Run
+from compgen.execution.job import worker_environment
+from compgen.execution.local import default_jobs
+from compgen.models.architecture import MODELS
+from compgen.store.run_spec import RunSpec
 from compgen.text_table import text_table
-from compgen.training.batches import Examples, epoch_batches
-from compgen.training.loop import Lesson, Trainer, take_steps
-from compgen.training.settings import Training
+from compgen.train_config import TrainConfig
+from compgen.training.datasets import Seq2SeqDataset, epoch_batches
+from compgen.training.trainer import Trainer
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
 from generator.published.procedure import rebuild
@@ -51,8 +51,8 @@ def study1_splits() -> Splits:
     return {split.name: list(split.problems) for split in task.make_splits()}
 
 
-def examples(problems: list[compgen.Problem], device: str = "cpu") -> Examples:
-    return Examples.of(problems, Plain(), VOCABULARY, torch.device(device))
+def examples(problems: list[compgen.Problem], device: str = "cpu") -> Seq2SeqDataset:
+    return Seq2SeqDataset.of(problems, Plain(), VOCABULARY, torch.device(device))
 
 
 def peak_megabytes() -> float:
@@ -66,7 +66,8 @@ def time_baseline(arch: str, splits: Splits, checkpoint: Path, threads: int) -> 
     model = baseline.MODELS[arch]()
     epoch = baseline.seconds_per_epoch(model, examples(splits["train"]), len(splits["val"]), RATES[arch], BATCHES)
     torch.save({"model_state_dict": model.state_dict()}, checkpoint)
-    test, start = examples(splits["test"]), time.perf_counter()
+    test = examples(splits["test"])
+    start = time.perf_counter()
     baseline.decode_rows(model, test, range(0, len(test), DECODED_EVERY), guided=True)
     decoding = (time.perf_counter() - start) * DECODED_EVERY
     outputs = baseline.decode_rows(model, test, range(0, len(test), COMPARED_EVERY), guided=False)
@@ -82,13 +83,15 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     """Starts from the baseline's weights, so that both decode the same tokens."""
     torch.set_num_threads(1)
     imported = compgen.load_run(checkpoint, device="cpu")
-    model, train = imported.model, examples(splits["train"])
-    validate = Validation(Predictor(Run.from_record(imported.record), model), splits["val"])
-    trainer = Trainer(model, train, Training(lr=RATES[arch]), seed)
+    model = imported.model
+    train = examples(splits["train"])
+    validate = Validation(Predictor(RunSpec.from_record(imported.record), model), splits["val"])
+    trainer = Trainer(model, train, TrainConfig(lr=RATES[arch]), seed)
     first, *timed = epoch_batches(train.sources.lengths, trainer.settings, seed, 0)[: BATCHES + 1]
     validate()  # warms the allocator, as earlier epochs would
 
-    writer, prompts = Writer(model, VOCABULARY, 11, BATCH_SIZE), [problem.input for problem in splits["test"]]
+    writer = TextGenerator(model, VOCABULARY, 11, BATCH_SIZE)
+    prompts = [problem.input for problem in splits["test"]]
     outputs = [output.text for output in writer.write(prompts[::COMPARED_EVERY])]
     truth = examples(splits["test"]).targets.ids.long()
     start = time.perf_counter()
@@ -96,10 +99,10 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     decoding = time.perf_counter() - start
 
     model.train()
-    take_steps([Lesson(trainer, first)])
+    trainer.train_step(trainer.collate(first))
     start = time.perf_counter()
     for rows in timed:
-        take_steps([Lesson(trainer, rows)])
+        trainer.train_step(trainer.collate(rows))
     learning = (time.perf_counter() - start) * trainer.steps_per_epoch / BATCHES
 
     start = time.perf_counter()
@@ -116,7 +119,7 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     }
 
 
-def needed_operations(arch: str, model: torch.nn.Module, train: Examples) -> float:
+def needed_operations(arch: str, model: torch.nn.Module, train: Seq2SeqDataset) -> float:
     """Of a training pass: six per weight for each token that the weight's matrix must meet."""
     width = getattr(MODELS.parse(arch), "source_width", None)
     source_tokens = width * len(train) if width else int(train.sources.lengths.sum())
@@ -141,7 +144,8 @@ def matrix_product_rate() -> float:
 def generation_row() -> list[str]:
     start = time.perf_counter()
     rebuild.__wrapped__()
-    theirs, rows = time.perf_counter() - start, 25_000
+    theirs = time.perf_counter() - start
+    rows = 25_000
     with TemporaryDirectory() as folder:
         buckets = [
             {"ops": 3, "count": rows - 4000},

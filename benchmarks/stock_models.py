@@ -42,8 +42,10 @@ class StockTransformer(nn.Module):
     def __init__(self, width=256, layers=3, scale=None, norm_first=False, dropout=0.1):
         super().__init__()
         self.scale = scale or math.sqrt(width)
-        self.encoder_embedding, self.decoder_embedding = nn.Embedding(20, width), nn.Embedding(20, width)
-        self.pos_encoder, self.pos_decoder = Sinusoids(width), Sinusoids(width)
+        self.encoder_embedding = nn.Embedding(20, width)
+        self.decoder_embedding = nn.Embedding(20, width)
+        self.pos_encoder = Sinusoids(width)
+        self.pos_decoder = Sinusoids(width)
         self.transformer = nn.Transformer(
             width, 8, layers, layers, 4 * width, dropout, batch_first=True, norm_first=norm_first
         )

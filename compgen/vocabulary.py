@@ -4,12 +4,14 @@ import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from generator.arithmetic import ALPHABET
-from generator.errors import InputError, excerpt
+from generator.common.errors import InputError, excerpt
 
-PAD, START, END = 0, 1, 2
+PAD = 0
+START = 1
+END = 2
 SPECIALS = 3
 _SPECIAL_NAMES = ("<pad>", "<start>", "<end>")
 _MARKS = {"\x02": START, "\x03": END}  # how a solved example within a prompt spells them
@@ -19,6 +21,7 @@ _MARKS = {"\x02": START, "\x03": END}  # how a solved example within a prompt sp
 class Vocabulary:
     unit: str  # "characters" or "words"
     tokens: tuple[str, ...]  # their ids follow those of PAD, START and END
+    is_fixed: ClassVar[bool] = False  # True for a model's own tokenizer, which can spell any text
 
     @classmethod
     def covering(cls, used: set[str], unit: str) -> "Vocabulary":
@@ -71,6 +74,10 @@ class Vocabulary:
     def split(self, text: str) -> Sequence[Any]:
         """Into tokens, known or not."""
         return text.split() if self.unit == "words" else text
+
+    def split_prompt(self, prompt: str) -> Sequence[Any]:
+        """As `split`, with any tokens that the model adds to a prompt."""
+        return self.split(prompt)
 
     def join(self, tokens: Sequence[Any]) -> str:
         return (" " if self.unit == "words" else "").join(tokens)

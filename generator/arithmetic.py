@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from generator import limits
-from generator.errors import InputError, excerpt
+from generator.common import limits
+from generator.common.errors import InputError, excerpt
 from generator.problem import Problem
 
 OPERATORS = "+-*/"
@@ -30,7 +30,9 @@ NEGATE = "~"
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, NEGATE: 3}
 
 # A shape is the set of these that a tree satisfies.
-_BALANCED, _LEFT, _RIGHT = 1, 2, 4
+_BALANCED = 1
+_LEFT = 2
+_RIGHT = 4
 
 
 class NotArithmetic(InputError):
@@ -63,7 +65,8 @@ class Expression:
             elif item == NEGATE:
                 stack[-1] = "-" + stack[-1]
             else:
-                right, left = stack.pop(), stack.pop()
+                right = stack.pop()
+                left = stack.pop()
                 if sort_sides and item in "+*" and right < left:
                     left, right = right, left
                 stack.append(f"({left} {item} {right})")
@@ -177,7 +180,8 @@ def solve(text: str) -> Problem:
 
 def describe(text: str) -> dict[str, Any]:
     """A typed expression's row: the published fields and the facts, side by side."""
-    problem, expression = solve(text), parse(text)
+    problem = solve(text)
+    expression = parse(text)
     value, peak = (number if isinstance(number, int) else str(number) for number in (expression.value, expression.peak))
     fields = {"result": value, "num_operations": len(expression.steps), "intermediate_max": peak}
     counts = expression.operator_counts()
@@ -191,7 +195,8 @@ def _postfix(text: str) -> Iterator[Number | str]:
     if len(text) > limits.EXPRESSION_DIGITS and sum(map(str.isdigit, text)) > limits.EXPRESSION_DIGITS:
         raise InputError(f"{excerpt(text)} has more than the limit of {limits.EXPRESSION_DIGITS:,} digits")
     waiting: list[str] = []
-    nesting, wants_operand = 0, True
+    nesting = 0
+    wants_operand = True
     for token in _TOKEN.findall(text):
         if wants_operand:
             if token[0].isdigit():

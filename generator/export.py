@@ -13,16 +13,16 @@ from typing import Any
 
 import yaml
 
-from generator.checksums import CHECKSUMS, sha256_of, write_checksums
-from generator.digits import card
-from generator.errors import InputError, suggest
-from generator.escaping import escape_markdown, is_formula
+from generator.common.checksums import CHECKSUMS, sha256_of, write_checksums
+from generator.common.errors import InputError, suggest
+from generator.common.escaping import escape_markdown, is_formula
+from generator.common.storage import FORMAT_VERSION
+from generator.digits import hf_layout
 from generator.formats import Format
 from generator.problem import Problem
 from generator.splits import SplitSet, staging_folder
-from generator.storage import FORMAT_VERSION
 from generator.tasks import Task
-from generator.tasks.carries import Carries
+from generator.tasks.carries.task import Carries
 
 _SUFFIXES = {"parquet": "parquet", "csv": "csv", "jsonl": "jsonl", "prompt-completion": "jsonl"}
 _CARD = "README.md"
@@ -36,7 +36,7 @@ _ABOUT_THE_CARD = (
     "The layout and labels are those of `thoughtworks/arithmetic-sorl-data`, after Quirke et al. "
     "Token ids are the digits, then `+` 10, `=` 11 and `-` 12.\n"
 )
-Row = dict[str, Any]
+Record = dict[str, Any]
 Schema = dict[str, str]  # column to "int64" or "string", or a list of either
 
 
@@ -48,7 +48,7 @@ def check_kind(kind: str) -> None:
 def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format, stop: str, task: Task) -> list[str]:
     """Returns any warnings."""
 
-    def rows(name: str) -> Iterator[Row]:
+    def rows(name: str) -> Iterator[Record]:
         for problem in splits.problems(name):
             if kind == "prompt-completion":
                 target = form.target(problem)
@@ -57,19 +57,23 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
                 yield _flatten(problem)
 
     carries = task if isinstance(task, Carries) and kind == "parquet" else None
-    schema, formulas = (card.SCHEMA, 0) if carries else _survey(row for name in splits.hashes for row in rows(name))
+    schema, formulas = (
+        (hf_layout.SCHEMA, 0) if carries else _survey(row for name in splits.hashes for row in rows(name))
+    )
     files = {name: f"{name}.{_SUFFIXES[kind]}" for name in splits.hashes}
     write = {"parquet": _write_parquet, "csv": _write_csv}.get(kind, _write_jsonl)
     with staging_folder(out) as staging:
         for name, file in files.items():
             if carries:
-                _write_parquet(staging / file, splits.problems(name), schema, card.card_table)
+                _write_parquet(staging / file, splits.problems(name), schema, hf_layout.card_table)
             else:
                 write(staging / file, (_conform(row, schema) for row in rows(name)), schema)
         if carries:
-            config = card.card_config(carries.digits, carries.operation, {name: splits.rows(name) for name in files})
-            (staging / card.CONFIG).write_bytes(json.dumps(config, indent=2).encode() + b"\n")
-        names = [*files.values(), *([card.CONFIG] if carries else [])]
+            config = hf_layout.card_config(
+                carries.digits, carries.operation, {name: splits.rows(name) for name in files}
+            )
+            (staging / hf_layout.CONFIG).write_bytes(json.dumps(config, indent=2).encode() + b"\n")
+        names = [*files.values(), *([hf_layout.CONFIG] if carries else [])]
         write_checksums(staging, {name: sha256_of(staging / name) for name in names})
         (staging / _CARD).write_text(_card(splits, files, schema, title), encoding="utf-8", newline="\n")
         names += [CHECKSUMS, _CARD]
@@ -86,9 +90,9 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
     return splits.warnings()
 
 
-def _flatten(problem: Problem) -> Row:
+def _flatten(problem: Problem) -> Record:
     """A column whose name is taken by something else keeps its value under another name."""
-    row: Row = {"input": problem.input, "output": problem.answer}
+    row: Record = {"input": problem.input, "output": problem.answer}
     for name, value in (*problem.facts.items(), *problem.fields.items()):
         is_taken = name in row and _as_text(row[name]) != _as_text(value)
         row.setdefault(f"recorded_{name}" if is_taken else name, value)
@@ -99,7 +103,7 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _survey(rows: Iterator[Row]) -> tuple[Schema, int]:
+def _survey(rows: Iterator[Record]) -> tuple[Schema, int]:
     """One schema for all splits, as `datasets` requires, and how many cells look like formulas."""
     schema: Schema = {}
     formulas = 0
@@ -111,19 +115,19 @@ def _survey(rows: Iterator[Row]) -> tuple[Schema, int]:
     return schema, formulas
 
 
-def _conform(row: Row, schema: Schema) -> Row:
+def _conform(row: Record, schema: Schema) -> Record:
     def cell(value: Any, kind: str) -> Any:
         return value if value is None or kind == "int64" else _as_text(value)
 
     return {column: cell(row.get(column), kind) for column, kind in schema.items()}
 
 
-def _write_jsonl(path: Path, rows: Iterator[Row], _: Schema) -> None:
+def _write_jsonl(path: Path, rows: Iterator[Record], _: Schema) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def _write_csv(path: Path, rows: Iterator[Row], schema: Schema) -> None:
+def _write_csv(path: Path, rows: Iterator[Record], schema: Schema) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(schema), lineterminator="\n")
         writer.writeheader()
@@ -178,7 +182,7 @@ def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -
         f"# {escape_markdown(title)}\n",
         "Splits made by compgen. Check them with `sha256sum -c CHECKSUMS.txt`, and load them with",
         "`datasets.load_dataset(FOLDER)` or pandas.",
-        _ABOUT_THE_CARD if schema == card.SCHEMA else _ABOUT_TEXT,
+        _ABOUT_THE_CARD if schema == hf_layout.SCHEMA else _ABOUT_TEXT,
         "| Split | File | Rows |\n|---|---|---:|",
         *(
             f"| {escape_markdown(name)} | {escape_markdown(file)} | {described[name]['rows']:,} |"

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from generator.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
-from generator.errors import InputError
+from generator.common.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
+from generator.common.errors import InputError
+from generator.common.storage import atomic_file, read_record, write_file, write_record
 from generator.problem import Problem, Split, is_for_training
-from generator.storage import atomic_file, read_record, write_file, write_record
 from generator.tasks.base import Task, check_split_name
 
 MANIFEST = "manifest.json"
@@ -53,17 +53,17 @@ class SplitSet:
     @classmethod
     def verified(cls, folder: Path) -> "SplitSet":
         """Open a stored set only if no file in it has changed."""
-        cure = f"restore it, or delete {folder} to make the data again"
+        hint = f"restore it, or delete {folder} to make the data again"
         if not (folder / CHECKSUMS).exists():
-            raise InputError(f"{folder / CHECKSUMS} is missing; {cure}")
+            raise InputError(f"{folder / CHECKSUMS} is missing; {hint}")
         listed = read_checksums(folder / CHECKSUMS)
         for name, digest in listed.items():
             if fault := find_fault(folder, name, digest):
-                raise InputError(f"{folder / name} fails its checksum: {fault}; {cure}")
+                raise InputError(f"{folder / name} fails its checksum: {fault}; {hint}")
         stored = cls(folder)
         for name, digest in stored.hashes.items():
             if listed.get(stored.path(name).name) != digest:
-                raise InputError(f"{stored.path(name)}: {CHECKSUMS} and {MANIFEST} disagree on its checksum; {cure}")
+                raise InputError(f"{stored.path(name)}: {CHECKSUMS} and {MANIFEST} disagree on its checksum; {hint}")
         return stored
 
     @property
@@ -131,7 +131,7 @@ def generate_into(task: Task, out: Path) -> SplitSet:
     """Write the task's splits to `out`, which may gain splits but never loses a file."""
     with staging_folder(out) as staging:
         fresh = SplitSet.write(task, staging)
-        names = [fresh.path(name).name for name in fresh.hashes] + [TEXT] * ("text" in fresh.manifest)
+        names = [fresh.path(name).name for name in fresh.hashes] + ([TEXT] if "text" in fresh.manifest else [])
         old = SplitSet(out).hashes if (out / MANIFEST).exists() else {}
         if dropped := [name for name in old if name not in fresh.hashes]:
             raise InputError(f"{out} holds other data (the split {dropped[0]!r}); choose another --out")
@@ -144,7 +144,8 @@ def generate_into(task: Task, out: Path) -> SplitSet:
 
 
 def _write_split(split: Split, folder: Path) -> dict[str, Any]:
-    digest, rows = hashlib.sha256(), 0
+    digest = hashlib.sha256()
+    rows = 0
     with atomic_file(folder / f"{split.name}.jsonl") as file:
         for problem in split.problems:
             rows += 1

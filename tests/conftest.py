@@ -43,19 +43,20 @@ def smoke_copy(smoke, tmp_path):
 @pytest.fixture
 def blank_figures(monkeypatch):
     """Drawing takes longer than training a tiny study, so tests that look at no figure skip it."""
-    monkeypatch.setattr("compgen.report.style.Chart.render", lambda chart, kind: b"")
+    monkeypatch.setattr("compgen.report.plots.style.Chart.render", lambda chart, kind: b"")
 
 
 @pytest.fixture
 def in_process(monkeypatch):
     """Starting workers takes longer than a tiny run."""
-    monkeypatch.setattr("compgen.study.runner._workers_can_import", lambda study: False)
+    monkeypatch.setattr("compgen.study.run_study._workers_can_import", lambda study: False)
 
 
 @pytest.fixture(scope="session")
 def tiny_pretrained(tmp_path_factory):
     """Saves an untrained Hugging Face model whose tokens are bytes, and gives its folder."""
-    transformers, tokenizers = pytest.importorskip("transformers"), pytest.importorskip("tokenizers")
+    transformers = pytest.importorskip("transformers")
+    tokenizers = pytest.importorskip("tokenizers")
 
     def save(family, folder=None):
         folder = folder or tmp_path_factory.mktemp(family)

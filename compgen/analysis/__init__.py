@@ -1,1 +1,1 @@
-"""Statistics over results, which need no torch, and the analyses that look inside a trained model."""
+"""Looking inside a trained model: probes, attention maps, head ablation and activation patching."""

@@ -9,13 +9,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from compgen.analysis.intervals import mean_interval
-from compgen.analysis.subject import NotApplicable, Subject
-from compgen.evaluation.forced import is_right, log_likelihood
-from compgen.models.base import SequenceModel
-from compgen.models.gpt import GPTModel
-from compgen.models.recording import ENCODER, Site, has_heads, on_attention
-from compgen.training.batches import Batch
+from compgen.analysis.context import AnalysisContext, NotApplicable
+from compgen.evaluation.hooks import ENCODER, Site, has_heads, on_attention
+from compgen.evaluation.teacher_forcing import is_right, log_likelihood
+from compgen.metrics.intervals import mean_interval
+from compgen.models.gpt.model import GPTModel
+from compgen.nn.base import SequenceModel
+from compgen.nn.batch import Batch
 from compgen.vocabulary import PAD
 
 
@@ -57,15 +57,15 @@ def _head_outputs(model: SequenceModel, source: Tensor, prefix: Tensor) -> dict[
 
 
 @torch.no_grad()
-def ablate_heads(subject: Subject) -> pd.DataFrame:
+def ablate_heads(context: AnalysisContext) -> pd.DataFrame:
     """The change in the true target's log-likelihood, in nats a row, with Student's interval over rows."""
-    model = subject.model
+    model = context.model
     if not has_heads(model):
         raise NotApplicable("this model has no attention heads")
-    batches = [batch for _, batch in subject.batches()]
+    batches = [batch for _, batch in context.batches()]
 
     def judge(logits: Tensor, batch: Batch) -> Tensor:
-        return torch.stack([log_likelihood(logits, batch.target), is_right(subject.predictor, logits, batch.target)])
+        return torch.stack([log_likelihood(logits, batch.target), is_right(context.predictor, logits, batch.target)])
 
     intact = torch.cat([judge(model(*batch[:2]), batch) for batch in batches], dim=1).cpu().numpy()
     rows = []

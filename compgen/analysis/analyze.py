@@ -7,24 +7,24 @@ from random import Random
 
 import pandas as pd
 
-from compgen.analysis import views
+from compgen.analysis import figures
 from compgen.analysis.ablation import ablate_heads
 from compgen.analysis.attention import attention_maps
+from compgen.analysis.context import AnalysisContext, NotApplicable
 from compgen.analysis.patching import patch_activations
 from compgen.analysis.probing import probe_layers
-from compgen.analysis.subject import NotApplicable, Subject
-from compgen.evaluation.trained import TrainedRun, find_run, load_run
-from compgen.models.lstm import LSTMModel
-from compgen.models.recording import has_heads
-from compgen.report.analyses import record_analyses
+from compgen.evaluation.hooks import has_heads
+from compgen.evaluation.trained_run import TrainedRun, find_run, load_run
+from compgen.execution.progress import Reporter
+from compgen.models.lstm.model import LSTMModel
 from compgen.report.build import build_report
-from compgen.report.files import SectionWriter
+from compgen.report.html.analyses import record_analyses
 from compgen.report.section import Section
-from compgen.study.folder import StudyFolder
-from compgen.study.progress import Reporter
-from compgen.study.run import ANALYSIS, WEIGHTS, is_locked, locked
+from compgen.report.writer import SectionWriter
+from compgen.store.run_folder import ANALYSIS, WEIGHTS, is_locked, locked
+from compgen.store.study_folder import StudyFolder
 from compgen.training.devices import controlled_torch
-from generator.errors import InputError, suggest
+from generator.common.errors import InputError, suggest
 from generator.problem import VALIDATION, Problem
 from generator.splits import SplitSet
 
@@ -76,7 +76,8 @@ def analyze(
     run = run.path if isinstance(run, TrainedRun) else run
     if Path(run).is_file():
         raise InputError(f"{run} is a file; make a run's folder of a published checkpoint with `import`")
-    folder, trained = find_run(Path(run)).path, load_run(run, device=device, plugins=plugins)
+    folder = find_run(Path(run)).path
+    trained = load_run(run, device=device, plugins=plugins)
     if not (has_heads(trained.model) or isinstance(trained.model, LSTMModel)):
         arch = trained.record["config"]["model"]["arch"]
         raise InputError(f"`analyze` is for the LSTM, the Transformer and the GPTs, but {folder} is of `arch: {arch}`")
@@ -84,19 +85,18 @@ def analyze(
     source, found = (str(data), trained.read(data)) if data else _study_rows(study, folder, split)
     distinct = list({problem.input: problem for problem in found}.values())
     Random(0).shuffle(distinct)
-    subject, typed = (
-        Subject(trained.predictor_for(distinct[:rows], source), distinct[:rows], source),
-        trained.typed(problems),
-    )
+    context = AnalysisContext(trained.predictor_for(distinct[:rows], source), distinct[:rows], source)
+    typed = trained.typed(problems)
     trained.predictor_for(typed, "the problems", judged=False)
-    writer, say = SectionWriter(folder / ANALYSIS), Reporter(quiet).say
+    writer = SectionWriter(folder / ANALYSIS)
+    log = Reporter(quiet).log
     with locked(folder / ANALYSIS, _LOCK_WAIT_SECONDS), controlled_torch(next(trained.model.parameters()).device):
-        sections = {name: _section(name, subject, typed, say) for name in ANALYSES if name in wanted}
-        weights = trained.record["files"][WEIGHTS[subject.predictor.run.recipe.train.select]]
+        sections = {name: _section(name, context, typed, log) for name in ANALYSES if name in wanted}
+        weights = trained.record["files"][WEIGHTS[context.predictor.run.recipe.train.select]]
         record_analyses(folder / ANALYSIS, {name: writer.write(part) for name, part in sections.items()}, weights)
     lines = [line for part in sections.values() for line in _text(part)]
     if study.has_index() and not is_locked(study.path):
-        say("Rebuilding the report")
+        log("Rebuilding the report")
         lines.append(f"Report: {build_report(study.path).html}")
     tables = {name: frame for part in sections.values() for name, frame in part.numbers.items()}
     return Analysis(folder / ANALYSIS, tables, "\n\n".join(lines))
@@ -115,18 +115,18 @@ def _study_rows(study: StudyFolder, folder: Path, split: str | None) -> tuple[st
     return f"the split {split}", list(splits.problems(split))
 
 
-def _section(name: str, subject: Subject, typed: list[Problem], say: Callable[[str], None]) -> Section:
-    say(ANALYSES[name])
+def _section(name: str, context: AnalysisContext, typed: list[Problem], log: Callable[[str], None]) -> Section:
+    log(ANALYSES[name])
     try:
         if name == "probes":
-            return views.probe_section(probe_layers(subject, say), subject.source)
+            return figures.probe_section(probe_layers(context, log), context.source)
         if name == "attention":
-            by_length = sorted(subject.problems, key=lambda problem: len(problem.input))
+            by_length = sorted(context.problems, key=lambda problem: len(problem.input))
             examples = typed or [by_length[len(by_length) // 2]]
-            return views.attention_section([attention_maps(subject, problem) for problem in examples])
+            return figures.attention_section([attention_maps(context, problem) for problem in examples])
         if name == "ablation":
-            return views.ablation_section(ablate_heads(subject), subject.source)
-        return views.patching_section(patch_activations(subject), subject.source)
+            return figures.ablation_section(ablate_heads(context), context.source)
+        return figures.patching_section(patch_activations(context), context.source)
     except NotApplicable as reason:
         return Section(ANALYSES[name], notes=[f"Not done: {reason}."])
 

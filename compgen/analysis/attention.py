@@ -6,10 +6,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from compgen.analysis.subject import NotApplicable, Subject
-from compgen.evaluation.forced import forced_batches
-from compgen.models.gpt import GPTModel
-from compgen.models.recording import CROSS, DECODER, ENCODER, with_attention
+from compgen.analysis.context import AnalysisContext, NotApplicable
+from compgen.evaluation.hooks import CROSS, DECODER, ENCODER, with_attention
+from compgen.evaluation.teacher_forcing import teacher_forced_batches
+from compgen.models.gpt.model import GPTModel
 from generator.problem import Problem
 
 
@@ -33,16 +33,16 @@ class AttentionMap:
 
 
 @torch.no_grad()
-def attention_maps(subject: Subject, problem: Problem) -> list[AttentionMap]:
-    (scored,) = subject.predictor.score([problem], judged=False)
-    limit = subject.predictor.run.recipe.model.target_limit()
-    ((_, batch),) = forced_batches(subject.predictor, [(subject.pair(problem)[0], scored["output"])])
+def attention_maps(context: AnalysisContext, problem: Problem) -> list[AttentionMap]:
+    (scored,) = context.predictor.score([problem], judged=False)
+    limit = context.predictor.run.recipe.model.target_limit()
+    ((_, batch),) = teacher_forced_batches(context.predictor, [(context.pair(problem)[0], scored["output"])])
     prefix = batch.prefix[:, : limit[0]] if limit else batch.prefix  # an output that never ended has filled every place
-    _, by_site = with_attention(subject.model, batch.source, prefix)
+    _, by_site = with_attention(context.model, batch.source, prefix)
     if not by_site:
         raise NotApplicable("this model has no attention")
-    read, written = ([subject.vocabulary.by_id[token] for token in ids[0].tolist()] for ids in (batch.source, prefix))
-    written = read + written if isinstance(subject.model, GPTModel) else written
+    read, written = ([context.vocabulary.by_id[token] for token in ids[0].tolist()] for ids in (batch.source, prefix))
+    written = read + written if isinstance(context.model, GPTModel) else written
     axes = {ENCODER: (read, read), DECODER: (written, written), CROSS: (written, read)}
     return [
         AttentionMap(kind, problem.input, scored["output"], *axes[kind], torch.cat(layers).cpu())

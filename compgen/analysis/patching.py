@@ -14,17 +14,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from compgen.analysis.intervals import ratio_interval
-from compgen.analysis.subject import NotApplicable, Subject
-from compgen.evaluation.forced import forced_batches, log_likelihood
-from compgen.models.base import SequenceModel
-from compgen.models.gpt import GPTModel
-from compgen.models.lstm import LSTMModel
-from compgen.models.recording import on_stream
-from compgen.training.batches import Batch
+from compgen.analysis.context import AnalysisContext, NotApplicable
+from compgen.evaluation.hooks import on_stream
+from compgen.evaluation.teacher_forcing import log_likelihood, teacher_forced_batches
+from compgen.metrics.intervals import ratio_interval
+from compgen.models.gpt.model import GPTModel
+from compgen.models.lstm.model import LSTMModel
+from compgen.nn.base import SequenceModel
+from compgen.nn.batch import Batch
 from compgen.vocabulary import PAD
 from generator.arithmetic import modulus_of, try_parse
-from generator.errors import InputError
+from generator.common.errors import InputError
 from generator.problem import Problem
 
 _OPERAND = re.compile(r"(?<![0-9.])[0-9]+(?![0-9.])")
@@ -32,13 +32,16 @@ _TRIES = 20
 Patched = Iterator[tuple[str, str, Tensor]]  # a layer, the part of it that was patched, and the logits
 
 
-def altered_pairs(subject: Subject) -> list[tuple[Problem, Problem]]:
+def altered_pairs(context: AnalysisContext) -> list[tuple[Problem, Problem]]:
     """The new operand is one that these rows use, and as long as the old, so that tokens line up."""
-    stream, by_length, pairs = Random(0), defaultdict(list), []
-    for operand in (found for problem in subject.problems for found in _OPERAND.findall(problem.input)):
+    stream = Random(0)
+    by_length = defaultdict(list)
+    pairs = []
+    for operand in (found for problem in context.problems for found in _OPERAND.findall(problem.input)):
         by_length[len(operand)].append(operand)
-    for problem in subject.problems:
-        spans, modulus = list(_OPERAND.finditer(problem.input)), modulus_of(problem.facts)
+    for problem in context.problems:
+        spans = list(_OPERAND.finditer(problem.input))
+        modulus = modulus_of(problem.facts)
         original = try_parse(problem.input, modulus)
         for _ in range(_TRIES if spans and original else 0):
             span = stream.choice(spans)
@@ -48,7 +51,7 @@ def altered_pairs(subject: Subject) -> list[tuple[Problem, Problem]]:
                 continue
             with suppress(InputError):  # the format cannot write it
                 other = replace(problem, input=text, answer=str(new.value))
-                first, second = (subject.vocabulary.encode_prompt(subject.pair(each)[0]) for each in (problem, other))
+                first, second = (context.vocabulary.encode_prompt(context.pair(each)[0]) for each in (problem, other))
                 if len(first) == len(second) and first != second:
                     pairs.append((problem, other))
                     break
@@ -56,16 +59,18 @@ def altered_pairs(subject: Subject) -> list[tuple[Problem, Problem]]:
 
 
 @torch.no_grad()
-def patch_activations(subject: Subject) -> pd.DataFrame:
+def patch_activations(context: AnalysisContext) -> pd.DataFrame:
     """`restored` is the share that a patch brings back of the log-likelihood that the alteration cost."""
-    if not (pairs := altered_pairs(subject)):
+    if not (pairs := altered_pairs(context)):
         raise NotApplicable("no row is arithmetic with an operand to alter")
-    model, originals = subject.model, [subject.pair(problem) for problem, _ in pairs]
-    altered = [(subject.pair(other)[0], target) for (_, other), (_, target) in zip(pairs, originals, strict=True)]
-    gaps, gains = [], defaultdict(list)
+    model = context.model
+    originals = [context.pair(problem) for problem, _ in pairs]
+    altered = [(context.pair(other)[0], target) for (_, other), (_, target) in zip(pairs, originals, strict=True)]
+    gaps = []
+    gains = defaultdict(list)
     # Both have the same lengths, and so the same batches.
     for (_, batch), (_, other) in zip(
-        *(forced_batches(subject.predictor, each) for each in (originals, altered)), strict=True
+        *(teacher_forced_batches(context.predictor, each) for each in (originals, altered)), strict=True
     ):
         floor = log_likelihood(model(other.source, batch.prefix), batch.target)
         gaps.append(log_likelihood(model(batch.source, batch.prefix), batch.target) - floor)
@@ -76,7 +81,8 @@ def patch_activations(subject: Subject) -> pd.DataFrame:
         )
         for layer, part, logits in patched:
             gains[layer, part].append(log_likelihood(logits, batch.target) - floor)
-    gap, rows = torch.cat(gaps).double().cpu().numpy(), []
+    gap = torch.cat(gaps).double().cpu().numpy()
+    rows = []
     if ratio_interval(gap, gap)[0] is None:
         raise NotApplicable("altering an operand does not reliably change this model's likelihoods")
     for key, parts in gains.items():
@@ -90,7 +96,8 @@ def _patch_stream(model: SequenceModel, batch: Batch, altered: Tensor) -> Patche
     with on_stream(model, streams.__setitem__):
         model(batch.source, batch.prefix)
     differs = batch.source != altered
-    begun, unended = differs.cumsum(dim=1) > 0, differs.flip(1).cumsum(dim=1).flip(1) > 0
+    begun = differs.cumsum(dim=1) > 0
+    unended = differs.flip(1).cumsum(dim=1).flip(1) > 0
     parts = {
         "before the change": ~begun,
         "the changed digits": begun & unended,
@@ -114,7 +121,8 @@ def _patched(model: SequenceModel, source: Tensor, prefix: Tensor, layer: str, w
 
 def _patch_lstm(model: LSTMModel, batch: Batch, altered: Tensor) -> Patched:
     """What the encoder hands to the decoder."""
-    donor, own = model.encode(batch.source), model.encode(altered)
+    donor = model.encode(batch.source)
+    own = model.encode(altered)
     is_forward = torch.arange(size := own.memory.shape[-1], device=altered.device) < size // 2
     # Thinking steps have mixed the two directions by now.
     parts = {"both directions": torch.ones_like(is_forward)}

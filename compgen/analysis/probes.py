@@ -12,10 +12,14 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from compgen.analysis.intervals import ratio_interval
+from compgen.metrics.intervals import ratio_interval
 
-LINEAR, MLP = "linear", "mlp"
-_STEPS, _HIDDEN, _BATCHES = 150, 64, 1000  # the linear solver's iterations; the MLP's units, and its budget
+LINEAR = "linear"
+MLP = "mlp"
+# the linear solver's iterations; the MLP's units, and its budget
+_STEPS = 150
+_HIDDEN = 64
+_BATCHES = 1000
 _BATCH = 128
 Array = NDArray[Any]
 
@@ -53,7 +57,8 @@ class Question:
 
     def probe(self, features: Array, kind: str, shuffled: bool = False) -> Score:
         """features [N, D]. `shuffled` fits to the labels in a random order."""
-        labels, scaler = self.labels[self.is_fitted], StandardScaler().fit(features[self.is_fitted])
+        labels = self.labels[self.is_fitted]
+        scaler = StandardScaler().fit(features[self.is_fitted])
         labels = np.random.default_rng(0).permutation(labels) if shuffled else labels
         # One thread, as for a run: more would tie the score to the core count, and crawl on a busy machine.
         with threadpool_limits(1), warnings.catch_warnings():  # the budget is fixed, and alike for the controls
@@ -83,7 +88,8 @@ class Question:
         )
 
     def _score(self, guesses: Array) -> Score:
-        labels, groups = self.labels[~self.is_fitted], np.unique(self.groups[~self.is_fitted], return_inverse=True)[1]
+        labels = self.labels[~self.is_fitted]
+        groups = np.unique(self.groups[~self.is_fitted], return_inverse=True)[1]
         wholes = (labels - labels.mean()) ** 2 if self.is_regression else np.ones(len(labels))
         parts = wholes - (labels - guesses) ** 2 if self.is_regression else guesses == labels
         return Score(np.bincount(groups, parts), np.bincount(groups, wholes))

@@ -5,34 +5,36 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
+from compgen.analysis.activations import layer_states
+from compgen.analysis.context import AnalysisContext, NotApplicable
+from compgen.analysis.probe_targets import LOG_SIZE, POSITION, TARGETS, token_targets
 from compgen.analysis.probes import LINEAR, MLP, Array, Question
-from compgen.analysis.states import layer_states
-from compgen.analysis.subject import NotApplicable, Subject
-from compgen.analysis.targets import LOG_SIZE, POSITION, TARGETS, token_targets
 from compgen.evaluation.predictor import build_model
-from compgen.models.base import SequenceModel
+from compgen.nn.base import SequenceModel
 
 CONTROLS = ("untrained", "shuffled", "no_model", "majority")
-_FITTED_SHARE, _FEWEST_ROWS = 2 / 3, 12
+_FITTED_SHARE = 2 / 3
+_FEWEST_ROWS = 12
 
 
-def probe_layers(subject: Subject, say: Callable[[str], None]) -> pd.DataFrame:
-    if len(subject.problems) < _FEWEST_ROWS:
+def probe_layers(context: AnalysisContext, log: Callable[[str], None]) -> pd.DataFrame:
+    if len(context.problems) < _FEWEST_ROWS:
         raise NotApplicable(f"probes need at least {_FEWEST_ROWS} different rows")
-    prompts = [list(subject.vocabulary.split(subject.pair(problem)[0])) for problem in subject.problems]
-    labels = np.concatenate([token_targets(*pair) for pair in zip(prompts, subject.problems, strict=True)])
+    prompts = [list(context.vocabulary.split(context.pair(problem)[0])) for problem in context.problems]
+    labels = np.concatenate([token_targets(*pair) for pair in zip(prompts, context.problems, strict=True)])
     lengths = np.array(list(map(len, prompts)))
     groups = np.repeat(np.arange(len(prompts)), lengths)
-    untrained_model = build_model(subject.predictor.run, next(subject.model.parameters()).device).eval()
-    trained, untrained = (_features(subject, model, lengths) for model in (subject.model, untrained_model))
-    tokens, places = _one_hot(np.concatenate(prompts)), _one_hot(labels[:, TARGETS.index(POSITION)])
+    untrained_model = build_model(context.predictor.run, next(context.model.parameters()).device).eval()
+    trained, untrained = (_features(context, model, lengths) for model in (context.model, untrained_model))
+    tokens = _one_hot(np.concatenate(prompts))
+    places = _one_hot(labels[:, TARGETS.index(POSITION)])
     rows: list[dict[str, object]] = []
     for target, column in zip(TARGETS, labels.T, strict=True):
         known = ~np.isnan(column)
         is_fitted = groups[known] < round(_FITTED_SHARE * len(prompts))
         question = Question(column[known], groups[known], is_fitted, target == LOG_SIZE)
         if question.can_be_asked:
-            say(f"Probing for {target}")
+            log(f"Probing for {target}")
             blind = np.hstack([tokens, _one_hot(lengths[groups]), *([] if target == POSITION else [places])])
             layers = {name: (trained[name][known], untrained[name][known]) for name in trained}
             rows += ({"target": target, **row} for row in _answers(question, layers, blind[known]))
@@ -52,7 +54,8 @@ def _answers(question: Question, layers: dict[str, tuple[Array, Array]], blind: 
                 no_model,
                 question.majority(),
             )
-            (low, high), lows = score.interval(), [score.minus(control).interval()[0] for control in controls]
+            (low, high) = score.interval()
+            lows = [score.minus(control).interval()[0] for control in controls]
             yield {
                 **{"probe": kind, "layer": layer, "score": score.mean, "low": low, "high": high},
                 **{name: control.mean for name, control in zip(CONTROLS, controls, strict=True)},
@@ -61,10 +64,10 @@ def _answers(question: Question, layers: dict[str, tuple[Array, Array]], blind: 
             }
 
 
-def _features(subject: Subject, model: SequenceModel, lengths: Array) -> dict[str, Array]:
+def _features(context: AnalysisContext, model: SequenceModel, lengths: Array) -> dict[str, Array]:
     """By layer, [all tokens of all prompts, D]. A preamble's tokens are left out."""
     by_row: dict[int, dict[str, Array]] = {}
-    for indices, source in subject.unpadded_prompts():
+    for indices, source in context.unpadded_prompts():
         states = {name: state.cpu().numpy() for name, state in layer_states(model, source).items()}
         for place, index in enumerate(indices):
             by_row[index] = {name: state[place, -lengths[index] :] for name, state in states.items()}

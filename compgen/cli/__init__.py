@@ -11,8 +11,8 @@ import typer
 
 import compgen
 from compgen.cli import data, models, studies
-from compgen.study.job import describe_os_error
-from generator.errors import InputError
+from compgen.execution.job import describe_os_error
+from generator.common.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 

@@ -9,7 +9,7 @@ import typer
 import compgen
 from compgen.cli import options
 from compgen.text_table import text_table
-from generator.errors import InputError
+from generator.common.errors import InputError
 
 _AUDIT_COLUMNS = ("path", "rows", "duplicates", "in_train", "wrong_answers", "median_abs_answer")
 _FORMAT_HELP = "A name, or a mapping as in a study.  [default: plain]"
@@ -24,8 +24,9 @@ def generate(study: options.Study, out: options.Out, changes: options.Set = None
     from generator.splits import SplitSet
 
     folder = compgen.generate(study, out, overrides=changes or ())
-    for warning in SplitSet(folder).warnings() if folder == out else []:
-        options.tell(f"Warning: {warning}")
+    if folder == out:
+        for warning in SplitSet(folder).warnings():
+            options.tell(f"Warning: {warning}")
     print(folder)
 
 
@@ -67,9 +68,9 @@ def show(
     plugins: options.Plugins = None,
 ) -> None:
     """Show a problem's training text or, with --json, its facts."""
-    from compgen.study.plugins import load_plugins
-    from compgen.study.yaml_reader import parse_yaml
-    from generator.typed import describe
+    from compgen.config.plugins import load_plugins
+    from compgen.config.yaml_reader import parse_yaml
+    from generator.solve import describe
 
     if as_json and format_name:
         raise InputError("give --format or --json, not both")

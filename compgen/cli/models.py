@@ -12,7 +12,7 @@ import typer
 import compgen
 from compgen.cli import options
 from compgen.text_table import text_table
-from generator.errors import InputError, excerpt
+from generator.common.errors import InputError, excerpt
 
 Weights = Annotated[str | None, typer.Option(metavar="best|last", help="[default: those the run was scored with]")]
 
@@ -32,10 +32,10 @@ def evaluate(
     plugins: options.Plugins = None,
 ) -> None:
     """Score a trained run on other data."""
-    from compgen.analysis.intervals import wilson
+    from compgen.metrics.intervals import wilson
+    from compgen.metrics.slices import SliceCounts
     from compgen.report.tables import percent, percent_range
-    from compgen.report.tally import Tally
-    from generator.storage import write_file
+    from generator.common.storage import write_file
 
     if out and out.exists():
         raise InputError(f"{out} exists already; choose another --out")
@@ -47,7 +47,7 @@ def evaluate(
     _mention_spelling(trained.record, (row["input"] for row in rows))
     if out:
         write_file(out, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
-    cells = list(Tally(rows).rows())
+    cells = list(SliceCounts(rows).rows())
     for cell in cells:
         cell["low"], cell["high"] = wilson(cell["accuracy"], cell["n"])
     if as_json:
@@ -79,11 +79,11 @@ def predict(
     """Print a trained run's answer to each problem, one a line. Any working goes to stderr."""
     texts = options.typed_problems(problems)
     trained = compgen.load_run(run, device=device, weights=weights, plugins=plugins or ())
-    shows_working = compgen.FORMATS.parse(trained.record["config"]["format"]).shows_working
+    has_scratchpad = compgen.FORMATS.parse(trained.record["config"]["format"]).has_scratchpad
     for row in trained.explain(texts, batch_size):
-        if shows_working:
+        if has_scratchpad:
             options.tell(row["output"])
-        print("(unreadable)" if row["prediction"] is None else row["prediction"], flush=shows_working)
+        print("(unreadable)" if row["prediction"] is None else row["prediction"], flush=has_scratchpad)
     _mention_spelling(trained.record, texts)
 
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from generator.errors import InputError
-from generator.textfile import decode
+from generator.common.errors import InputError
+from generator.common.textfile import decode
 
 Study = Annotated[str, typer.Argument(help="A study file, or the name of a bundled study.")]
 OutputFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A study's output folder.")]

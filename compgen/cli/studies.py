@@ -9,14 +9,14 @@ import typer
 
 import compgen
 from compgen.cli import options
-from compgen.study.progress import duration
-from compgen.study.stopping import Stopped
+from compgen.execution.progress import duration
+from compgen.execution.signals import Stopped
 from compgen.text_table import text_table
-from generator.errors import InputError
+from generator.common.errors import InputError
 
 if TYPE_CHECKING:
     from compgen.report.build import Report
-    from compgen.study.estimate import Estimate
+    from compgen.study.dry_run import Estimate
 
 
 class Executor(StrEnum):
@@ -89,11 +89,15 @@ def status(folder: options.OutputFolder) -> None:
 def report(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="A study's output folder, or several.")],
     out: Annotated[Path | None, typer.Option(help="Where a comparison of folders goes.")] = None,
+    plugins: options.Plugins = None,
 ) -> None:
     """Rebuild the tables, figures and report from the finished runs, or compare several studies."""
     if len(folders) > 1 and out is None:
         raise InputError("a comparison of several folders needs a place of its own; give --out")
-    _print_report(compgen.compare_studies(folders, out) if out else compgen.build_report(folders[0]))
+    if out:
+        _print_report(compgen.compare_studies(folders, out, plugins=plugins or ()))
+    else:
+        _print_report(compgen.build_report(folders[0], plugins=plugins or ()))
 
 
 def _print_report(outcome: "Report") -> None:

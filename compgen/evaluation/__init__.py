@@ -1,1 +1,1 @@
-"""Decoding, scoring, and per-example predictions."""
+"""Scoring a trained model, and opening a stored one."""

@@ -5,28 +5,28 @@ from typing import Any
 
 import torch
 
-from compgen.evaluation.decoders import Output
-from compgen.evaluation.writer import Writer
-from compgen.models.base import SequenceModel
-from compgen.models.hub import PRETRAINED
-from compgen.study.run import Run
+from compgen.decoding.generation import TextGenerator
+from compgen.decoding.output import Output
+from compgen.nn.base import SequenceModel
+from compgen.store.run_spec import RunSpec
+from generator.common.seeding import derive_seed
 from generator.problem import Problem
-from generator.seeding import derive_seed
 
 BATCH_SIZE = 256
 
 
-def build_model(run: Run, device: torch.device) -> SequenceModel:
+def build_model(run: RunSpec, device: torch.device) -> SequenceModel:
     """Initialised on the CPU, so that a seed gives the same starting weights on every device."""
     torch.manual_seed(derive_seed(run.seed, "weights"))
     return run.recipe.model.build_for(run.vocabulary).to(device)
 
 
 class Predictor:
-    def __init__(self, run: Run, model: SequenceModel, batch_size: int = BATCH_SIZE) -> None:
-        self.run, self.model = run, model
+    def __init__(self, run: RunSpec, model: SequenceModel, batch_size: int = BATCH_SIZE) -> None:
+        self.run = run
+        self.model = model
         batch_size = min(batch_size, run.recipe.model.largest_batch or batch_size)
-        self.writer = Writer(model, run.vocabulary, self.token_budget([]), batch_size)
+        self.writer = TextGenerator(model, run.vocabulary, self.token_budget([]), batch_size)
 
     def score(self, problems: Sequence[Problem], judged: bool = True, budget: int = 0) -> list[dict[str, Any]]:
         """One row per problem, as predictions.jsonl holds them. Unless `judged`, none is marked correct."""
@@ -46,12 +46,13 @@ class Predictor:
 
     def _ended(self, output: Output) -> Output:
         """A pretrained model may end its answer with a line break and write on, as text does."""
-        text = self.run.recipe.format.up_to_end(output.text) if self.run.vocabulary.unit == PRETRAINED else None
+        text = self.run.recipe.format.up_to_end(output.text) if self.run.vocabulary.is_fixed else None
         return output if text is None else Output(text)
 
     def token_budget(self, problems: Sequence[Problem]) -> int:
         """Generous, so that only a model that never stops is cut off, and never a right answer."""
-        recipe, split = self.run.recipe, self.run.vocabulary.split
+        recipe = self.run.recipe
+        split = self.run.vocabulary.split
         needed = max((len(split(recipe.format.target(problem))) for problem in problems), default=0)
         budget = recipe.decoder.max_tokens or max(2 * self.run.longest_target + 8, needed + 1)
         limit = recipe.model.target_limit()

@@ -1,37 +1,50 @@
 """The columns of a run's history that come from rows it does not train on."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from statistics import fmean
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from compgen.evaluation.predictor import Predictor
-from compgen.models.base import CachingModel, SequenceModel
-from compgen.study.run import LABEL_COLUMN, WATCHED_COLUMN
-from compgen.training.batches import Examples
+from compgen.metrics.diagnostic import Diagnostic
+from compgen.nn.base import CachingModel, SequenceModel
+from compgen.store.run_folder import WATCHED_COLUMN
+from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.loss import batch_loss
-from generator.digits.subtasks import Naming, as_columnar
+from generator.common.errors import InputError
 from generator.problem import Problem
 
 _WATCHED_EPOCHS = 6
+_TRAINING_COLUMNS = ("epoch", "step", "seconds", "lr", "train_loss", "train_accuracy")
 
 
 class Validation:
-    def __init__(self, predictor: Predictor, problems: Sequence[Problem], naming: Naming = "card") -> None:
-        run, device = predictor.run, next(predictor.model.parameters()).device
-        self.predictor, self.problems, self._naming = predictor, problems, naming
-        self.examples = Examples.of(problems, run.recipe.format, run.vocabulary, device)
+    """Call it for the loss and accuracy on `problems`, and what the diagnostics add. `data` is handed to them."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        problems: Sequence[Problem],
+        diagnostics: Sequence[Diagnostic] = (),
+        data: dict[str, Any] | None = None,
+    ) -> None:
+        run = predictor.run
+        device = next(predictor.model.parameters()).device
+        self.predictor = predictor
+        self.problems = problems
+        self._diagnostics = diagnostics
+        self._data = data or {}
+        self.examples = Seq2SeqDataset.of(problems, run.recipe.format, run.vocabulary, device)
         self._is_row_for_row = not run.recipe.format.has_own_examples
         self._budget = predictor.token_budget(problems)
 
     @torch.no_grad()
     def __call__(self) -> dict[str, float]:
-        model, sums = self.predictor.model.eval(), []
+        model = self.predictor.model.eval()
+        sums = []
         scored = [] if self._is_row_for_row else self._score(self.problems)
         for rows in self.examples.sources.lengths.argsort(stable=True).split(self.predictor.writer.batch_size):
             with _encoding_once(model):
@@ -39,27 +52,24 @@ class Validation:
                 if self._is_row_for_row:
                     scored += self._score([self.problems[row] for row in rows.tolist()])
         loss, tokens, _ = torch.stack(sums).sum(0).tolist()
-        return {"val_loss": loss / tokens, "val_accuracy": _accuracy(scored), **self._by_label(scored)}
+        metrics = {"val_loss": loss / tokens, "val_accuracy": _accuracy(scored)}
+        for diagnostic in self._diagnostics:
+            further = diagnostic.validation_metrics(scored, self._data)
+            if taken := sorted(further.keys() & {*metrics, *_TRAINING_COLUMNS}):
+                raise InputError(f"the diagnostic {diagnostic.part_name!r} must give its {taken[0]!r} another name")
+            metrics |= further
+        return metrics
 
     def _score(self, problems: Sequence[Problem]) -> list[dict[str, Any]]:
         return self.predictor.score(problems, budget=self._budget)
 
-    def _by_label(self, scored: list[dict[str, Any]]) -> dict[str, float]:
-        verdicts = defaultdict(list)
-        for row in scored:
-            if question := as_columnar(row["input"], row["target"]):
-                for label, right in zip(
-                    question.labels(self._naming), question.digits_right(row["prediction"]), strict=True
-                ):
-                    verdicts[label].append(right)
-        return {LABEL_COLUMN + label: fmean(rights) for label, rights in sorted(verdicts.items())}
 
-
-class Watch:
+class HeldOutMonitor:
     """Accuracy on held-out rows at a few epochs. It is logged, and nothing reads it but the report."""
 
     def __init__(self, predictor: Predictor, samples: Mapping[str, Sequence[Problem]]) -> None:
-        self.predictor, self.samples = predictor, samples
+        self.predictor = predictor
+        self.samples = samples
 
     def __call__(self, epoch: int) -> dict[str, float]:
         """`epoch` counts from 1."""

@@ -11,19 +11,21 @@ from typing import Any
 
 import pandas as pd
 
-from compgen.analysis.intervals import accuracy_interval
-from compgen.report.digest import Digest
-from compgen.report.tally import ALL, MAX_SLICE_VALUES
-from compgen.study.folder import RESULTS, Index, IndexedRun, StudyFolder
-from compgen.study.presentation import FIT_THRESHOLD
-from compgen.study.run import HISTORY, PREDICTIONS, WATCHED_COLUMN
-from generator.errors import InputError
-from generator.escaping import escape_csv, unescape_csv
+from compgen.config.sections import FIT_THRESHOLD
+from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, annotators, diagnostics_for
+from compgen.metrics.intervals import accuracy_interval
+from compgen.metrics.slices import ALL, MAX_SLICE_VALUES
+from compgen.report.run_summary import RunSummary
+from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
+from compgen.store.study_folder import RESULTS, Index, IndexedRun, StudyFolder
+from generator.common.errors import InputError, SettingError
+from generator.common.escaping import escape_csv, unescape_csv
+from generator.common.storage import write_file
+from generator.common.textfile import require_file
 from generator.problem import TRAIN
-from generator.storage import write_file
-from generator.textfile import require_file
 
 COUNT_COLUMNS = ["split", "slice", "value", "n", "correct", "accuracy"]
+_NOT_LOADED = "its plugin is not loaded; give the file with --plugin, or `plugins=` in Python"
 _CELL = ["split", "slice", "value"]
 
 
@@ -33,12 +35,12 @@ class FinishedRun:
     path: Path
     record: dict[str, Any]
     history: pd.DataFrame
-    digest: Digest
+    summary: RunSummary
     fit_threshold: float
 
     @cached_property
     def counts(self) -> list[dict[str, Any]]:
-        return list(self.digest.tally.rows())
+        return list(self.summary.slice_counts.rows())
 
     @property
     def train_accuracy(self) -> float:
@@ -46,31 +48,57 @@ class FinishedRun:
 
 
 @dataclass
-class Gathered:
+class StudyResults:
     index: Index
     finished: list[FinishedRun] = field(default_factory=list)
     unfinished: dict[str, str] = field(default_factory=dict)  # run name to state and reason
     studies: dict[Path, dict[str, Any]] = field(default_factory=dict)  # resolved, by folder; several in a comparison
+    skipped: dict[str, str] = field(default_factory=dict)  # the diagnostics that cannot be reported, and why
 
     @classmethod
-    def read(cls, folder: StudyFolder, folders: int = 1) -> "Gathered":
+    def read(cls, folder: StudyFolder, folders: int = 1) -> "StudyResults":
         """`folders` share one report."""
         index = folder.read_index()
-        gathered, threshold = cls(index), index.study.get("fit_threshold", FIT_THRESHOLD)
-        gathered.studies[folder.path] = index.study
+        results = cls(index)
+        threshold = index.study.get("fit_threshold", FIT_THRESHOLD)
+        results.studies[folder.path] = index.study
         for entry in index.runs:
             run = folder.run_folder(entry.run)
             # Weights are not checked: results can be shared without them.
             state, reason = run.state(index.hashes(entry), needed=(HISTORY, PREDICTIONS))
             if state != "finished":
-                gathered.unfinished[entry.run] = f"{state}: {reason}" if reason else state
+                results.unfinished[entry.run] = f"{state}: {reason}" if reason else state
                 continue
-            digest = Digest(run.path / PREDICTIONS, index.study, folders * len(index.runs) * len(index.hashes(entry)))
             record = run.read()
-            gathered.finished.append(
-                FinishedRun(entry, run.path, record, _history(run.path, record), digest, threshold)
+            splits_in_report = folders * len(index.runs) * len(index.hashes(entry))
+            diagnostics = results._usable_diagnostics(record)
+            summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study["data"], splits_in_report)
+            results.finished.append(
+                FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold)
             )
-        return gathered
+        return results
+
+    def _usable_diagnostics(self, record: dict[str, Any]) -> list[Diagnostic]:
+        """A run's diagnostics, less those whose plugin is not loaded or is not the one that annotated it."""
+        listed = []
+        for spec in self.index.study.get("diagnostics", ()):
+            try:
+                listed.append(DIAGNOSTICS.parse(spec))
+            except SettingError as error:
+                name = spec if isinstance(spec, str) else spec["name"]
+                self.skipped[name] = error.reason if name in DIAGNOSTICS.parts else _NOT_LOADED
+        stored = record.get("annotated_by", {})
+        self.skipped |= dict.fromkeys(stored.keys() - DIAGNOSTICS.parts.keys(), _NOT_LOADED)
+        diagnostics = diagnostics_for(record["config"], listed)
+        stale = [name for name, identity in annotators(diagnostics).items() if stored.get(name) != identity]
+        self.skipped |= dict.fromkeys(stale, "it has changed since the runs were scored; run the study again")
+        return [diagnostic for diagnostic in diagnostics if diagnostic.part_name not in stale]
+
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:
+        """Those that measured any run."""
+        by_name = {each.part_name: each for run in self.finished for each in run.summary.diagnostics}
+        return list(by_name.values())
 
     @cached_property
     def seeds(self) -> dict[str, list[int]]:
@@ -127,9 +155,10 @@ class Gathered:
             for run in self.finished
             for breach in run.record.get("breaches", ())
         )
-        unsliced = {name for run in self.finished for name in run.digest.tally.unsliced}
+        cautions += [f"the diagnostic {name!r} is left out, as {reason}" for name, reason in self.skipped.items()]
+        unsliced = {name for run in self.finished for name in run.summary.slice_counts.unsliced}
         cautions += [f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(unsliced)]
-        met = {pair for run in self.finished for pair in run.digest.fingerprints.items()}
+        met = {pair for run in self.finished for pair in run.summary.fingerprints.items()}
         if differing := sorted({split for split, one in met for other, two in met if split == other and one != two}):
             cautions.append(
                 f"the rows of {', '.join(differing)} are not the same for every model, and only models with the "

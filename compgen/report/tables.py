@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from compgen.report.tally import ALL, slice_order, value_order
-from compgen.study.run import slug
+from compgen.metrics.slices import ALL, slice_order, value_order
+from compgen.store.run_spec import slug
 from compgen.text_table import text_table
-from generator.escaping import escape_latex, escape_markdown
+from generator.common.escaping import escape_latex, escape_markdown
 from generator.problem import VALIDATION, is_for_training
 
 SLICE_TITLES = {
@@ -32,11 +32,22 @@ MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # of its files
+    """A table of the report. Its cells are text, and are escaped for each kind of file.
+
+    Attributes:
+        name: names its files in tables/.
+        title: its caption.
+        header: the heading of each column.
+        rows: the cells, row by row.
+        text_columns: how many of the first columns hold labels. The rest hold numbers, and are aligned right.
+        notes: sentences under the table.
+    """
+
+    name: str
     title: str
     header: list[str]
     rows: list[list[str]]
-    text_columns: int  # these come first; the rest are numbers
+    text_columns: int
     notes: Sequence[str] = ()
 
     def text(self) -> str:

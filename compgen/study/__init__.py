@@ -1,1 +1,1 @@
-"""From a YAML file to finished runs."""
+"""What a user does with a study: run it, estimate it, ask how it stands, or write out its data."""

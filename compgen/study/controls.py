@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compgen.study.definition import Arm
-from compgen.study.material import require_training_split
-from generator.errors import InputError, SettingError
-from generator.seeding import digest
+from compgen.config.schema import Arm
+from compgen.training.rows import require_training_split
+from generator.common.errors import InputError, SettingError
+from generator.common.seeding import stable_hash
 from generator.splits import SplitSet
 
 
@@ -17,7 +17,7 @@ def with_controls(arms: Sequence[Arm], splits: SplitSet) -> list[Arm]:
     sharing: dict[str, list[Arm]] = defaultdict(list)
     for arm in arms:
         if arm.recipe.train.adds:
-            sharing[digest([_control(arm, splits).recipe.identity(), arm.swept, arm.seeds])].append(arm)
+            sharing[stable_hash([_control(arm, splits).recipe.identity(), arm.swept, arm.seeds])].append(arm)
     listed = list(arms)
     for group in sharing.values():
         name = _name([arm.model for arm in group], listed, group[0].swept)

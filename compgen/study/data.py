@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from compgen.study.definition import Study
-from compgen.study.loading import StudySource, load_study
-from compgen.study.overrides import Overrides
-from generator.errors import InputError, SettingError
+from compgen.config.load import StudySource, load_study
+from compgen.config.overrides import Overrides
+from compgen.config.schema import Study
+from generator.common.errors import InputError, SettingError
 from generator.formats import FORMATS
 from generator.published.procedure import write_published
 from generator.splits import SplitSet, generate_into
@@ -41,7 +41,7 @@ def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrid
     if stop and kind != "prompt-completion":
         raise InputError("--stop ends a completion, so it needs --as prompt-completion")
     loaded = load_study(study, overrides)
-    formats = [arm.recipe.format for arm in loaded.arms] or [FORMATS.parse(loaded.outline.format)]
+    formats = [arm.recipe.format for arm in loaded.arms] or [FORMATS.parse(loaded.config.format)]
     if kind == "prompt-completion" and (several := [form.part_name for form in formats if form.has_own_examples]):
         raise InputError(
             f"the format {several[0]!r} has no single prompt and completion for a row; "
@@ -51,7 +51,7 @@ def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrid
         raise InputError("the study's models use different formats; choose one with --set format=NAME")
     with _single_task(loaded) as task, TemporaryDirectory() as staging:
         splits = SplitSet.write(task, Path(staging))
-        return export_splits(splits, Path(out), kind, loaded.outline.name, formats[0], stop, task)
+        return export_splits(splits, Path(out), kind, loaded.config.name, formats[0], stop, task)
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from compgen.study.folder import RUNS, StudyFolder
-from compgen.study.run import HISTORY, RESUME, RunFolder, is_locked
-from compgen.study.slurm import queued_runs
-from generator.errors import InputError
+from compgen.execution.slurm import queued_runs
+from compgen.store.run_folder import HISTORY, RESUME, RunFolder, is_locked
+from compgen.store.study_folder import RUNS, StudyFolder
+from generator.common.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,24 @@ class StudyStatus:
 def study_status(out: str | Path) -> StudyStatus:
     folder = StudyFolder(out)
     index = folder.read_index()
-    runs, queued = [], queued_runs(folder)
+    runs = []
+    queued = queued_runs(folder)
     for entry in index.runs:
         run = folder.run_folder(entry.run)
         state, detail = run.state(index.hashes(entry))
         if entry.run in queued and state != "finished":
             job = queued[entry.run]
-            state, detail = "running" if job.state == "RUNNING" else "queued", f"Slurm job {job.job_id}"
+            state = "running" if job.state == "RUNNING" else "queued"
+            detail = f"Slurm job {job.job_id}"
         elif state == "interrupted" and (damage := _checkpoint_damage(run)):
-            state, detail = "damaged", damage
+            state = "damaged"
+            detail = damage
         runs.append(RunStatus(entry.run, entry.arm, entry.seed, state, epochs_done(run), detail))
     current = {entry.run for entry in index.runs}
     for path in sorted((folder.path / RUNS).glob("*/")):
         if path.name not in current:
-            record, epochs = RunFolder(path).read_if_sound(), epochs_done(RunFolder(path))
+            record = RunFolder(path).read_if_valid()
+            epochs = epochs_done(RunFolder(path))
             detail = "from earlier settings; kept, but not in the results"
             runs.append(RunStatus(path.name, record.get("model", ""), record.get("seed"), "superseded", epochs, detail))
     return StudyStatus(is_locked(folder.path), runs)
@@ -55,7 +59,7 @@ def epochs_done(run: RunFolder) -> int:
 def _checkpoint_damage(run: RunFolder) -> str | None:
     if not (run.path / RESUME).exists():
         return None
-    from compgen.training.checkpoint import load_tensors
+    from compgen.store.checkpoint import load_tensors
 
     try:
         load_tensors(run.path / RESUME)

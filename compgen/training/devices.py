@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from generator.errors import InputError, suggest
+from generator.common.errors import InputError, suggest
 
 
 def choose_device(name: str) -> torch.device:
@@ -32,7 +32,9 @@ def controlled_torch(device: torch.device) -> Iterator[None]:
 
     The caller's threads, floating-point mode and random state come back afterwards.
     """
-    threads, random, flushed = torch.get_num_threads(), random_state(device), sys.float_info.min / 2 == 0
+    threads = torch.get_num_threads()
+    random = random_state(device)
+    flushed = sys.float_info.min / 2 == 0
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # sharp attention is full of subnormal numbers, which some processors are slow on
     try:
@@ -49,7 +51,9 @@ def allowing_tf32(allowed: bool) -> Iterator[None]:
     """PyTorch 2.9 added a second set of switches, and refuses to read the first when the two disagree."""
     paths = ("cuda.matmul", "cudnn.conv", "cudnn.rnn", "mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")
     switches = attrgetter(*paths)(torch.backends) if hasattr(torch.backends, "fp32_precision") else ()
-    before, matmul, cudnn = [switch.fp32_precision for switch in switches], "highest", True
+    before = [switch.fp32_precision for switch in switches]
+    matmul = "highest"
+    cudnn = True
     with suppress(RuntimeError):
         matmul = torch.get_float32_matmul_precision()
     with suppress(RuntimeError):

@@ -7,21 +7,23 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from compgen.models.base import SequenceModel
-from compgen.models.positions import Positions
-from compgen.training.settings import Training
+from compgen.nn.base import SequenceModel
+from compgen.nn.positions import PositionEncoding
+from compgen.train_config import TrainConfig
 
 _MUON_MOMENTUM = 0.95
-_NEWTON_SCHULZ_STEPS, _NEWTON_SCHULZ = 5, (3.4445, -4.775, 2.0315)
+_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 _ADAM_UPDATE_SIZE = 0.2  # the root mean square that Muon's update is given, so that both can share a rate
 
 
 class Optimizer:
     """Fused AdamW. With `optimizer: muon`, the hidden matrices take Muon's step (Jordan et al. 2024) instead."""
 
-    def __init__(self, model: nn.Module, weights: Sequence[Tensor], settings: Training) -> None:
-        self.weights, self.settings = weights, settings
-        tables = _weights_of([part for part in model.modules() if isinstance(part, nn.Embedding | Positions)])
+    def __init__(self, model: nn.Module, weights: Sequence[Tensor], settings: TrainConfig) -> None:
+        self.weights = weights
+        self.settings = settings
+        tables = _weights_of([part for part in model.modules() if isinstance(part, nn.Embedding | PositionEncoding)])
         outputs = [getattr(part, "output", None) for part in model.modules() if isinstance(part, SequenceModel)]
         last = _weights_of([output for output in outputs if isinstance(output, nn.Module)])
         matrices = {index for index, weight in enumerate(weights) if weight.dim() == 2 and id(weight) not in tables}
@@ -39,6 +41,10 @@ class Optimizer:
         for name, tensor in state.items():
             self.state[name].copy_(tensor)
 
+    def zero_grad(self) -> None:
+        for weight in self.weights:
+            weight.grad = None
+
     @torch.no_grad()
     def step(self, rate: float) -> None:
         by_decay: dict[bool, dict[int, Tensor]] = defaultdict(dict)
@@ -48,7 +54,7 @@ class Optimizer:
                 group = by_shape[weight.shape] if index in self._by_muon else by_decay[index in self._decayed]
                 group[index] = weight.grad
         for decays, gradients in by_decay.items():
-            self._adamw(gradients, rate, self.settings.weight_decay * decays)
+            self._adamw(gradients, rate, self.settings.weight_decay if decays else 0.0)
         for gradients in by_shape.values():
             self._muon(gradients, rate)
 

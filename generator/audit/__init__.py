@@ -6,7 +6,7 @@ from typing import Any
 
 from generator.audit.findings import findings_for
 from generator.audit.profile import Profile
-from generator.errors import InputError
+from generator.common.errors import InputError
 from generator.problem import TRAIN, Problem, is_for_training
 from generator.readers import read_problems
 from generator.readers.columns import Columns

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from generator.audit.profile import FACTORS, Profile
-from generator.errors import excerpt
+from generator.common.errors import excerpt
 
 Finding = tuple[str, str, int, str]  # severity, kind, rows or operators concerned, message
 
@@ -56,8 +56,10 @@ def _within(split: Profile) -> Iterator[Finding]:
 
 
 def _operators(split: Profile) -> Iterator[Finding]:
-    total, divisions = split.operators.total(), split.operators["/"]
-    ones, minus_ones = split.divisors[1], split.divisors[-1]
+    total = split.operators.total()
+    divisions = split.operators["/"]
+    ones = split.divisors[1]
+    minus_ones = split.divisors[-1]
     if trivial := ones + minus_ones:
         extent = "every divisor is" if trivial == divisions else f"{_share(trivial, divisions)} divisors are"
         message = (
@@ -106,7 +108,8 @@ def _shift(split: Profile, train: Profile) -> Iterator[Finding]:
     # Medians of few heavy-tailed values are noisy, so small splits must differ by more.
     threshold = 1.5 + 5 / math.sqrt(min(split.arithmetic_rows, train.arithmetic_rows))
     for size in split.sizes:
-        before, after = train.median(size) or 0.0, split.median(size) or 0.0
+        before = train.median(size) or 0.0
+        after = split.median(size) or 0.0
         if (max(before, after) + 1) / (min(before, after) + 1) >= threshold:
             moves.append(f"{size} size (median {before:g} -> {after:g})")
     if len(moves) > 1:

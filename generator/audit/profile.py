@@ -28,7 +28,9 @@ class Profile:
     """`train` is the profile that this split is compared with; None for the training split itself."""
 
     def __init__(self, name: str, unit: str, train: "Profile | None") -> None:
-        self.name, self.unit, self.train = name, unit, train
+        self.name = name
+        self.unit = unit
+        self.train = train
         self.rows = 0
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, str] = {}  # the first row behind each count
@@ -85,7 +87,8 @@ class Profile:
         return bounded if isinstance(bounded, int) else float(bounded)
 
     def figures(self) -> dict[str, Any]:
-        counts, constant = self.counts, self.constant_answer
+        counts = self.counts
+        constant = self.constant_answer
         return {
             "path": self.name,
             "rows": self.rows,
@@ -114,7 +117,8 @@ class Profile:
 
     def _add_text(self, problem: Problem) -> bool:
         """Returns whether the row has a token or length that training lacks."""
-        unseen, tokens = [], set[str]()
+        unseen = []
+        tokens = set[str]()
         for side, text in (("input", problem.input), ("answer", problem.answer)):
             pieces = text.split() if self.unit == "words" else text
             tokens.update(pieces)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from random import Random
 
-from generator.seeding import below
+from generator.common.seeding import randbelow
 
 # (carry in, carry out) -> the pairs of digits that do it
 _COLUMNS = {
@@ -24,19 +24,23 @@ def count_pairs(columns: int, carries: int, into: int = 0) -> int:
     return _COUNTS[columns].get((carries, into), 0)
 
 
-def draw_pair(stream: Random, columns: int, carries: int) -> tuple[int, int]:
+def draw_pair(rng: Random, columns: int, carries: int) -> tuple[int, int]:
     left = right = carry = 0
     for place in range(columns):
-        out = weighted_index(stream, _ways(columns - place, carries, carry))
+        out = weighted_index(rng, _ways(columns - place, carries, carry))
         choices = _COLUMNS[carry, out]
-        a, b = choices[below(stream, len(choices))]
-        left, right, carry, carries = left + a * 10**place, right + b * 10**place, out, carries - out
+        a, b = choices[randbelow(rng, len(choices))]
+        left = left + a * 10**place
+        right = right + b * 10**place
+        carry = out
+        carries = carries - out
     return left, right
 
 
-def weighted_index(stream: Random, weights: Sequence[int]) -> int:
+def weighted_index(rng: Random, weights: Sequence[int]) -> int:
     """In whole numbers, which neither overflow nor differ between machines."""
-    mark, index = below(stream, sum(weights)), 0
+    mark = randbelow(rng, sum(weights))
+    index = 0
     while (mark := mark - weights[index]) >= 0:
         index += 1
     return index

@@ -2,17 +2,19 @@
 
 from random import Random
 
+from generator.common.seeding import derive_seed, randbelow
 from generator.digits.rules import ExcludedDigit
-from generator.seeding import below, derive_seed
 
 
 class Exclusion:
     def __init__(self, seed: int, digits: int, operands: int, digit: ExcludedDigit | None) -> None:
         """A larger count of `operands` excludes the same numbers, and more."""
-        stream, lowest = Random(derive_seed(seed, "excluded operands")), 10 ** (digits - 1)
-        self.digit, self._banned = digit, dict[int, None]()
+        rng = Random(derive_seed(seed, "excluded operands"))
+        lowest = 10 ** (digits - 1)
+        self.digit = digit
+        self._banned = dict[int, None]()
         while len(self._banned) < operands:
-            self._banned[lowest + below(stream, 9 * lowest)] = None
+            self._banned[lowest + randbelow(rng, 9 * lowest)] = None
         self._listed = list(self._banned)
 
     def __bool__(self) -> bool:
@@ -21,13 +23,14 @@ class Exclusion:
     def __contains__(self, number: int) -> bool:
         return number in self._banned or (self.digit is not None and self._in_place(number) == self.digit.digit)
 
-    def forced_into(self, pair: tuple[int, int], stream: Random) -> tuple[int, int]:
+    def forced_into(self, pair: tuple[int, int], rng: Random) -> tuple[int, int]:
         """The pair with one of its operands, either alike, made an excluded one."""
-        numbers, side = list(pair), below(stream, 2)
+        numbers = list(pair)
+        side = randbelow(rng, 2)
         if self.digit:
             numbers[side] += (self.digit.digit - self._in_place(numbers[side])) * 10**self.digit.place
         else:
-            numbers[side] = self._listed[below(stream, len(self._listed))]
+            numbers[side] = self._listed[randbelow(rng, len(self._listed))]
         return numbers[0], numbers[1]
 
     def _in_place(self, number: int) -> int:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import product
 from random import Random
 
+from generator.common.seeding import randbelow
 from generator.digits.carrying import weighted_index
 from generator.digits.rules import DigitBucket
-from generator.seeding import below
 
 _SHORT_PERCENT = 9  # of a balanced set: Lee et al.'s 900 two-digit pairs in 10,000
 
@@ -26,9 +26,9 @@ class Group:
     def widths(self) -> range:
         return range(min(map(max, self.cells)), max(map(max, self.cells)) + 1)
 
-    def draw(self, stream: Random, sizes: list[int]) -> tuple[int, int]:
-        left, right = self.cells[weighted_index(stream, sizes)]
-        return _number_of(stream, left), _number_of(stream, right)
+    def draw(self, rng: Random, sizes: list[int]) -> tuple[int, int]:
+        left, right = self.cells[weighted_index(rng, sizes)]
+        return _number_of(rng, left), _number_of(rng, right)
 
 
 def _count_of(digits: int) -> int:
@@ -36,8 +36,8 @@ def _count_of(digits: int) -> int:
     return 10 if digits == 1 else 9 * 10 ** (digits - 1)
 
 
-def _number_of(stream: Random, digits: int) -> int:
-    return 10**digits - _count_of(digits) + below(stream, _count_of(digits))
+def _number_of(rng: Random, digits: int) -> int:
+    return 10**digits - _count_of(digits) + randbelow(rng, _count_of(digits))
 
 
 def shares(bucket: DigitBucket) -> list[tuple[Group, int]]:

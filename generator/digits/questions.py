@@ -5,9 +5,9 @@ import re
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from generator import limits
 from generator.arithmetic import apply_operator, plain_signs
-from generator.errors import InputError, excerpt
+from generator.common import limits
+from generator.common.errors import InputError, excerpt
 from generator.problem import Problem
 
 PLACES = 10_000  # arguments and values of functions are whole multiples of its inverse
@@ -54,7 +54,7 @@ class Pair(NamedTuple):
         return {"operator": self.operator, **lengths, **carries, "answer_digits": len(self.answer.lstrip("-"))}
 
 
-class Call(NamedTuple):
+class FunctionProblem(NamedTuple):
     operator: str
     argument: int  # in ten-thousandths
 
@@ -75,7 +75,7 @@ class Call(NamedTuple):
         return {"operator": self.operator}
 
 
-Question = Pair | Call
+Question = Pair | FunctionProblem
 
 
 def cut(value: float) -> float:
@@ -86,7 +86,7 @@ def try_question(text: str) -> Question | None:
     if pair := _PAIR.fullmatch(plain_signs(text)):
         return Pair(int(pair[1]), pair[2], int(pair[3]))
     if call := _CALL.fullmatch(plain_signs(text)):
-        question = Call(call[1], round(float(call[2]) * PLACES))
+        question = FunctionProblem(call[1], round(float(call[2]) * PLACES))
         return None if question.operator == "sqrt" and question.argument < 0 else question
     return None
 

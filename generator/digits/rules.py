@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from generator import limits
+from generator.common import limits
+from generator.common.settings import Count, Settings
 from generator.digits.questions import DOMAINS
-from generator.settings import Count, Settings
 
 Digits = Annotated[int, Field(ge=1, le=limits.GENERATED_DIGITS)]
 Sampling = Literal["uniform", "balanced", "balanced-digits", "balanced-carries", "rising", "grid"]
@@ -15,8 +15,10 @@ Sampling = Literal["uniform", "balanced", "balanced-digits", "balanced-carries",
 class DigitRules(Settings):
     """Those that a task shares out to its buckets."""
 
-    operation: Literal["add", "sub", "mul", "sin", "sqrt"] = "add"
-    digits: Digits = 3
+    operation: Literal["add", "sub", "mul", "sin", "sqrt"] = Field(
+        default="add", description="add, sub, mul, sin or sqrt"
+    )
+    digits: Digits = Field(default=3, description="most digits in an operand")
 
 
 class DigitBucket(DigitRules):

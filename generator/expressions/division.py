@@ -6,14 +6,17 @@ from itertools import accumulate
 from math import isqrt
 from random import Random
 
-from generator.seeding import below
+from generator.common.seeding import randbelow
 
 
 class ExactDivision:
     """Each draw is uniform over the operands that fit, and None when none does."""
 
-    def __init__(self, low: int, high: int, min_divisor: int, stream: Random) -> None:
-        self.low, self.high, self.min_divisor, self.stream = low, high, min_divisor, stream
+    def __init__(self, low: int, high: int, min_divisor: int, rng: Random) -> None:
+        self.low = low
+        self.high = high
+        self.min_divisor = min_divisor
+        self.rng = rng
         self._divisors_of = lru_cache(maxsize=1 << 16)(self._find_divisors)
         self._divisors = [number for number in range(low, high + 1) if abs(number) >= min_divisor]
         self._pairs_so_far = list(accumulate(len(self._multiples(number)) for number in self._divisors))
@@ -27,13 +30,13 @@ class ExactDivision:
     def pair(self) -> tuple[int, int] | None:
         if not self._divisors:
             return None
-        rank = below(self.stream, self._pairs_so_far[-1])
+        rank = randbelow(self.rng, self._pairs_so_far[-1])
         place = bisect(self._pairs_so_far, rank)
         divisor = self._divisors[place]
         return self._multiples(divisor)[rank - self._pairs_so_far[place]], divisor
 
     def _pick(self, choices: list[int] | range) -> int | None:
-        return choices[below(self.stream, len(choices))] if choices else None
+        return choices[randbelow(self.rng, len(choices))] if choices else None
 
     def _multiples(self, divisor: int) -> range:
         step = abs(divisor)

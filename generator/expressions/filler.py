@@ -34,17 +34,20 @@ def apply_step(left: int, operator: str, right: int, cap: int, min_divisor: int,
 
 
 class TreeFiller:
-    def __init__(self, rules: Rules, stream: Random) -> None:
+    def __init__(self, rules: Rules, rng: Random) -> None:
         self.steps_tried = 0
         self.rejected_steps: Counter[str] = Counter()
-        self._random, self._operands = stream.random, _Operands()
+        self._random = rng.random
+        self._operands = _Operands()
         self._low, high = rules.operands
         self._span = high - self._low + 1
-        self._cap, self._min_divisor, self._modulus = rules.cap, rules.min_divisor, rules.modulus
+        self._cap = rules.cap
+        self._min_divisor = rules.min_divisor
+        self._modulus = rules.modulus
         self._shares = rules.shares()
         self._operators = rules.operators
         if "/" in rules.operators:
-            self._division = ExactDivision(self._low, high, rules.min_divisor, stream)
+            self._division = ExactDivision(self._low, high, rules.min_divisor, rng)
         self.set_weights(list(self._shares.values()))
 
     def set_weights(self, weights: list[float]) -> None:
@@ -54,7 +57,8 @@ class TreeFiller:
     def fill(self, shape: Shape | None) -> Subtree:
         if shape is None:
             return self._operands[self._low + int(self._random() * self._span)]
-        left, right = self.fill(shape[0]), self.fill(shape[1])
+        left = self.fill(shape[0])
+        right = self.fill(shape[1])
         operator = self._operators[bisect(self._thresholds, self._random() * self._total_weight)]
         value = apply_step(left[0], operator, right[0], self._cap, self._min_divisor, self._modulus)
         if isinstance(value, str):
@@ -67,9 +71,12 @@ class TreeFiller:
         self, shape: Shape, left: Subtree, operator: str, right: Subtree, outcome: int | str
     ) -> tuple[Subtree, str, Subtree, int]:
         """Redraw the smaller side of a forbidden step; failing that, try the first sides with another operator."""
-        first_sides, failed, spent = (left, right), "", 0
+        first_sides = (left, right)
+        failed = ""
+        spent = 0
         left_shape, right_shape, _ = shape
-        left_size, right_size = (left_shape[2] if left_shape else 0), (right_shape[2] if right_shape else 0)
+        left_size = left_shape[2] if left_shape else 0
+        right_size = right_shape[2] if right_shape else 0
         while isinstance(outcome, str):
             self.steps_tried += 1
             self.rejected_steps[outcome] += 1
@@ -87,7 +94,9 @@ class TreeFiller:
             spent += 2 * min(left_size, right_size) + 1
             if sides is None:
                 failed += operator
-                sides, operator, spent = first_sides, self._another_operator(failed), 0
+                sides = first_sides
+                operator = self._another_operator(failed)
+                spent = 0
             left, right = sides
             outcome = apply_step(left[0], operator, right[0], self._cap, self._min_divisor, self._modulus)
         return left, operator, right, outcome

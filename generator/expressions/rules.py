@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from generator import limits
 from generator.arithmetic import OPERATORS, plain_signs
+from generator.common import limits
+from generator.common.settings import Count, Natural, Settings
 from generator.expressions.shapes import Family, family_for, possible_depths
-from generator.settings import Count, Natural, Settings
 
 DEFAULT_CAP = 10_000
 Operand = Annotated[int, Field(ge=-limits.GENERATED_OPERAND, le=limits.GENERATED_OPERAND)]
@@ -18,16 +18,26 @@ Cap = Annotated[int, Field(ge=0, le=10**100)]
 class Rules(Settings):
     """Given once for the task; any bucket may override any of them."""
 
-    operands: tuple[Operand, Operand] = (1, 20)
-    operators: tuple[str, ...] = tuple(OPERATORS)
-    mix: dict[str, Annotated[float, Field(gt=0)]] | None = None
-    max_result: Cap = DEFAULT_CAP
-    max_intermediate: Cap | None = None
-    min_divisor: Count = 2
-    modulus: Annotated[int, Field(ge=2, le=limits.GENERATED_OPERAND)] | None = None
-    answer_digits: Annotated[tuple[Count, ...], Field(min_length=1)] | None = None  # the rows take these in turn
-    with_pairs: tuple[str, ...] = ()  # each a parent's operator, then its child's
-    without_pairs: tuple[str, ...] = ()
+    operands: tuple[Operand, Operand] = Field(default=(1, 20), description="lowest and highest operand")
+    operators: tuple[str, ...] = Field(default=tuple(OPERATORS), description='the operators to use, as in "+-*/"')
+    mix: dict[str, Annotated[float, Field(gt=0)]] | None = Field(
+        default=None, description='operator weights, as in {"+": 2, "*": 1}; null is equal shares'
+    )
+    max_result: Cap = Field(default=DEFAULT_CAP, description="largest size of the answer")
+    max_intermediate: Cap | None = Field(
+        default=None, description="largest size of any value; null is 10000, or max_result if larger"
+    )
+    min_divisor: Count = Field(default=2, description="smallest size of a divisor; 2 rules out dividing by 1 and -1")
+    modulus: Annotated[int, Field(ge=2, le=limits.GENERATED_OPERAND)] | None = Field(
+        default=None, description="reduce every step modulo this; null is ordinary arithmetic"
+    )
+    answer_digits: Annotated[tuple[Count, ...], Field(min_length=1)] | None = Field(
+        default=None, description="rows take these answer lengths in turn, as in [1, 2, 3]; null is any"
+    )
+    with_pairs: tuple[str, ...] = Field(
+        default=(), description='every row has these operator pairs; "*+" is a sum inside a product'
+    )
+    without_pairs: tuple[str, ...] = Field(default=(), description="no row has these operator pairs")
 
     @field_validator("operands")
     @classmethod
@@ -77,10 +87,12 @@ class Rules(Settings):
 
 
 class Bucket(Rules):
-    ops: Annotated[int, Field(ge=1, le=limits.GENERATED_OPERATORS)]
-    depth: Natural | None = None
-    shape: Literal["any", "balanced", "chain", "chain-left", "chain-right"] = "any"
-    count: Annotated[int, Field(ge=1, le=limits.ROWS)]
+    ops: Annotated[int, Field(ge=1, le=limits.GENERATED_OPERATORS)] = Field(description="operators in each expression")
+    depth: Natural | None = Field(default=None, description="depth of each tree; null is any")
+    shape: Literal["any", "balanced", "chain", "chain-left", "chain-right"] = Field(
+        default="any", description="any, balanced, chain, chain-left or chain-right"
+    )
+    count: Annotated[int, Field(ge=1, le=limits.ROWS)] = Field(description="rows to draw")
 
     @property
     def family(self) -> Family:

@@ -6,13 +6,13 @@ from random import Random
 from typing import Any
 
 from generator.arithmetic import OPERATORS, expression_facts, parse
-from generator.errors import InputError
-from generator.expressions.census import count_rows, upper_bound
+from generator.common.errors import InputError
+from generator.common.seeding import randbelow
+from generator.expressions.counting import count_rows, upper_bound
 from generator.expressions.filler import NoOperatorFits, Subtree, TreeFiller
 from generator.expressions.rules import Bucket
 from generator.expressions.shapes import count_shapes, shape_at
 from generator.problem import Problem
-from generator.seeding import below
 
 # Rejections for which a row keeps its shape and steered weights. Changing it changes the bytes.
 INSISTENCE = 50
@@ -22,12 +22,15 @@ _PATIENCE = 1_000_000  # steps tried for one row before a bucket counts as dry
 
 
 class BucketSampler:
-    def __init__(self, bucket: Bucket, stream: Random, seen: set[str]) -> None:
+    def __init__(self, bucket: Bucket, rng: Random, seen: set[str]) -> None:
         """`seen` holds the rows of every earlier bucket, and gains this one's."""
-        self.bucket, self.stream, self.seen = bucket, stream, seen
+        self.bucket = bucket
+        self.rng = rng
+        self.seen = seen
         self.operator_counts = dict.fromkeys(OPERATORS, 0)
-        self._filler = TreeFiller(bucket, stream)
-        self._family, self._shares = bucket.family, bucket.shares()
+        self._filler = TreeFiller(bucket, rng)
+        self._family = bucket.family
+        self._shares = bucket.shares()
         self._shapes = count_shapes(self._family)
         self._rejected: Counter[str] = Counter()
         self._outlines: dict[int, tuple[int, str]] = {}
@@ -38,7 +41,8 @@ class BucketSampler:
 
     def require_rows(self, taken: int) -> None:
         """Refuse a bucket that is too small, given that its twins took `taken` rows."""
-        wanted, bound = self.bucket.count + taken, upper_bound(self.bucket)
+        wanted = self.bucket.count + taken
+        bound = upper_bound(self.bucket)
         if wanted * 1000 < bound:
             return
         exact = count_rows(self.bucket)
@@ -92,14 +96,15 @@ class BucketSampler:
         aim = self._rows * self.bucket.ops + self._horizon
         owed = [max(share * aim - self.operator_counts[operator], 0.0) for operator, share in self._shares.items()]
         self._filler.set_weights(owed)
-        rank = below(self.stream, self._shapes)
-        failures, steps_before = 0, self._filler.steps_tried
+        rank = randbelow(self.rng, self._shapes)
+        failures = 0
+        steps_before = self._filler.steps_tried
         while isinstance(tree := self._attempt(rank), str):
             self._rejected[tree] += 1
             failures += 1
             if failures >= INSISTENCE:
                 self._filler.set_weights(list(self._shares.values()))
-                rank = below(self.stream, self._shapes)
+                rank = randbelow(self.rng, self._shapes)
                 if failures + self._filler.steps_tried - steps_before > self._patience:
                     raise self._ran_dry(failures)
         self.seen.add(tree[1])

@@ -40,7 +40,8 @@ def branches(family: Family) -> list[tuple[Family, Family]]:
         return [(Family(kind, left), Family(kind, below - left)) for left in sizes]
     if kind.startswith("chain"):
         operand = Family("chain", 0)
-        left, right = (Family("chain-left", below), operand), (operand, Family("chain-right", below))
+        left = (Family("chain-left", below), operand)
+        right = (operand, Family("chain-right", below))
         if kind == "chain":
             return [left, right] if below else [left]
         return [left if kind == "chain-left" else right]

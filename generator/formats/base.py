@@ -1,10 +1,15 @@
 """Text formats: how a problem is written for a model, and how an answer is read back."""
 
+import re
 from collections.abc import Iterable
 from typing import ClassVar, Literal, NamedTuple
 
-from generator.parts import Part, Registry
+from pydantic import Field
+
+from generator.common.registry import Part, Registry
 from generator.problem import Problem
+
+_NUMERAL = re.compile(r"(-?)0*([0-9]+(?:\.[0-9]+)?)")
 
 
 class DigitOrder(NamedTuple):
@@ -15,22 +20,28 @@ class DigitOrder(NamedTuple):
 
 
 class Format(Part):
-    """Subclass this and override what differs from giving the input and asking for the answer."""
+    """Writes a problem as text for a model, and reads an answer back from the model's output.
 
-    shows_working: ClassVar[bool] = False  # whether `predict` shows the whole output
-    joint: ClassVar[str] = "="  # stands between prompt and target in running text
-    marks_end: ClassVar[bool] = True  # whether a model is taught to end its target
+    Subclass it, override what differs from giving the input and asking for the answer, and register it with `FORMATS`.
+    """
 
-    # None leaves the choice to the task.
-    tokens: Literal["characters", "words"] | None = None
-    extra_characters: str = ""  # known to the model although no training row has them
+    has_scratchpad: ClassVar[bool] = False  # whether `predict` shows the whole output
+    target_separator: ClassVar[str] = "="  # stands between prompt and target in running text
+    uses_eos: ClassVar[bool] = True  # whether a model is taught to end its target
+
+    tokens: Literal["characters", "words"] | None = Field(
+        default=None, description="characters or words; null leaves the choice to the task"
+    )
+    extra_characters: str = Field(
+        default="", description="characters that the model should know although no training row has them"
+    )
 
     def prompt(self, problem: Problem) -> str:
-        """What the model reads. It must not depend on the answer."""
+        """Return the text that the model reads. It must not depend on the answer."""
         return problem.input
 
     def target(self, problem: Problem) -> str:
-        """What the model is trained to write."""
+        """Return the text that the model is trained to write."""
         return problem.answer
 
     def examples(self, problems: Iterable[Problem]) -> Iterable[tuple[str, str]]:
@@ -46,9 +57,13 @@ class Format(Part):
         """For a format whose only digits are the operands' and the answer's; teacher-forced diagnostics need it."""
         return None
 
-    def first_fault(self, problem: Problem, output: str) -> str | None:
-        """The kind of the first mistake in an output that was judged wrong, if the format can tell."""
+    def classify_error(self, problem: Problem, output: str) -> str | None:
+        """Name the kind of the first mistake in an output that was judged wrong, or return None."""
         return None
+
+    def first_fault(self, problem: Problem, output: str) -> str | None:
+        """The earlier name of `classify_error`. compgen calls this one, so a format may override either."""
+        return self.classify_error(problem, output)
 
     def read_answer(self, output: str) -> str | None:
         """The answer in what a model wrote, or None if there is none to read."""
@@ -56,7 +71,7 @@ class Format(Part):
 
     def text(self, problem: Problem) -> str:
         """Prompt and target as one text."""
-        return self.prompt(problem) + self.joint + self.target(problem)
+        return self.prompt(problem) + self.target_separator + self.target(problem)
 
     def up_to_end(self, output: str) -> str | None:
         """For a model that writes running text: its output up to the line break that ends it, if there is one."""
@@ -74,3 +89,10 @@ class Plain(Format):
     @property
     def digit_order(self) -> DigitOrder | None:
         return DigitOrder() if type(self) is Plain else None
+
+
+def read_numeral(text: str) -> str | None:
+    """Without leading zeros, or None if the text is anything but one number."""
+    if not (numeral := _NUMERAL.fullmatch(text)):
+        return None
+    return numeral[2] if numeral[2] == "0" else numeral[1] + numeral[2]

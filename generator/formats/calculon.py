@@ -3,10 +3,9 @@
 from itertools import zip_longest
 from typing import ClassVar
 
+from generator.common.errors import InputError
 from generator.digits.questions import Pair, read_pair
-from generator.errors import InputError
-from generator.formats.base import FORMATS, Format
-from generator.formats.numbers import read_numeral
+from generator.formats.base import FORMATS, Format, read_numeral
 from generator.formats.scratch_steps import Line
 from generator.problem import Problem
 
@@ -17,7 +16,7 @@ _PLACES = ("units", "tens", "hundreds", "thousands", "tot", "hot")
 
 @FORMATS.register("calculon-baseline")
 class Calculon(Format):
-    joint: ClassVar[str] = ""
+    target_separator: ClassVar[str] = ""
     opening: ClassVar[str] = "Compute"
 
     def sentences(self, pair: Pair, answer: str) -> list[Line]:
@@ -34,8 +33,8 @@ class Calculon(Format):
         _, equals, last = output.rpartition("=")
         return read_numeral(last.strip(" ")) if equals else None
 
-    def first_fault(self, problem: Problem, output: str) -> str | None:
-        if not self.shows_working:
+    def classify_error(self, problem: Problem, output: str) -> str | None:
+        if not self.has_scratchpad:
             return None
         true = self.sentences(read_pair(problem.input), problem.answer)
         pairs = zip_longest(true, output.strip(" ").split(". "))
@@ -44,7 +43,7 @@ class Calculon(Format):
 
 @FORMATS.register("calculon-spaced")
 class CalculonSpaced(Calculon):
-    shows_working: ClassVar[bool] = True
+    has_scratchpad: ClassVar[bool] = True
 
     def sentences(self, pair: Pair, answer: str) -> list[Line]:
         left, right, result = (" ".join(str(number)) for number in (pair.left, pair.right, answer))
@@ -53,10 +52,10 @@ class CalculonSpaced(Calculon):
 
 @FORMATS.register("calculon-decomposition")
 class CalculonDecomposition(Calculon):
-    shows_working: ClassVar[bool] = True
+    has_scratchpad: ClassVar[bool] = True
     opening: ClassVar[str] = "Compute with pipeline"
 
-    def aids(self) -> list[str]:
+    def extra_supervision(self) -> list[str]:
         return ["named digit places"]
 
     def sentences(self, pair: Pair, answer: str) -> list[Line]:
@@ -73,4 +72,4 @@ def _decomposed(number: str) -> str:
     digits = number.removeprefix("-")[::-1]
     if len(digits) > len(_PLACES):
         raise InputError(f"the decomposition names only {len(_PLACES)} places, and {number} has {len(digits)}")
-    return "- " * number.startswith("-") + ", ".join(map("{} {}".format, digits, _PLACES))
+    return ("- " if number.startswith("-") else "") + ", ".join(map("{} {}".format, digits, _PLACES))

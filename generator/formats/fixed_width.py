@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from generator.digits.subtasks import try_columnar
-from generator.errors import InputError, excerpt
+from generator.common.errors import InputError, excerpt
+from generator.digits.columns import try_column_problem
 from generator.formats.base import FORMATS, DigitOrder, Format
 from generator.problem import Problem
 
@@ -12,12 +12,12 @@ BEGIN = "$"
 
 @FORMATS.register("fixed-width")
 class FixedWidth(Format):
-    partners: ClassVar[dict[str, str]] = {"decoder": "fixed-width"}
-    marks_end: ClassVar[bool] = False
+    required_parts: ClassVar[dict[str, str]] = {"decoder": "fixed-width"}
+    uses_eos: ClassVar[bool] = False
 
     begin: bool = False
 
-    def aids(self) -> list[str]:
+    def extra_supervision(self) -> list[str]:
         return ["the answer's length"]
 
     @property
@@ -25,7 +25,7 @@ class FixedWidth(Format):
         return DigitOrder()
 
     def prompt(self, problem: Problem) -> str:
-        if (question := try_columnar(problem.input)) is None:
+        if (question := try_column_problem(problem.input)) is None:
             raise InputError(f"{excerpt(problem.input)} is neither a sum nor a difference of zero or more")
         return BEGIN * self.begin + str(question)
 

@@ -44,12 +44,12 @@ class Postfix(Format):
 class Reductions(Format):
     """A scratchpad: the expression after each step, leftmost first, joined by `=`. Only the last is scored."""
 
-    shows_working: ClassVar[bool] = True
+    has_scratchpad: ClassVar[bool] = True
 
     tokens: Literal["characters"] = "characters"  # as a word, the answer would be glued to the step before it
     extra_characters: str = ALPHABET + "="
 
-    def aids(self) -> list[str]:
+    def extra_supervision(self) -> list[str]:
         return ["step labels"]
 
     def target(self, problem: Problem) -> str:
@@ -72,6 +72,7 @@ def _notation(expression: Expression, join: Callable[[str, str, str], str]) -> s
         elif item == NEGATE:
             stack.append(join("0", "-", stack.pop()))
         else:
-            right, left = stack.pop(), stack.pop()
+            right = stack.pop()
+            left = stack.pop()
             stack.append(join(left, item, right))
     return stack[0]

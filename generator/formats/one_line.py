@@ -3,12 +3,11 @@
 import re
 from typing import ClassVar
 
+from generator.common.errors import InputError
+from generator.common.settings import Count
 from generator.digits.questions import Pair, read_pair, read_question
-from generator.errors import InputError
-from generator.formats.base import FORMATS, DigitOrder, Format
-from generator.formats.numbers import read_numeral
+from generator.formats.base import FORMATS, DigitOrder, Format, read_numeral
 from generator.problem import Problem
-from generator.settings import Count
 
 _SPACED = re.compile(r"[0-9=.+\-*(]")
 
@@ -16,7 +15,7 @@ _SPACED = re.compile(r"[0-9=.+\-*(]")
 class OneLine(Format):
     """Each format is one choice of these settings, and a study may change any of them."""
 
-    joint: ClassVar[str] = ""
+    target_separator: ClassVar[str] = ""
 
     wrap: bool = False
     reverse: bool = False
@@ -27,17 +26,20 @@ class OneLine(Format):
         return DigitOrder(isinstance(self, Abacus), self.reverse)
 
     def prompt(self, problem: Problem) -> str:
-        return self._spaced(f"{'$' * self.wrap}{self._question(problem)}=")
+        return self._spaced(f"{'$' if self.wrap else ''}{self._question(problem)}=")
 
     def target(self, problem: Problem) -> str:
         answer = self._answer(problem)
-        return " " * self.spaces + self._spaced((answer[::-1] if self.reverse else answer) + "$" * self.wrap)
+        text = answer[::-1] if self.reverse else answer
+        if self.wrap:
+            text += "$"
+        return f" {self._spaced(text)}" if self.spaces else text
 
     def read_answer(self, output: str) -> str | None:
         text = output.replace(" ", "") if self.spaces else output.strip(" ")
         if self.wrap and not text.endswith("$"):
             return None
-        text = text.removesuffix("$" * self.wrap)
+        text = text.removesuffix("$" if self.wrap else "")
         return read_numeral(text[::-1] if self.reverse else text)
 
     def _question(self, problem: Problem) -> str:

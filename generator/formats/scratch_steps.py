@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from generator.digits.questions import Call, Pair, cut
+from generator.digits.questions import FunctionProblem, Pair, cut
 
 Line = tuple[str, str]  # the step's name, and its text
 _ITERATIONS = 4
@@ -19,7 +19,8 @@ class Column(NamedTuple):
 
 def columns_of(pair: Pair) -> list[Column]:
     """From the units up. The top column of a difference borrows nothing, and so may be negative."""
-    columns, carry = [], 0
+    columns = []
+    carry = 0
     for place, (a, b) in enumerate(pair.columns(), 1):
         if pair.operator == "+":
             total = a + b + carry
@@ -28,7 +29,7 @@ def columns_of(pair: Pair) -> list[Column]:
             total = a - b + carry
             borrows = total < 0 and place < pair.width
             digit = total + 10 * borrows
-            column = Column(f"{a}-{b}-{-carry}{'+10' * borrows}={digit}", digit, carry, -(total < 0))
+            column = Column(f"{a}-{b}-{-carry}{'+10' if borrows else ''}={digit}", digit, carry, -(total < 0))
         columns.append(column)
         carry = column.carry
     return columns
@@ -55,7 +56,8 @@ def detailed_pair(pair: Pair) -> Iterator[Line]:
 
 def compared_difference(pair: Pair) -> Iterator[Line]:
     """The larger operand goes first, so no digit is negative."""
-    left, right = pair.left, pair.right
+    left = pair.left
+    right = pair.right
     yield from _lengths(pair)
     yield "comparison", f"{left}>={right}" if left >= right else f"{left}<{right} : {pair}=-({right}-{left})"
     ordered = Pair(max(left, right), "-", min(left, right))
@@ -63,20 +65,22 @@ def compared_difference(pair: Pair) -> Iterator[Line]:
     yield "closing", f"{_spent(ordered)} , END"
 
 
-def iterations(call: Call) -> tuple[list[Line], str]:
+def iterations(call: FunctionProblem) -> tuple[list[Line], str]:
     """Taylor's series or Newton's method, cut to four places at each step; and the last value."""
     x = call.x
     value: float = x if call.operator == "sin" else math.isqrt(int(x))
     lines = [("start", f"x_0={value}")]
     for step in range(1, _ITERATIONS + 1):
         if call.operator == "sin":
-            power, sign = 2 * step + 1, (-1) ** step
+            power = 2 * step + 1
+            sign = (-1) ** step
             value = cut(value + sign / math.factorial(power) * x**power)
             text = f"x_{step - 1} {'+' if sign > 0 else '-'} 1/{power}! * (x^{power}) ,"
         else:
-            before, value = value, cut((value + x / value) / 2)
+            before = value
+            value = cut((value + x / value) / 2)
             text = f"1/2*({before}+{x}/{before})={value},"
-        lines.append((f"step {step}", f"x_{step}: {text} x_{step}={value}{' , END' * (step == _ITERATIONS)}"))
+        lines.append((f"step {step}", f"x_{step}: {text} x_{step}={value}{' , END' if step == _ITERATIONS else ''}"))
     return lines, str(value)
 
 
@@ -106,10 +110,12 @@ def _column_lines(pair: Pair) -> Iterator[Line]:
 
 
 def _partial_products(pair: Pair) -> Iterator[Line]:
-    digits, total = str(pair.right)[::-1], 0
+    digits = str(pair.right)[::-1]
+    total = 0
     for place, digit in enumerate(digits):
         product = pair.left * int(digit)
         shifted = product * 10**place
         parts = f"A={_listed(product)} , k={10**place} , B={_listed(shifted)} , C={total}+{shifted}={total + shifted}"
-        yield f"column {place + 1}", f"{_listed(pair.left)} * {digit} , {parts}{' , END' * (place + 1 == len(digits))}"
+        end = " , END" if place + 1 == len(digits) else ""
+        yield f"column {place + 1}", f"{_listed(pair.left)} * {digit} , {parts}{end}"
         total += shifted

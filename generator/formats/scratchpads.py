@@ -5,10 +5,10 @@ from itertools import zip_longest
 from random import Random
 from typing import ClassVar, Literal
 
-from generator.digits.questions import Call, Pair, Question, read_pair, read_question
-from generator.errors import InputError
-from generator.formats.base import FORMATS, Format
-from generator.formats.numbers import read_numeral
+from generator.common.errors import InputError
+from generator.common.seeding import derive_seed, randbelow
+from generator.digits.questions import FunctionProblem, Pair, Question, read_pair, read_question
+from generator.formats.base import FORMATS, Format, read_numeral
 from generator.formats.scratch_steps import (
     Line,
     closing_sum,
@@ -18,12 +18,11 @@ from generator.formats.scratch_steps import (
     iterations,
 )
 from generator.problem import Problem
-from generator.seeding import below, derive_seed
 
 
 class Scratchpad(Format):
-    shows_working: ClassVar[bool] = True
-    joint: ClassVar[str] = ""
+    has_scratchpad: ClassVar[bool] = True
+    target_separator: ClassVar[str] = ""
     before_answer: ClassVar[str]
 
     tokens: Literal["characters"] = "characters"
@@ -32,7 +31,7 @@ class Scratchpad(Format):
     def lines(self, question: Question) -> list[Line]:
         """The last is the answer."""
 
-    def aids(self) -> list[str]:
+    def extra_supervision(self) -> list[str]:
         return ["step labels"]
 
     def prompt(self, problem: Problem) -> str:
@@ -49,7 +48,7 @@ class Scratchpad(Format):
         answer = super().up_to_end(rest)
         return None if answer is None else working + mark + answer
 
-    def first_fault(self, problem: Problem, output: str) -> str | None:
+    def classify_error(self, problem: Problem, output: str) -> str | None:
         """None if the output is the true text, as when a file's own answer is wrong."""
         lines = zip_longest(self.lines(read_question(problem.input)), output.split("\n"))
         return next((true[0] if true else "no end" for true, text in lines if not true or true[1] != text), None)
@@ -63,16 +62,18 @@ class Simplified(Scratchpad):
 
     noise: Literal["none", "digits", "carries", "both"] = "none"
 
-    def aids(self) -> list[str]:
-        return super().aids() if self.noise == "none" else [f"step labels with noise in {self.noise}"]
+    def extra_supervision(self) -> list[str]:
+        return super().extra_supervision() if self.noise == "none" else [f"step labels with noise in {self.noise}"]
 
     def lines(self, question: Question) -> list[Line]:
         pair = read_pair(str(question))
         if pair.operator == "*":
             raise InputError(f"the simplified scratchpad is for + and -, not for {pair}; use detailed")
-        stream, lines = Random(derive_seed(0, "scratchpad noise", str(pair))), []
+        rng = Random(derive_seed(0, "scratchpad noise", str(pair)))
+        lines = []
         for place, column in enumerate(columns_of(pair), 1):
-            digit, carry = below(stream, 10), below(stream, 2) * (1 if pair.operator == "+" else -1)
+            digit = randbelow(rng, 10)
+            carry = randbelow(rng, 2) * (1 if pair.operator == "+" else -1)
             digit = digit if self.noise in ("digits", "both") else column.digit
             carry = carry if self.noise in ("carries", "both") else column.carry
             lines.append((f"column {place}", f"A->{digit} , C->{carry}"))
@@ -80,9 +81,9 @@ class Simplified(Scratchpad):
             lines.append(("closing", closing_sum(pair)))
         return [*lines[:-1], (lines[-1][0], lines[-1][1] + "."), ("answer", pair.answer)]
 
-    def first_fault(self, problem: Problem, output: str) -> str | None:
+    def classify_error(self, problem: Problem, output: str) -> str | None:
         """A random step cannot be wrong."""
-        return super().first_fault(problem, output) if self.noise == "none" else None
+        return super().classify_error(problem, output) if self.noise == "none" else None
 
 
 @FORMATS.register("detailed")
@@ -90,7 +91,7 @@ class Detailed(Scratchpad):
     before_answer: ClassVar[str] = "</scratch>\n"
 
     def lines(self, question: Question) -> list[Line]:
-        if isinstance(question, Call):
+        if isinstance(question, FunctionProblem):
             if question.operator == "sqrt" and question.x < 1:
                 raise InputError(f"the scratchpad starts from the root's whole part, which for {question} is 0")
             steps, answer = iterations(question)

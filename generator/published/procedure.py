@@ -8,11 +8,11 @@ from random import Random
 from typing import Any, NamedTuple
 
 from generator.arithmetic import OPERATORS, parse
-from generator.checksums import write_checksums
-from generator.errors import InputError
+from generator.common.checksums import write_checksums
+from generator.common.errors import InputError
+from generator.common.storage import write_file
 from generator.expressions.sampler import published_fields
 from generator.published.release import FILES, FOLDER, PublishedBucket, PublishedFile
-from generator.storage import write_file
 
 _CAP = 10_000
 
@@ -77,14 +77,14 @@ def _document(file: PublishedFile, seen: set[str]) -> dict[str, Any]:
 
 
 def fill_bucket(bucket: PublishedBucket, seen: set[str]) -> tuple[list[dict[str, Any]], int]:
-    stream = Random(bucket.seed)
+    rng = Random(bucket.seed)
     rows: list[dict[str, Any]] = []
     attempts = 0
     while len(rows) < bucket.rows:
         attempts += 1
-        nesting = stream.choice(["left", "right"]) if bucket.shape == "chain" else None
+        nesting = rng.choice(["left", "right"]) if bucket.shape == "chain" else None
         try:
-            value, text = _rewrite(_draw(stream, bucket.ops, nesting))
+            value, text = _rewrite(_draw(rng, bucket.ops, nesting))
         except _BadDivision:
             continue
         if abs(value) > _CAP or text in seen:
@@ -92,18 +92,20 @@ def fill_bucket(bucket: PublishedBucket, seen: set[str]) -> tuple[list[dict[str,
         expression = parse(text)
         if (len(expression.steps), expression.depth) == (bucket.ops, bucket.depth):
             seen.add(text)
-            peak, counts = int(expression.peak), expression.operator_counts()
+            peak = int(expression.peak)
+            counts = expression.operator_counts()
             fields = published_fields(len(rows), bucket.depth, value, peak, counts, text)
             rows.append({**fields, "input": text, "output": str(value)})
     return rows, attempts
 
 
-def _draw(stream: Random, ops: int, nesting: str | None) -> _Node:
+def _draw(rng: Random, ops: int, nesting: str | None) -> _Node:
     if ops == 0:
-        return _Node(stream.randint(1, 20))
+        return _Node(rng.randint(1, 20))
     left_ops = {None: ops // 2, "left": ops - 1, "right": 0}[nesting]
-    left, right = _draw(stream, left_ops, nesting), _draw(stream, ops - 1 - left_ops, nesting)
-    operator = stream.choice(OPERATORS)
+    left = _draw(rng, left_ops, nesting)
+    right = _draw(rng, ops - 1 - left_ops, nesting)
+    operator = rng.choice(OPERATORS)
     return _Node(_apply(left.value, operator, right.value), left, operator, right)
 
 

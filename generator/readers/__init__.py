@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from generator import limits
-from generator.errors import InputError
+from generator.common import limits
+from generator.common.errors import InputError
+from generator.common.textfile import decode, read_bytes
 from generator.problem import Problem
 from generator.readers import delimited, lines, structured
 from generator.readers.columns import Columns
 from generator.readers.rows import to_problems
 from generator.readers.source import Records, Source
-from generator.textfile import decode, read_bytes
 
 
 @dataclass

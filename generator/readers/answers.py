@@ -61,7 +61,8 @@ def agrees(answer: str, value: Number) -> bool:
     if number is None or "." not in answer:
         return number == value
     digits = answer.partition(".")[2]
-    error, last_place = magnitude(number - value), Fraction(1, 10 ** len(digits))
+    error = magnitude(number - value)
+    last_place = Fraction(1, 10 ** len(digits))
     is_cut_off = error < last_place and (number < value or (value < 0 and number <= 0))
     is_noise = len(answer.lstrip("-0.")) > _FLOAT_DIGITS and error * 10**_FLOAT_DIGITS <= magnitude(value)
     return 2 * error <= last_place or is_cut_off or is_noise

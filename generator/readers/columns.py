@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from generator.errors import InputError, excerpt
-from generator.settings import Settings
+from generator.common.errors import InputError, excerpt
+from generator.common.settings import Settings
 
 # The first group that has a match decides; two matches in one group are ambiguous.
 _NAMES = {

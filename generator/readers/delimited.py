@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from generator.arithmetic import try_parse
+from generator.common.textfile import lines_of
 from generator.readers.columns import column_name, sounds_like_a_column
 from generator.readers.source import Records, Source, numbered_lines, opening_lines
-from generator.textfile import lines_of
 
 _DELIMITERS = ",;\t|"
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from generator import limits
 from generator.arithmetic import plain_signs, try_parse
-from generator.errors import InputError, excerpt
+from generator.common import limits
+from generator.common.errors import InputError, excerpt
+from generator.common.textfile import read_text
 from generator.readers.source import Records, Source, numbered_lines, opening_lines
-from generator.textfile import read_text
 
 _SCAN = re.compile(r"\s*IN:(?P<input>.*?)\sOUT:(?P<output>(?:(?!\sOUT:).)*)", re.IGNORECASE)
 _EQUATION = re.compile(r"(?P<input>[^=＝]*[^=＝\s])\s*+[=＝](?P<output>[^=＝]*)")

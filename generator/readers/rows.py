@@ -6,10 +6,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from generator import limits
 from generator.arithmetic import Expression, modulus_of, plain_signs, try_parse
-from generator.digits.card import is_card_row, respelled
-from generator.errors import InputError, excerpt
+from generator.common import limits
+from generator.common.errors import InputError, excerpt
+from generator.digits.hf_layout import is_card_row, respelled
 from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
 from generator.readers.columns import column_name
@@ -60,7 +60,8 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
         names, input_name, answer_name = layouts[keys]
         cells = dict(zip(names, record.values(), strict=True))
         try:
-            text, answer = _cell(cells.pop(input_name), "input"), _cell(cells.pop(answer_name), "answer")
+            text = _cell(cells.pop(input_name), "input")
+            answer = _cell(cells.pop(answer_name), "answer")
             problem = _problem(text, answer, cells)
         except (InputError, AmbiguousNumber) as error:
             raise source.error(number, str(error)) from None
@@ -104,7 +105,8 @@ def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) ->
     if isinstance(columns.get("facts"), dict):
         nested = columns.pop("facts")
         columns = {**{column_name(name): value for name, value in nested.items()}, **columns}
-    facts, fields = expression.facts() if expression else {}, {}
+    facts = expression.facts() if expression else {}
+    fields = {}
     for name, raw in columns.items():
         value = [_label(item) for item in raw] if isinstance(raw, list) else _label(raw)
         if value == "":

@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from generator.errors import InputError, excerpt
+from generator.common.errors import InputError, excerpt
+from generator.common.textfile import lines_of
 from generator.readers.columns import Columns
-from generator.textfile import lines_of
 
 Records = Iterator[tuple[int, dict[str, Any]]]  # each with its line or row number
 PREAMBLE_LINES = 30  # how far down the header or first example may be
@@ -16,7 +16,8 @@ PREAMBLE_LINES = 30  # how far down the header or first example may be
 
 class Source:
     def __init__(self, path: Path, columns: Columns) -> None:
-        self.path, self.columns = path, columns
+        self.path = path
+        self.columns = columns
         self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         self.unit = "line"
         self._changes: Counter[str] = Counter()

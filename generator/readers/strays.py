@@ -2,7 +2,7 @@
 
 import re
 
-from generator.errors import excerpt
+from generator.common.errors import excerpt
 from generator.problem import Problem
 from generator.readers.source import Source
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from generator import limits
-from generator.errors import InputError
+from generator.common import limits
+from generator.common.errors import InputError
 from generator.readers.columns import column_name
 from generator.readers.source import Records, Source
 
@@ -83,8 +83,8 @@ def _json_values(text: str, source: Source) -> Iterator[tuple[int, Any]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            cure = "check its quotes, commas and brackets, and that the file is complete"
-            raise InputError(f"{source.path}, line {error.lineno}: not valid JSON ({error.msg}); {cure}") from None
+            hint = "check its quotes, commas and brackets, and that the file is complete"
+            raise InputError(f"{source.path}, line {error.lineno}: not valid JSON ({error.msg}); {hint}") from None
         except RecursionError:
             raise InputError(f"{source.path}, line {line}: the JSON nests past the limit; flatten it") from None
         except KeyError as error:

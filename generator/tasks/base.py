@@ -5,41 +5,77 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
-from generator.parts import Part, Registry
+from generator.common.paths import as_path_if_present
+from generator.common.registry import Part, Registry, is_built_in
+from generator.common.settings import Settings
 from generator.problem import Problem, Split
-from generator.settings import Settings
 
 
 class Task(Part):
+    """Makes a study's problems. Subclass it, provide `make_splits`, and register it with `TASKS`.
+
+    Its annotated fields are the keys that it takes under `data:`.
+    """
+
     @abstractmethod
     def make_splits(self) -> Iterable[Split]:
-        """The same splits every time. Each is consumed whole before the next is asked for."""
+        """Yield the same splits every time. Each is consumed whole before the next is asked for."""
 
-    def fresh_problems(self, seed: int, taken: set[str]) -> Iterable[Problem]:
-        """For `train.fresh`: another draw of the training split, with no input in `taken`, which it may change."""
+    def resample_train(self, seed: int, taken: set[str]) -> Iterable[Problem]:
+        """Draw the training split again, for `train.fresh`.
+
+        Args:
+            seed: decides the draw.
+            taken: inputs that must not be drawn. The task may add to this set.
+        """
         raise NotImplementedError
 
     def sources(self) -> dict[str, str]:
-        """The SHA-256 of each outside file that the splits are made from."""
+        """Return the SHA-256 of each outside file that the splits are made from, by a name for messages."""
         return {}
 
     def corpus(self) -> str | None:
-        """Running text to keep with the splits, for `train.text` and for prompts."""
+        """Return ordinary text to keep with the splits, for `train.text` and for prompts."""
         return None
 
     @classmethod
-    def adopt(cls, problem: Problem) -> Problem:
-        """A problem that was typed or read from a file, with the spelling and facts that this task would give it."""
+    def normalize_problem(cls, problem: Problem) -> Problem:
+        """Return a typed or read problem with the spelling and facts that this task would give it."""
         return problem
 
     def published_accuracy(self) -> dict[str, Any] | None:
-        """Figures from the literature for these very splits, to show beside ours.
+        """Return figures from the literature for these very splits, to show beside ours.
 
-        {"source": citation, "accuracy": {architecture: {split: mean accuracy}}}
+        The form is {"source": citation, "accuracy": {architecture: {split: mean accuracy}}}.
         """
         return None
+
+    def fresh_problems(self, seed: int, taken: set[str]) -> Iterable[Problem]:
+        """The earlier name of `resample_train`. compgen calls this one, so a task may override either."""
+        return self.resample_train(seed, taken)
+
+    @classmethod
+    def adopt(cls, problem: Problem) -> Problem:
+        """The earlier name of `normalize_problem`. compgen calls this one, so a task may override either."""
+        return cls.normalize_problem(problem)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_undeclared_files(cls, values: Any) -> Any:
+        """The first release made these keys absolute for every task, and plugins without `FilePath` rely on it."""
+        if is_built_in(cls) or not isinstance(values, dict):
+            return values
+        found = {key: as_path_if_present(values[key]) for key in ("text", "checksums") if key in values}
+        if isinstance(values.get("splits"), dict):
+            found["splits"] = {name: as_path_if_present(source) for name, source in values["splits"].items()}
+        return values | found
+
+
+def can_resample(task: Task) -> bool:
+    """Whether the task can draw rows for `train.fresh`."""
+    return any(getattr(type(task), name) is not getattr(Task, name) for name in ("resample_train", "fresh_problems"))
 
 
 TASKS: Registry[Task] = Registry("task", name_key="task")
@@ -74,8 +110,9 @@ def with_shared_rules(values: Any, rules: type[Settings]) -> Any:
 def without_shared_rules(resolved: dict[str, Any], rules: type[Settings]) -> dict[str, Any]:
     """Buckets show only what they override, so that editing a shared rule still reaches them."""
     for buckets in resolved["splits"].values():
-        for bucket in buckets if isinstance(buckets, list) else ():
-            for key in rules.model_fields:
-                if bucket[key] == resolved[key]:
-                    del bucket[key]
+        if isinstance(buckets, list):
+            for bucket in buckets:
+                for key in rules.model_fields:
+                    if bucket[key] == resolved[key]:
+                        del bucket[key]
     return resolved

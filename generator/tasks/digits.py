@@ -6,23 +6,24 @@ from pathlib import Path
 from random import Random
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from generator import limits
 from generator.arithmetic import without_expression_facts
-from generator.checksums import sha256_of
+from generator.common import limits
+from generator.common.checksums import sha256_of
+from generator.common.errors import InputError, SettingError
+from generator.common.paths import as_path
+from generator.common.seeding import derive_seed
+from generator.common.settings import Natural
+from generator.common.textfile import read_text
 from generator.digits.exclusion import Exclusion
 from generator.digits.questions import Pair, Question, problem_of, read_question, try_question
 from generator.digits.rules import DigitBucket, DigitRules, ExcludedDigit
 from generator.digits.sampler import DigitSampler
-from generator.digits.stand_in import stand_in_text
-from generator.errors import InputError, SettingError
+from generator.digits.toy_corpus import stand_in_text
 from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
-from generator.seeding import derive_seed
-from generator.settings import Natural
 from generator.tasks.base import TASKS, SplitName, with_shared_rules, without_shared_rules
 from generator.tasks.sourced import OR_PATH, SourcedTask
-from generator.textfile import read_text
 
 STAND_IN = "stand-in"
 # Every model knows them all, as NanoGPT does, so that it can go on to another format or be prompted with text.
@@ -31,12 +32,25 @@ _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
 
 @TASKS.register("digits")
 class Digits(DigitRules, SourcedTask):
-    seed: Natural = 0
-    splits: Annotated[dict[SplitName, Annotated[list[DigitBucket], *OR_PATH]], Field(min_length=1)]
-    excluded_operands: Annotated[int, Field(ge=0, le=1_000_000)] = 0
-    excluded_digit: ExcludedDigit | None = None
-    either_order: bool = False
-    text: str | None = None
+    seed: Natural = Field(default=0, description="seed of the data alone")
+    splits: Annotated[dict[SplitName, Annotated[list[DigitBucket], *OR_PATH]], Field(min_length=1)] = Field(
+        description="buckets or a file for each split; train is learned, val picks the checkpoint"
+    )
+    excluded_operands: Annotated[int, Field(ge=0, le=1_000_000)] = Field(
+        default=0, description="keep this many numbers out of the training operands"
+    )
+    excluded_digit: ExcludedDigit | None = Field(
+        default=None, description="keep one digit out of one place in training, as in {digit: 5, place: 1}"
+    )
+    either_order: bool = Field(default=False, description="keep b+a out of training too when a+b is held out")
+    text: str | None = Field(
+        default=None, description="a file of ordinary text for train.text and for prompts, or stand-in"
+    )
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _find_text(cls, text: Any) -> Any:
+        return text if text == STAND_IN else as_path(text)
 
     @model_validator(mode="before")
     @classmethod
@@ -58,10 +72,11 @@ class Digits(DigitRules, SourcedTask):
     def resolved(self) -> dict[str, Any]:
         values = without_shared_rules(super().resolved(), DigitRules)
         for buckets in values["splits"].values():
-            for bucket in buckets if isinstance(buckets, list) else ():
-                for key, field in DigitBucket.model_fields.items():
-                    if key not in DigitRules.model_fields and bucket[key] == field.default:
-                        del bucket[key]
+            if isinstance(buckets, list):
+                for bucket in buckets:
+                    for key, field in DigitBucket.model_fields.items():
+                        if key not in DigitRules.model_fields and bucket[key] == field.default:
+                            del bucket[key]
         return values
 
     def identity(self) -> dict[str, Any]:
@@ -82,7 +97,7 @@ class Digits(DigitRules, SourcedTask):
             raise SettingError(("data", "text"), str(error)) from None
 
     @classmethod
-    def adopt(cls, problem: Problem) -> Problem:
+    def normalize_problem(cls, problem: Problem) -> Problem:
         if (question := try_question(problem.input)) is None:
             return problem
         own = without_expression_facts(problem.facts)
@@ -90,7 +105,8 @@ class Digits(DigitRules, SourcedTask):
 
     def make_splits(self) -> Iterator[Split]:
         read = {name: self.read_split(name, self._adopt_strictly) for name in self.files}
-        held_out, trained = set[Question](), set[Question]()
+        held_out = set[Question]()
+        trained = set[Question]()
         for name, split in read.items():
             self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
         for name in self._order:
@@ -104,7 +120,7 @@ class Digits(DigitRules, SourcedTask):
                     split.notes["warnings"].append("the text is a generated stand-in; give a real one as data.text")
             yield split
 
-    def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+    def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
         self.require_drawn_training()
         held_out: set[Question] = set()
         self._reserve(held_out, [Problem(text, "") for text in taken])
@@ -122,18 +138,19 @@ class Digits(DigitRules, SourcedTask):
 
     def _adopt_strictly(self, problem: Problem) -> Problem:
         read_question(problem.input)
-        return self.adopt(problem)
+        return self.normalize_problem(problem)
 
     def _draw(self, name: str, taken: set[Question], seed: int) -> Split:
         exclusion = Exclusion(self.seed, self.digits, self.excluded_operands, self.excluded_digit)
-        questions, warnings = [], []
+        questions = []
+        warnings = []
         for index, bucket in enumerate(self.splits[name]):
             excluded = bucket.excluded or ("never" if is_for_training(name) or name == VALIDATION else "allowed")
-            stream = Random(derive_seed(seed, "digits", name, index))
+            rng = Random(derive_seed(seed, "digits", name, index))
             try:
                 if excluded == "always" and not exclusion:
                     raise InputError("nothing is excluded; set data.excluded_operands or data.excluded_digit")
-                questions += DigitSampler(bucket, stream, taken, exclusion, excluded).questions()
+                questions += DigitSampler(bucket, rng, taken, exclusion, excluded).questions()
             except InputError as error:
                 raise SettingError(("data", "splits", name, index), str(error)) from None
             if bucket.stands_in_for:

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from generator.errors import InputError, SettingError, suggest
+from generator.common.errors import InputError, SettingError, suggest
+from generator.common.seeding import derive_seed, stable_hash
+from generator.common.settings import Natural
 from generator.expressions.rules import Bucket, Rules
 from generator.expressions.sampler import BucketSampler
 from generator.problem import TRAIN, Problem, Split, standard_order
 from generator.published.release import FILES
-from generator.seeding import derive_seed, digest
-from generator.settings import Natural
 from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
 from generator.tasks.published import published_split
 
@@ -22,9 +22,13 @@ _BORROWABLE = {f"{file.study}/{file.split}": file for file in FILES if file.spli
 
 @TASKS.register("expressions")
 class Expressions(Rules, Task):
-    seed: Natural = 0
-    splits: Annotated[dict[SplitName, Annotated[list[Bucket], Field(min_length=1)]], Field(min_length=1)]
-    published: list[str] = Field(default_factory=list)  # splits of the published studies to score as well
+    seed: Natural = Field(default=0, description="seed of the data alone")
+    splits: Annotated[dict[SplitName, Annotated[list[Bucket], Field(min_length=1)]], Field(min_length=1)] = Field(
+        description="train is learned, val picks the checkpoint, the rest are only scored"
+    )
+    published: list[str] = Field(
+        default_factory=list, description="published splits to score too, as in [study1/ood_ops7]"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -58,7 +62,7 @@ class Expressions(Rules, Task):
             yield Split(name, self._problems(name, seen, taken, notes), notes)
         yield from borrowed
 
-    def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+    def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
         for index, bucket in enumerate(self.splits[TRAIN]):
             sampler = BucketSampler(bucket, Random(derive_seed(seed, self.seed, index)), taken)
             sampler.require_rows(0)
@@ -66,7 +70,7 @@ class Expressions(Rules, Task):
 
     def _problems(self, name: str, seen: set[str], taken: Counter[str], notes: dict[str, Any]) -> Iterator[Problem]:
         for index, bucket in enumerate(self.splits[name]):
-            population = digest(bucket.population())
+            population = stable_hash(bucket.population())
             sampler = BucketSampler(bucket, Random(derive_seed(self.seed, "bucket", name, index)), seen)
             try:
                 sampler.require_rows(taken[population])

@@ -8,14 +8,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from generator.arithmetic import problem_key, try_parse
-from generator.checksums import find_fault, locate, read_checksums, sha256_of
-from generator.errors import InputError, SettingError
+from generator.common.checksums import find_fault, locate, read_checksums, sha256_of
+from generator.common.errors import InputError, SettingError
+from generator.common.paths import StudyPath
+from generator.common.seeding import stable_hash
+from generator.common.settings import Natural
 from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns
 from generator.readers.rows import with_single_spaces
-from generator.seeding import digest
-from generator.settings import Natural
 from generator.tasks.base import TASKS, SplitName, Task
 
 _DEFAULT_VALIDATION = 0.1
@@ -23,12 +24,18 @@ _DEFAULT_VALIDATION = 0.1
 
 @TASKS.register("files")
 class Files(Task):
-    splits: Annotated[dict[SplitName, str], Field(min_length=1)]
-    validation: Annotated[float, Field(ge=0)] | None = None  # a share of train, or from 1 up a count
-    seed: Natural = 0
-    tokens: Literal["auto", "characters", "words"] = "auto"
-    columns: Columns = Columns()
-    checksums: str | None = None
+    splits: Annotated[dict[SplitName, StudyPath], Field(min_length=1)] = Field(
+        description="a file for each split; train is learned, val picks the checkpoint"
+    )
+    validation: Annotated[float, Field(ge=0)] | None = Field(
+        default=None, description="with no val split, the share or number of training rows to hold out; null is 0.1"
+    )
+    seed: Natural = Field(default=0, description="seed of that choice")
+    tokens: Literal["auto", "characters", "words"] = Field(
+        default="auto", description="characters, words, or auto to choose by the answers"
+    )
+    columns: Columns = Field(default=Columns(), description="which columns hold the input and the output")
+    checksums: StudyPath | None = Field(default=None, description="a file of SHA-256 hashes that the data must match")
 
     @model_validator(mode="after")
     def _check_validation(self) -> Self:
@@ -82,7 +89,7 @@ class Files(Task):
                 f"cannot hold out {wanted:,} of {len(problems):,} training rows, of which {len(single):,} "
                 f"occur only once; lower it, or give a {VALIDATION} split",
             )
-        chosen = set(sorted(single, key=lambda key: digest([self.seed, key]))[:wanted])
+        chosen = set(sorted(single, key=lambda key: stable_hash([self.seed, key]))[:wanted])
         kept = [problem for problem, key in zip(problems, keys, strict=True) if key not in chosen]
         return kept, [problem for problem, key in zip(problems, keys, strict=True) if key in chosen]
 

@@ -4,24 +4,26 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from pydantic import Field
+
 from generator.arithmetic import parse
+from generator.common.seeding import derive_seed
 from generator.problem import TRAIN, Problem, Split, standard_order
 from generator.published.procedure import fill_bucket, rebuild
 from generator.published.release import ACCURACY, CITATION, FILES, PublishedFile
-from generator.seeding import derive_seed
 from generator.tasks.base import TASKS, Task
 
 
 @TASKS.register("published")
 class Published(Task):
-    study: Literal["study1", "study2"]
+    study: Literal["study1", "study2"] = Field(description="study1 or study2")
 
     def make_splits(self) -> Iterator[Split]:
         files = {file.split: file for file in FILES if file.study == self.study}
         for name in standard_order(files):
             yield published_split(files[name])
 
-    def fresh_problems(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+    def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
         (file,) = (file for file in FILES if (file.study, file.split) == (self.study, TRAIN))
         for bucket in file.buckets:
             yield from map(_problem, fill_bucket(bucket._replace(seed=derive_seed(seed, bucket.seed)), taken)[0])
@@ -41,5 +43,6 @@ def published_split(file: PublishedFile) -> Split:
 
 
 def _problem(row: dict[str, Any]) -> Problem:
-    text, answer = row.pop("input"), row.pop("output")
+    text = row.pop("input")
+    answer = row.pop("output")
     return Problem(text, answer, parse(text).facts(), row)

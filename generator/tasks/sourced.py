@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, WrapSerializer, WrapValidator
+from pydantic import BeforeValidator, Field, WrapSerializer, WrapValidator
 
-from generator.checksums import sha256_of
-from generator.errors import InputError, SettingError
+from generator.common.checksums import sha256_of
+from generator.common.errors import InputError, SettingError
+from generator.common.paths import as_path
 from generator.problem import TRAIN, Problem, Split
 from generator.readers import read_problems
 from generator.tasks.base import Task
@@ -18,7 +19,13 @@ def _path_or_buckets(value: Any, buckets: Callable[[Any], Any]) -> Any:
     return value if isinstance(value, str) else buckets(value)
 
 
-OR_PATH = Field(min_length=1), WrapValidator(_path_or_buckets), WrapSerializer(_path_or_buckets)  # of a bucket list
+# Lets a list of buckets be a path instead.
+OR_PATH = (
+    Field(min_length=1),
+    WrapValidator(_path_or_buckets),
+    BeforeValidator(as_path),
+    WrapSerializer(_path_or_buckets),
+)
 
 
 class SourcedTask(Task):
@@ -43,7 +50,8 @@ class SourcedTask(Task):
 
     def read_split(self, name: str, adopt: Callable[[Problem], Problem]) -> Split:
         """`adopt` raises InputError for a row that is not of this task."""
-        path, problems = self.files[name], []
+        path = self.files[name]
+        problems = []
         try:
             file = read_problems(path)
             for row, problem in enumerate(file.problems, 1):

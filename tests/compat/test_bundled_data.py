@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from compgen.study.folder import StudyFolder
-from compgen.study.loading import load_study
-from compgen.study.prepare import make_plan
+from compgen.config.load import load_study
+from compgen.store.study_folder import StudyFolder
+from compgen.study.plan import make_plan
 from generator.splits import SplitSet
 
 PINNED = json.loads((Path(__file__).parent / "v1/studies.json").read_text())
@@ -21,7 +21,7 @@ def load_released(stored, monkeypatch):
 
     def load(name):
         with monkeypatch.context() as patch:
-            patch.setattr("compgen.study.bundled._ROOT", stored / "studies")
+            patch.setattr("compgen.config.bundled._ROOT", stored / "studies")
             return load_study(name)
 
     return load
@@ -30,7 +30,7 @@ def load_released(stored, monkeypatch):
 @pytest.mark.parametrize("name", PINNED)
 def test_a_study_keeps_its_models_and_the_settings_of_its_data(name, load_released):
     study = load_study(name)
-    assert set(PINNED[name]["models"]) <= set(study.outline.models)
+    assert set(PINNED[name]["models"]) <= set(study.config.models)
     assert [task.identity() for task in study.tasks] == [task.identity() for task in load_released(name).tasks]
 
 

@@ -16,11 +16,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-import compgen
 from compgen.study.driver import execute
 from compgen.study.folder import StudyFolder
 from compgen.study.loading import load_study
 from compgen.study.prepare import make_plan
+
+import compgen
 from generator.splits import SplitSet
 
 HERE = Path(__file__).parent.resolve()

@@ -1,0 +1,52 @@
+"""Each layer's state at each token of a prompt."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from compgen.evaluation.hooks import INPUT, on_stream
+from compgen.models.lstm.model import LSTMModel
+from compgen.nn.base import SequenceModel
+from compgen.vocabulary import PAD, START
+
+_ROUNDING = 1e-3
+
+
+@torch.no_grad()
+def layer_states(model: SequenceModel, source: Tensor) -> dict[str, Tensor]:
+    """source [B, S], without padding -> by layer, [B, S, D]."""
+    if isinstance(model, LSTMModel):
+        return _lstm_states(model, source)
+    states: dict[str, Tensor] = {}
+    with on_stream(model, lambda layer, stream: states.update({layer: stream[:, : source.shape[1]]})):
+        model(source, torch.full_like(source[:, :1], START))
+    layers = [stream for name, stream in states.items() if name != INPUT]
+    return states | ({"layer mean": torch.stack(layers).mean(dim=0)} if len(layers) > 1 else {})
+
+
+def _lstm_states(model: LSTMModel, source: Tensor) -> dict[str, Tensor]:
+    """PyTorch's LSTM hides its cells, so its steps are replayed, and checked against the model's own pass."""
+    length = source.shape[1]
+    encoder = model.encoder
+    inputs = model.source_embedding(functional.pad(source, (0, (model.source_width or length) - length), value=PAD))
+    states = {INPUT: inputs}
+    for layer in range(encoder.num_layers):
+        onward, backward = encoder.all_weights[2 * layer : 2 * layer + 2]
+        both = zip(_replay(inputs, onward), _replay(inputs.flip(1), backward), strict=True)
+        inputs, cells = (torch.cat([first, second.flip(1)], dim=-1) for first, second in both)
+        states |= {f"layer {layer + 1} h": inputs, f"layer {layer + 1} c": cells}
+    if not torch.allclose(inputs[:, :length], model.encode(source).memory, atol=_ROUNDING):
+        raise RuntimeError("the replayed LSTM does not agree with the model's own pass")
+    return {name: state[:, :length] for name, state in states.items()}
+
+
+def _replay(inputs: Tensor, weights: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """inputs [B, S, D] -> h and c, each [B, S, H]."""
+    state = [inputs.new_zeros(len(inputs), weights[1].shape[1])] * 2
+    steps = []
+    for step in inputs.unbind(1):
+        steps.append(state := list(torch.lstm_cell(step, state, *weights)))
+    hidden, cells = (torch.stack(each, dim=1) for each in zip(*steps, strict=True))
+    return hidden, cells

@@ -1,0 +1,1 @@
+"""From YAML to a typed, checked Study. Nothing here imports torch."""

@@ -1,0 +1,121 @@
+"""From a path, a bundled name or a mapping to a checked Study."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from compgen.config.bundled import find_study
+from compgen.config.overrides import Overrides, assign, merge, read_overrides, yield_to_shared
+from compgen.config.plugins import anchor_plugin, load_plugin
+from compgen.config.schema import Study
+from compgen.config.yaml_reader import Document, read_yaml
+from generator.common import limits
+from generator.common.errors import InputError, SettingError, suggest
+from generator.common.paths import stated_in
+
+StudySource = str | Path | Mapping[str, Any]
+_NOT_INHERITED = ("name", "description", "cost", "published_curves")
+
+
+def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
+    source = None if isinstance(study, Mapping) else find_study(study)
+    document = Document(_plain(study)) if source is None else _read(source)
+    document = _extend(document, source, [])
+    if document.values.get("name") is None:
+        document.values["name"] = source.stem if source else "study"
+    try:
+        changes = read_overrides(overrides)
+        _check_curves(document.values)
+        for key, value in changes:
+            if key.partition(".")[0] == "data":  # they were published for the data as it stood
+                document.values.pop("published_curves", None)
+            _override(document, key, _plain(value))
+        sweep = document.values.get("sweep")
+        for key, _ in changes:
+            if isinstance(sweep, dict) and any(f"{key}.".startswith(f"{swept}.") for swept in sweep):
+                raise InputError(f"--set {key}: the sweep would overrule it; drop that key with --set sweep.KEY=null")
+        for index, plugin in enumerate(_plugins(document.values)):
+            try:
+                load_plugin(str(plugin))
+            except InputError as error:
+                raise SettingError(("plugins", index), str(error)) from error
+        return Study.of(document, source)
+    except SettingError as error:
+        raise document.explain(error) from None
+
+
+def _check_curves(values: dict[str, Any]) -> None:
+    """Before any override, which may drop a model that has one."""
+    curves = values.get("published_curves")
+    models = values.get("models")
+    named = curves.get("accuracy") if isinstance(curves, dict) else None
+    if isinstance(named, dict) and isinstance(models, dict):
+        for name in named:
+            if name not in (models or ()):
+                where = ("published_curves", "accuracy", name)
+                raise SettingError(where, f"there is no such model. {suggest(str(name), models or ())}")
+
+
+def _read(path: Path) -> Document:
+    document = read_yaml(path)
+    if not isinstance(document.values, dict):
+        raise InputError(f"{path} is not a study: it needs keys such as `data:` and `models:`; `init` writes one")
+    return document
+
+
+def _extend(document: Document, source: Path | None, descendants: list[Path]) -> Document:
+    folder = source.parent if source else Path()
+    document.values = {key: _stated(key, value, folder) for key, value in document.values.items()}
+    parent = document.values.pop("extends", None)
+    if parent is None:
+        return document
+    chain = [*descendants, source.resolve()] if source else descendants
+    try:
+        try:
+            path = find_study(str(parent), folder, extending=chain[-1] if source else None)
+        except InputError as error:
+            raise SettingError(("extends",), str(error)) from None
+        if path.resolve() in chain or len(chain) > limits.EXTENDS_CHAIN:
+            raise SettingError(
+                ("extends",), f"the files extend one another in a circle, or more than {limits.EXTENDS_CHAIN} deep"
+            )
+        base = _extend(_read(path), path, chain)
+        inherited = {key: value for key, value in base.values.items() if key not in _NOT_INHERITED}
+        yield_to_shared(inherited, document.values)
+        return Document(merge(inherited, document.values), {**base.origins, **document.origins})
+    except SettingError as error:
+        raise document.explain(error) from None
+
+
+def _override(document: Document, key: str, value: Any) -> None:
+    origin = f"--set {key}"
+    sections = set(document.values)
+    try:
+        path = assign(document.values, key, _stated(key, value, Path()))
+    except SettingError as error:
+        raise InputError(f"{origin}: {error}") from None
+    document.origins = {known: place for known, place in document.origins.items() if known[: len(path)] != path}
+    document.origins[path if path[0] in sections else path[:1]] = origin
+
+
+def _stated(key: str, value: Any, folder: Path) -> Any:
+    """Tie a value to the folder of the file that states it, since its paths start there."""
+    if key == "plugins" and value is not None:
+        return [anchor_plugin(str(plugin), folder) for plugin in _plugins({key: value})]
+    return stated_in(value, folder)
+
+
+def _plugins(values: dict[str, Any]) -> list[Any]:
+    plugins = values.get("plugins") or []
+    return plugins if isinstance(plugins, list) else [plugins]
+
+
+def _plain(value: Any) -> Any:
+    """A copy of Python values as YAML would give them."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):  # numpy
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value

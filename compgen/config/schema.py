@@ -1,0 +1,286 @@
+"""A study as typed, frozen objects: one arm per model and point of the sweep."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, field_validator
+
+from compgen.config.overrides import RECIPE_SECTIONS, assign, merge
+from compgen.config.recipe import Recipe
+from compgen.config.sections import FIT_THRESHOLD, DeclaredFigure, FigureName, Slurm, TrackerName, check_figures
+from compgen.config.yaml_reader import Document, as_text
+from compgen.decoding.decoders import DECODERS
+from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
+from compgen.metrics.scorers import SCORERS
+from compgen.train_config import TrainConfig
+from generator.common import limits
+from generator.common.errors import SettingError, suggest
+from generator.common.paths import with_absolute_paths
+from generator.common.settings import Natural, Settings
+from generator.formats import FORMATS
+from generator.tasks import TASKS, Task
+
+_SWEEPABLE = ("data", "models", *RECIPE_SECTIONS)
+
+
+def _check_name(name: str) -> str:
+    if not (name.strip() and name.isprintable()):
+        raise ValueError("a name must be one line of visible text")
+    return name
+
+
+def _check_seeds(seeds: list[int]) -> list[int]:
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("a seed is repeated, which would count one run twice")
+    return seeds
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Seeds = Annotated[list[Natural], Field(min_length=1), AfterValidator(_check_seeds)]
+
+
+class _OwnSeeds(Settings):
+    seeds: Seeds
+
+
+class PublishedCurves(Settings):
+    """Accuracy on `test` by model and swept value, to be drawn beside ours."""
+
+    source: Name
+    against: str | None = None  # the swept key; None: whichever is swept
+    accuracy: dict[str, dict[float, Annotated[float, Field(ge=0, le=1)]]]
+
+
+class StudyConfig(Settings):
+    """The top level of a study file. Each part checks its own section."""
+
+    name: Name = Field(description="results go to results/<name>")
+    description: str = Field(default="", description="the question, shown at the top of the report")
+    cost: str = Field(default="", description="how long it takes, shown by `list`")
+    # The loader has followed it. It is listed so that a misspelling gets the hint.
+    extends: None = Field(default=None, description="a study whose settings this one starts from")
+    plugins: list[str] = Field(
+        default_factory=list, description="Python files or packages that register your own parts"
+    )
+    data: dict[str, Any] = Field(description="the task that makes the splits, and its settings")
+    models: dict[Name, Any] = Field(
+        default_factory=dict, description="any names; a model may carry its own train: and format:"
+    )
+    format: Any = Field(default="plain", description="how a problem is written for the model")
+    decoder: Any = Field(default="greedy", description="how the model's answer is generated")
+    scorer: Any = Field(default="exact", description="how the answer is judged")
+    train: dict[str, Any] = Field(default_factory=dict, description="training settings shared by all models")
+    seeds: Seeds = Field(default_factory=lambda: [0, 1, 2], description="each model is trained once per seed")
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
+        default_factory=dict, description="a grid over any keys, as in {train.lr: [1e-3, 3e-3]}"
+    )
+    published_curves: PublishedCurves | None = Field(
+        default=None, description="figures from a paper, to draw beside the sweep"
+    )
+    diagnostics: list[Any] = Field(
+        default_factory=list, description="further measures for the report, such as ladder or subtasks"
+    )
+    fit_threshold: Annotated[float, Field(ge=0, le=1)] = Field(
+        default=FIT_THRESHOLD, description="a run with a lower training accuracy gets a caution"
+    )
+    figures: dict[FigureName, DeclaredFigure] = Field(default_factory=dict, description="figures of your own, by name")
+    slurm: Slurm = Field(
+        default=Slurm(), description="for --executor slurm, as in {partition: gpu, gpus: 1, minutes: 60}"
+    )
+    track: list[TrackerName] = Field(default_factory=list, description="tensorboard, wandb or both")
+
+    @field_validator("name", "description", mode="before")
+    @classmethod
+    def _numbers_are_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, int | float) else value
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "StudyConfig":
+        """A heading with nothing under it is as good as absent."""
+        return cls.parse(
+            {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
+        )
+
+
+@dataclass(frozen=True)
+class Arm:
+    model: str
+    swept: dict[str, str]  # the sweep's values as text, without the keys of other models
+    task: Task
+    recipe: Recipe
+    seeds: list[int]
+    control: str = ""
+
+
+@dataclass(frozen=True)
+class Study:
+    config: StudyConfig
+    tasks: list[Task]  # more than one when the sweep moves the data
+    arms: list[Arm]
+    diagnostics: list[Diagnostic]
+    resolved: dict[str, Any]
+    document: Document
+    source: Path | None
+
+    @classmethod
+    def of(cls, document: Document, source: Path | None) -> "Study":
+        config = StudyConfig.of(document.values)
+        tasks: list[Task] = []
+        arms: list[Arm] = []
+        for point in _grid(config):
+            at_point = StudyConfig.of(_values_at(point, document))
+            task = TASKS.parse(at_point.data, ("data",))
+            if task not in tasks:
+                tasks.append(task)
+            for name, recipe in _recipes(at_point).items():
+                swept = {
+                    key: as_text(with_absolute_paths(value))
+                    for key, value in point.items()
+                    if _concerns(key, name, at_point)
+                }
+                if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
+                    arms.append(Arm(name, swept, task, recipe, _seeds_of(name, at_point)))
+        require_beginnings(arms)
+        check_figures(config.figures, list(config.sweep))
+        if (runs := sum(len(arm.seeds) for arm in arms)) > limits.RUNS:
+            raise SettingError(("models",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
+        diagnostics = _diagnostics(config)
+        resolved = with_absolute_paths(_resolve(config, tasks[0], arms))
+        return cls(config, tasks, arms, diagnostics, resolved, document, source)
+
+
+def _grid(config: StudyConfig) -> list[dict[str, Any]]:
+    for key, values in config.sweep.items():
+        section = key.partition(".")[0]
+        if section not in _SWEEPABLE:
+            raise SettingError(("sweep", key), f"{section!r} cannot be swept. {suggest(section, _SWEEPABLE)}")
+        if any(value in values[:place] for place, value in enumerate(values[: limits.RUNS])):
+            raise SettingError(("sweep", key), "a value is repeated")
+    runs = math.prod(map(len, config.sweep.values())) * max(len(config.models), 1) * len(config.seeds)
+    if runs > limits.RUNS:
+        raise SettingError(("sweep",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
+    return [dict(zip(config.sweep, point, strict=True)) for point in product(*config.sweep.values())]
+
+
+def _values_at(point: dict[str, Any], document: Document) -> dict[str, Any]:
+    values = deepcopy(document.values)
+    for key, value in point.items():
+        path = assign(values, key, value)
+        document.origins[path] = document.origins.get(("sweep", key), "sweep")
+    # If setting a key again changes anything, another key has overruled it and its column would lie.
+    if len(point) > 1:
+        for key, value in point.items():
+            again = deepcopy(values)
+            with suppress(SettingError):  # what null dropped cannot be dropped again
+                assign(again, key, value)
+            if again != values:
+                raise SettingError(("sweep", key), "another swept key sets the same thing; keep one of them")
+    return values
+
+
+def _diagnostics(config: StudyConfig) -> list[Diagnostic]:
+    by_name: dict[str, Diagnostic] = {}
+    for index, spec in enumerate(config.diagnostics):
+        diagnostic = DIAGNOSTICS.parse(spec, ("diagnostics", index))
+        if by_name.setdefault(diagnostic.part_name, diagnostic) != diagnostic:
+            raise SettingError(("diagnostics", index), "it is listed twice with different settings; keep one")
+    return list(by_name.values())
+
+
+def _shared_sections(config: StudyConfig) -> dict[str, Any]:
+    return {
+        "format": FORMATS.parse(config.format, ("format",)).resolved(),
+        "decoder": DECODERS.parse(config.decoder, ("decoder",)).resolved(),
+        "scorer": SCORERS.parse(config.scorer, ("scorer",)).resolved(),
+        "train": TrainConfig.parse(config.train, ("train",)).model_dump(mode="json"),
+    }
+
+
+def _own_sections(model: Any) -> dict[str, Any]:
+    given = model if isinstance(model, dict) else {}
+    return {section: given[section] for section in RECIPE_SECTIONS if given.get(section) is not None}
+
+
+def _own_seeds(model: Any) -> dict[str, Any]:
+    return {"seeds": model["seeds"]} if isinstance(model, dict) and model.get("seeds") is not None else {}
+
+
+def _seeds_of(name: str, config: StudyConfig) -> list[int]:
+    return _OwnSeeds.parse({"seeds": config.seeds, **_own_seeds(config.models[name])}, ("models", name)).seeds
+
+
+def _recipes(config: StudyConfig) -> dict[str, Recipe]:
+    shared = _shared_sections(config)
+    recipes = {}
+    for name, model in config.models.items():
+        own = {section: merge(shared[section], given, (section,)) for section, given in _own_sections(model).items()}
+        if isinstance(model, dict):
+            model = {key: value for key, value in model.items() if key not in (*RECIPE_SECTIONS, "seeds")}
+        recipes[name] = Recipe.parse({**shared, **own, "model": model}, ("models", name))
+    return recipes
+
+
+def _concerns(key: str, model: str, config: StudyConfig) -> bool:
+    """Whether a swept key can affect this model, rather than belonging to another."""
+    owners = [name for name in config.models if f"{key}.".startswith(f"models.{name}.")]
+    return not owners or max(owners, key=len) == model
+
+
+def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]:
+    """Every default filled in. A section that the sweep reshapes stays as the user wrote it."""
+    recipes = {arm.model: arm.recipe for arm in arms}
+    models = {
+        name: {**recipes[name].model.resolved(), **_own_sections(model), **_own_seeds(model)}
+        if name in recipes
+        else model
+        for name, model in config.models.items()
+    }
+    sections = {"data": task.resolved(), "models": models, **_shared_sections(config)}
+    for section in {key.partition(".")[0] for key in config.sweep} - {"train"}:
+        sections[section] = getattr(config, section)
+    heading = {"name": config.name, "description": config.description, "plugins": config.plugins}
+    closing: dict[str, Any] = {
+        "seeds": config.seeds,
+        "sweep": config.sweep,
+        "track": config.track,
+        "slurm": config.slurm.changed(),
+    }
+    presentation = {"published_curves", "diagnostics", "fit_threshold", "figures"}
+    closing |= {key: value for key, value in config.changed().items() if key in presentation}
+    if config.diagnostics:
+        closing["diagnostics"] = config.diagnostics  # as it was given, so that its paths are made absolute
+    return {**heading, **sections, **closing}
+
+
+def parent_of(arm: Arm, arms: Sequence[Arm]) -> Arm | None:
+    """The named model at the same point of the sweep."""
+    if (name := arm.recipe.train.start_from) is None:
+        return None
+    where = ("models", arm.model, "train", "start_from")
+    if name not in (names := [other.model for other in arms]):
+        raise SettingError(where, f"there is no model {name!r}. {suggest(name, dict.fromkeys(names))}")
+    found = [other for other in arms if other.model == name and other.swept.items() <= arm.swept.items()]
+    if not found:
+        raise SettingError(where, f"the sweep makes several models {name!r}; give each a name of its own instead")
+    if found[0].recipe.model != arm.recipe.model:
+        raise SettingError(where, f"to take the weights of {name!r}, this model needs the same `arch` and settings")
+    if lacking := [seed for seed in arm.seeds if seed not in found[0].seeds]:
+        raise SettingError(where, f"{name!r} has no run of seed {lacking[0]} to start from; give it that seed too")
+    return found[0]
+
+
+def require_beginnings(arms: Sequence[Arm]) -> None:
+    for arm in arms:
+        met = {arm.model}
+        earlier = parent_of(arm, arms)
+        while earlier:
+            if earlier.model in met:
+                raise SettingError(("models", arm.model), "models start from one another in a circle")
+            met.add(earlier.model)
+            earlier = parent_of(earlier, arms)

@@ -1,0 +1,1 @@
+"""Getting text from a model."""

@@ -1,0 +1,82 @@
+"""Batched generation with cached state: the means by which decoders drive a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from compgen.decoding.output import Output
+from compgen.nn.base import SequenceModel
+from compgen.nn.batch import PaddedSequences
+from compgen.vocabulary import END, PAD, START, Vocabulary
+
+# Rounding moves a logit by far less than this between batch shapes, but can still flip a closer call.
+TIE_MARGIN = 1e-3
+
+# (logits [B, V], the prompts' indices [B], step) -> scores [B, V]; the highest is written.
+LogitsProcessor = Callable[[Tensor, Tensor, int], Tensor]
+Written = tuple[list[list[int]], list[bool]]  # each row's ids, and whether any of them was a near tie
+
+
+@dataclass
+class TextGenerator:
+    """What a decoder is given to drive the model with. No output is longer than `max_tokens`."""
+
+    model: SequenceModel
+    vocabulary: Vocabulary
+    max_tokens: int
+    batch_size: int
+
+    def generate(self, prompts: list[str], logits_processor: LogitsProcessor | None = None) -> list[Output]:
+        """Continue each prompt, with the result that it would have in a batch of its own.
+
+        Args:
+            prompts: the texts to continue.
+            logits_processor: takes the logits [B, V], the rows' indices [B] in `prompts` and the step, and
+                returns scores [B, V], of which the highest is written. None decodes greedily.
+        """
+        return self.in_batches(prompts, lambda sources, rows: self._generate(sources, rows, logits_processor))
+
+    def write(self, prompts: list[str], rescore: LogitsProcessor | None = None) -> list[Output]:
+        """The earlier name of `generate`."""
+        return self.generate(prompts, rescore)
+
+    @torch.no_grad()
+    def in_batches(self, prompts: list[str], generate: Callable[[PaddedSequences, Tensor], Written]) -> list[Output]:
+        """Call `generate(ids, rows [B])` on batches of like length, and again alone on each row with a near tie."""
+        if not prompts:
+            return []
+        self.model.eval()
+        sources = PaddedSequences(map(self.vocabulary.encode_prompt, prompts), next(self.model.parameters()).device)
+        outputs: dict[int, Output] = {}
+        for rows in sources.lengths.argsort(stable=True).split(self.batch_size):
+            written, close_calls = generate(sources, rows)
+            for row, ids, close in zip(rows.tolist(), written, close_calls, strict=True):
+                if close and len(rows) > 1:
+                    ids = generate(sources, torch.tensor([row]))[0][0]
+                outputs[row] = self._read(ids)
+        return [outputs[row] for row in range(len(prompts))]
+
+    def _generate(self, sources: PaddedSequences, rows: Tensor, processor: LogitsProcessor | None) -> Written:
+        source = sources.take(rows)
+        state = self.model.encode(source)
+        token = torch.full_like(source[:, 0], START)
+        writing = torch.ones_like(token, dtype=torch.bool)
+        close = ~writing
+        written = []
+        for step in range(self.max_tokens):
+            logits, state = self.model.decode(state, token.masked_fill(~writing, PAD)[:, None])
+            scores = logits[:, 0] if processor is None else processor(logits[:, 0], rows, step)
+            top = scores.topk(2)
+            token = top.indices[:, 0]
+            written.append(token)
+            close |= writing & (top.values[:, 0] - top.values[:, 1] < TIE_MARGIN)
+            writing &= token > END
+            if not writing.any():
+                break
+        return torch.stack(written, dim=1).tolist(), close.tolist()
+
+    def _read(self, ids: list[int]) -> Output:
+        length = next((place for place, token in enumerate(ids) if token <= END), len(ids))
+        return Output(self.vocabulary.decode(ids[:length]), finished=ids[length : length + 1] == [END])

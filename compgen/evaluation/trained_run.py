@@ -1,0 +1,203 @@
+"""A trained run, opened to answer new problems."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from compgen.config.plugins import load_plugins
+from compgen.evaluation.predictor import BATCH_SIZE, Predictor
+from compgen.evaluation.published_checkpoint import read_published_checkpoint
+from compgen.store.checkpoint import load_tensors
+from compgen.store.run_folder import RECORD, WEIGHTS, RunFolder
+from compgen.store.run_spec import RunSpec
+from compgen.store.study_folder import StudyFolder
+from compgen.training.devices import choose_device, controlled_torch
+from compgen.training.row_check import RowCheck
+from generator.arithmetic import try_parse
+from generator.common.errors import DataWarning, InputError, SettingError, suggest
+from generator.common.registry import is_built_in
+from generator.problem import Problem
+from generator.readers import read_problems
+from generator.readers.columns import Columns, PreferredColumns
+from generator.readers.rows import with_single_spaces
+from generator.solve import is_solvable, solve
+from generator.tasks import TASKS, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class TrainedRun:
+    """`record` is run.json, and `model` the torch module."""
+
+    def __init__(self, record: dict[str, Any], weights: dict[str, Tensor], device: torch.device, path: Path) -> None:
+        self.path = path
+        self.record = record
+        self._run = RunSpec.from_record(record)
+        self._device = device
+        self._check_identity()
+        with controlled_torch(device):
+            self.model = self._run.recipe.model.build_for(self._run.vocabulary)
+        self.model.load_state_dict(weights)
+        self.model.to(device).eval()
+
+    def _check_identity(self) -> None:
+        if self._run.identity == self.record["identity"]:
+            return
+        if not (own := self._run.recipe.user_parts()):
+            raise InputError(
+                f"{self.path} was not made with the built-in parts that its {RECORD} names. If a plugin has a part "
+                "of the same name, give its file with --plugin, or `plugins=` in Python; otherwise restore the record"
+            )
+        names = ", ".join(repr(part.part_name) for part in own)
+        message = f"the code of {names} has changed since {self.path} was made, so its results may differ"
+        warnings.warn(message, DataWarning, stacklevel=4)
+
+    def __repr__(self) -> str:
+        return f"<{self.record['config']['model']['arch']} run at {self.path}>"
+
+    def predict(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[str | None]:
+        """The model's answer to each input; None where none can be read from its output."""
+        return [row["prediction"] for row in self.explain(inputs, batch_size)]
+
+    def explain(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[dict[str, Any]]:
+        """For each input, its `prediction` and the whole `output`: a scratchpad, or rewriting's trace."""
+        rows = self._score(self.typed(inputs), "the problems", batch_size, judged=False)
+        return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
+
+    def evaluate(
+        self, file: str | Path, batch_size: int = BATCH_SIZE, columns: Mapping[str, str | None] | None = None
+    ) -> "pd.DataFrame":
+        """A row per problem in a data file, as in predictions.jsonl.
+
+        `columns` names the input and output; by default they are the study's, where the file has those.
+        """
+        import pandas as pd
+
+        problems = self.read(file, columns)
+        rows = self._score(problems, str(file), batch_size, judged=True)
+        constant = self.record.get("constant_answer")
+        scorer = self._run.recipe.scorer
+        if constant is not None:
+            for row, problem in zip(rows, problems, strict=True):
+                row["constant_correct"] = bool(scorer.is_correct(constant, problem))
+        if any("fault" in row for row in rows):
+            rows = [{"fault": None, **row} for row in rows]  # pandas would fill the gaps with NaN
+        return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype({"correct": bool})
+
+    # The next three serve `analyze` too, and are not public.
+    def typed(self, inputs: str | Iterable[str]) -> list[Problem]:
+        texts = [inputs] if isinstance(inputs, str) else list(inputs)
+        if others := [text for text in texts if not isinstance(text, str)]:
+            raise InputError(f"inputs must be text, not {others[0]!r}")
+        return self._adopted([solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts])
+
+    def read(self, file: str | Path, columns: Mapping[str, str | None] | None = None) -> list[Problem]:
+        if not isinstance(file, str | PathLike):
+            raise InputError(f"give the path of a data file, not a {type(file).__name__}; save it as CSV first")
+        chosen = Columns.parse(columns or {}, ("columns",))
+        trained_on = PreferredColumns.parse(self.record.get("columns", {}))
+        file_read = read_problems(file, chosen if chosen.are_required else trained_on)
+        for note in file_read.notes:
+            warnings.warn(f"{file}: {note}", DataWarning, stacklevel=3)
+        problems = self._adopted(file_read.problems)
+        return list(map(with_single_spaces, problems)) if self._run.vocabulary.unit == "words" else problems
+
+    def predictor_for(
+        self, problems: Sequence[Problem], place: str, batch_size: int = BATCH_SIZE, judged: bool = True
+    ) -> Predictor:
+        """Refuses problems that the model cannot read."""
+        if batch_size < 1:
+            raise InputError(f"the batch size must be at least 1, not {batch_size}")
+        recipe = self._run.recipe
+        vocabulary = self._run.vocabulary
+        for row, problem in enumerate(problems, 1):
+            try:
+                vocabulary.encode(recipe.format.prompt(problem))
+            except InputError as error:
+                raise InputError(f"{place}, row {row}: {error}") from None
+        row_check = RowCheck(recipe, vocabulary)
+        row_check.add(problems, place, with_targets=judged)
+        row_check.require_fit(recipe, self._run.preamble)
+        if unwritable := [token for token in row_check.tokens if token not in vocabulary.tokens]:
+            message = (
+                f"{row_check.tokens[unwritable[0]]}: this model cannot write {unwritable[0]!r}, so such rows are wrong"
+            )
+            warnings.warn(message, DataWarning, stacklevel=4)
+        return Predictor(self._run, self.model, batch_size)
+
+    def _adopted(self, problems: list[Problem]) -> list[Problem]:
+        name = self.record.get("task", "")
+        task = TASKS.parts.get(name, Task)
+        if name and (task is Task or not is_built_in(task)):
+            problems = list(map(_without_facts_of_a_bare_number, problems))
+        return list(map(task.adopt, problems))
+
+    def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
+        predictor = self.predictor_for(problems, place, batch_size, judged)
+        recipe = self._run.recipe
+        # A long scratchpad needs as much room here as in `evaluate`. A user's format may need facts of its own.
+        known = problems if judged else [each for each in problems if each.answer and is_built_in(type(recipe.format))]
+        with controlled_torch(self._device):
+            return predictor.score(problems, judged, predictor.token_budget(known))
+
+
+def _without_facts_of_a_bare_number(problem: Problem) -> Problem:
+    """A reader takes a string of digits for an expression, which to a user's task it is not."""
+    expression = try_parse(problem.input)
+    if expression is None or expression.steps:
+        return problem
+    derived = expression.facts()
+    return replace(problem, facts={name: fact for name, fact in problem.facts.items() if name not in derived})
+
+
+def load_run(
+    run: str | Path, *, device: str = "auto", weights: str | None = None, plugins: Iterable[str] = ()
+) -> TrainedRun:
+    """Open a run's folder, or a published `best_model.pt`. No code stored with it is executed.
+
+    `weights` is "best" or "last"; by default, those that the run was scored with. A run of the
+    user's own parts needs them registered: name their files in `plugins`.
+    """
+    path = Path(run)
+    chosen = choose_device(device)
+    load_plugins(plugins)
+    if path.is_file() and path.suffix in (".pt", ".pth"):
+        return TrainedRun(*read_published_checkpoint(path), chosen, path)
+    folder = find_run(path)
+    record = folder.read()
+    if "files" not in record:
+        raise InputError(f"{folder.path} has not finished training (it is {record['status']}); run its study again")
+    if weights not in (None, *WEIGHTS):
+        raise InputError(f"unknown weights {weights!r}. {suggest(str(weights), WEIGHTS)}")
+    try:
+        name = WEIGHTS[weights or record["config"]["train"].get("select", "best")]
+        if folder.damaged_files(record, (name,)):
+            raise InputError(f"{folder.path / name} is missing or damaged; restore it, or run its study again")
+        return TrainedRun(record, load_tensors(folder.path / name)[0], chosen, folder.path)
+    except SettingError as error:
+        hint = "A part from a plugin is never loaded unasked: name its file with --plugin, or `plugins=` in Python."
+        raise InputError(
+            f"{folder.path / RECORD}: {error} {hint if 'unknown' in error.reason else ''}".strip()
+        ) from None
+    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise InputError(f"{folder.path / RECORD} does not describe these weights ({reason}); restore it") from None
+
+
+def find_run(path: Path) -> RunFolder:
+    if (path / RECORD).is_file():
+        return RunFolder(path)
+    study = StudyFolder(path)
+    if not study.has_index():
+        raise InputError(f"{path} is not a run's folder: it has no {RECORD}; give one such as OUT/runs/NAME")
+    runs = [study.run_folder(entry.run) for entry in study.read_index().runs]
+    if len(runs) > 1:
+        raise InputError(f"{path} holds {len(runs)} runs; give one of them, such as {runs[0].path}")
+    return runs[0]

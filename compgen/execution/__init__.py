@@ -1,0 +1,1 @@
+"""Carrying out runs: in this process, in workers, or on Slurm."""

@@ -1,0 +1,53 @@
+"""What an executor is given and what it reports, as plain data that can cross a pipe."""
+
+import errno
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+# Every event has "run" and "kind". The kinds, and their further keys:
+#   step: step, steps    epoch: row, epochs, seconds_left    note: text    end: status, error
+Event = dict[str, Any]
+Emit = Callable[[Event], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    record: dict[str, Any]  # RunSpec.record()
+    folder: str
+    data_folder: str
+    device: str
+    track: list[str]
+    diagnostics: list[dict[str, Any]] = field(default_factory=list)  # those that the study lists, resolved
+
+    @property
+    def name(self) -> str:
+        return self.record["run"]
+
+    @property
+    def memory_advice(self) -> str:
+        if self.record["config"]["train"]["stack"]:
+            return "a stack holds many runs at once, so set train.stack to false"
+        return "lower train.batch_size, the model's size or --jobs"
+
+
+def worker_environment() -> dict[str, str]:
+    """The variables that a process needs to carry out jobs as this one would."""
+    return {
+        "PYTHONPATH": os.pathsep.join(os.path.abspath(place) for place in sys.path),
+        **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+        # Otherwise glibc hands each step's activations back to the system, and faults them in again.
+        **dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(1 << 30)),
+    }
+
+
+def describe_os_error(error: OSError) -> str:
+    place = f" while writing {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"the disk is full ({error.strerror}){place}. What was saved before is intact: "
+            "free some space and run the same command again"
+        )
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)

@@ -1,0 +1,258 @@
+"""One attempt at a run: its set-up, its scoring, and what it writes to its folder."""
+
+import csv
+import io
+import json
+import math
+import os
+import platform
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy
+import torch
+from torch import Tensor
+
+import compgen
+from compgen.evaluation.evaluate import Evaluator, watched_rows
+from compgen.evaluation.predictor import Predictor, build_model
+from compgen.evaluation.validation import HeldOutMonitor, Validation
+from compgen.execution.job import Emit, Job, describe_os_error
+from compgen.execution.tracking import Tracking
+from compgen.metrics.diagnostic import DIAGNOSTICS, diagnostics_for
+from compgen.nn.base import SequenceModel
+from compgen.store.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
+from compgen.store.run_folder import (
+    ERROR_LOG,
+    HISTORY,
+    PREDICTIONS,
+    RECORD,
+    RESUME,
+    TRAINING_FILES,
+    WEIGHTS,
+    RunFolder,
+)
+from compgen.store.run_spec import RunSpec
+from compgen.training.build import trainer_class
+from compgen.training.data import EpochResampler, training_dataset
+from compgen.training.devices import describe_hardware
+from compgen.training.rows import all_training_rows
+from compgen.training.trainer import Callbacks, Diverged, Interrupted, Trainer, TrainState
+from generator.common.errors import InputError
+from generator.common.storage import atomic_file, remove_partial_files, write_file
+from generator.problem import VALIDATION
+from generator.splits import SplitSet
+
+# A final loss this many times that of guessing is divergence, though it never overflowed.
+DIVERGED_LOSS_RATIO = 10
+_STEP_EVENT_SECONDS = 0.2
+
+
+class RunAttempt(Callbacks):
+    """Call `set_up`, fit the trainer that it returns, and call `evaluate`. After an error, call `record_error`."""
+
+    def __init__(self, job: Job, emit: Emit, should_stop: Callable[[], bool]) -> None:
+        self.job = job
+        self.folder = RunFolder(Path(job.folder))
+        self.device = torch.device(job.device)
+        self.record = {**self.folder.read_if_valid(), **job.record}
+        self.record.pop("error", None)
+        self.tracking = Tracking(job.track, job.record, self.folder.path, lambda text: self._emit("note", text=text))
+        self._send = emit
+        self._should_stop = should_stop
+        self._step_event_at = 0.0
+
+    def set_up(self) -> Trainer | None:
+        """Build the model, and return its trainer, restored from any checkpoint. None if there is nothing to train."""
+        path = self.folder.path
+        remove_partial_files(path)
+        if (path / RECORD).exists() and "status" not in self.record:
+            self._set_aside(f"{path / RECORD} is damaged", RECORD, *TRAINING_FILES)
+        self._save_record(status="running")
+        run = RunSpec.from_record(self.record)
+        self.splits = SplitSet(Path(self.job.data_folder))
+        if run.identity != self.record["identity"] or self.splits.hashes != run.data:
+            raise InputError("a plugin or the data changed while the study was running; run it again")
+        if "files" in self.record and (damaged := self.folder.damaged_files(self.record, TRAINING_FILES)):
+            del self.record["files"]
+            self._set_aside(f"{path / damaged[0]} is missing or damaged", *TRAINING_FILES)
+        listed = map(DIAGNOSTICS.parse, self.job.diagnostics)
+        self.diagnostics = diagnostics_for(self.record["config"], listed, to_annotate=True)
+        model = build_model(run, self.device)
+        self.predictor = Predictor(run, model)
+        if "files" in self.record:
+            return None
+        self._begin(self.predictor)
+        if run.recipe.train.epochs:
+            return self._make_trainer(run)
+        model.fit_closed_form(all_training_rows(self.splits, run.recipe.train, run.seed))
+        self._keep(model, model.state_dict(), TrainState())
+        return None
+
+    def evaluate(self, trainer: Trainer | None) -> None:
+        """Store what the trainer learned, and score the chosen weights on every split."""
+        path = self.folder.path
+        run = self.predictor.run
+        if trainer:
+            loss = trainer.state.history[-1]["train_loss"]
+            if loss > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
+                raise Diverged(f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr")
+            self._keep(trainer.model, trainer.best_weights, trainer.state)
+        (path / RESUME).unlink(missing_ok=True)
+        self.predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
+        self._score()
+        (path / ERROR_LOG).unlink(missing_ok=True)
+        self._save_record(status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)})
+
+    def record_error(self, error: Exception) -> tuple[str, str]:
+        """Write down why the attempt ended early. Returns its status, and a message for the user."""
+        if isinstance(error, Interrupted):
+            with suppress(OSError):  # a run that is left "running" counts as interrupted too
+                self._save_record(status="interrupted")
+            return "interrupted", ""
+        message = self._describe(error)
+        with suppress(OSError):  # on a full disk, the message still reaches the terminal
+            self._save_record(status="failed", error=message)
+            write_file(self.folder.path / ERROR_LOG, "".join(traceback.format_exception(error)))
+        return "failed", message
+
+    def should_stop(self) -> bool:
+        return self._should_stop()
+
+    def validate(self, trainer: Trainer) -> dict[str, float]:
+        metrics = self._validation() if self._validation else {}
+        return metrics | self._monitor(len(trainer.state.history) + 1)
+
+    def on_step(self, trainer: Trainer) -> None:
+        if time.monotonic() - self._step_event_at > _STEP_EVENT_SECONDS:
+            self._step_event_at = time.monotonic()
+            self._emit("step", step=trainer.state.step, steps=trainer.steps_per_epoch * trainer.config.epochs)
+
+    def on_epoch(self, trainer: Trainer) -> None:
+        history = trainer.state.history
+        _write_history(self.folder.path / HISTORY, history)
+        seconds_per_epoch = history[-1]["seconds"] / len(history) / trainer.time_share
+        seconds_left = seconds_per_epoch * (trainer.config.epochs - len(history))
+        self._emit("epoch", row=history[-1], epochs=trainer.config.epochs, seconds_left=seconds_left)
+        metrics = {name: value for name, value in history[-1].items() if name != "epoch" and value is not None}
+        self.tracking.log(metrics, len(history))
+
+    def _begin(self, predictor: Predictor) -> None:
+        model = predictor.model
+        parameters = sum(parameter.numel() for parameter in model.parameters())
+        self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))
+        if name := predictor.run.origin.get("run"):
+            origin = self._origin(predictor.run)
+            record = origin.read_if_valid()
+            if "files" not in record or origin.damaged_files(record, TRAINING_FILES):
+                raise InputError(f"it starts from {name}, which has not finished training")
+            model.load_state_dict(load_tensors(origin.path / WEIGHTS[record["config"]["train"]["select"]])[0])
+
+    def _make_trainer(self, run: RunSpec) -> Trainer:
+        splits = self.splits
+        config = run.recipe.train
+        dataset = training_dataset(run, splits, self.device)
+        trainer = trainer_class(config)(
+            self.predictor.model,
+            dataset,
+            config,
+            run.seed,
+            checkpoint=self.folder.path / RESUME,
+            callbacks=self,
+            resample=EpochResampler(run, splits, dataset) if run.fresh_from else None,
+        )
+        self._resume(trainer)
+        self._validation = None
+        if VALIDATION in splits.hashes:
+            problems = list(splits.problems(VALIDATION))
+            self._validation = Validation(self.predictor, problems, self.diagnostics, splits.manifest["data"])
+        self._monitor = HeldOutMonitor(self.predictor, watched_rows(splits, config.watched_rows))
+        # A split that changes between two attempts has no one curve.
+        earlier = self.record.get("watched", {}) if trainer.state.history else splits.hashes
+        watched = {name: sha for name, sha in splits.hashes.items() if earlier.get(name) == sha}
+        self._save_record(training_tokens=dataset.tokens, watched=watched)
+        return trainer
+
+    def _keep(self, model: SequenceModel, best_weights: dict[str, Tensor], state: TrainState) -> None:
+        path = self.folder.path
+        history = state.history
+        _write_history(path / HISTORY, history)
+        save_tensors(path / WEIGHTS["best"], best_weights)
+        save_tensors(path / WEIGHTS["last"], model.state_dict())
+        self._save_record(
+            epochs=len(history),
+            best_epoch=state.best_epoch,
+            seconds=history[-1]["seconds"] if history else 0,
+            files=self.folder.hashes(*TRAINING_FILES),
+        )
+
+    def _resume(self, trainer: Trainer) -> None:
+        if not (self.folder.path / RESUME).exists():
+            return
+        try:
+            trainer.restore(self.folder.path / RESUME)
+        except DamagedCheckpoint as damage:
+            self._set_aside(f"the checkpoint {damage}", RESUME)
+        else:
+            self._emit("note", text=f"resuming from step {trainer.state.step}")
+
+    def _score(self) -> None:
+        run = self.predictor.run
+        evaluator = Evaluator(self.predictor, self.splits, self.diagnostics)
+        facts = evaluator.facts(self._origin(run).read_if_valid() if run.origin else {})
+        with atomic_file(self.folder.path / PREDICTIONS) as file:
+            for name in evaluator.split_names:
+                if self.should_stop():
+                    raise Interrupted
+                rows = evaluator.rows(name)
+                accuracy = sum(row["correct"] for row in rows) / len(rows)
+                self.tracking.log({f"final/{name}": accuracy}, self.record["epochs"], is_new_epoch=False)
+                file.writelines(json.dumps(row, ensure_ascii=False).encode() + b"\n" for row in rows)
+        self.record.update(facts)
+
+    def _origin(self, run: RunSpec) -> RunFolder:
+        return RunFolder(self.folder.path.parent / run.origin["run"])
+
+    def _set_aside(self, reason: str, *names: str) -> None:
+        for path in (self.folder.path / name for name in names if (self.folder.path / name).exists()):
+            free_names = (path.with_name(f"{path.name}.old{number}") for number in count(1))
+            os.replace(path, next(free for free in free_names if not free.exists()))
+        self._emit("note", text=f"{reason}. The old files are set aside as *.old1, and the run trains again")
+
+    def _describe(self, error: Exception) -> str:
+        if isinstance(error, Diverged):
+            return f"diverged: {error}"
+        if isinstance(error, InputError):
+            return str(error)
+        if isinstance(error, OSError):
+            return describe_os_error(error)
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+            return f"out of memory; {self.job.memory_advice}"
+        summary = traceback.format_exception_only(error)[0].strip().splitlines()[0]
+        return f"crashed: {summary} (the traceback is in the run's {ERROR_LOG})"
+
+    def _save_record(self, **changes: Any) -> None:
+        self.record.update(changes)
+        self.folder.write(self.record)
+
+    def _emit(self, kind: str, **details: Any) -> None:
+        self._send({"run": self.job.name, "kind": kind, **details})
+
+
+def versions() -> dict[str, str]:
+    python = platform.python_version()
+    return {"compgen": compgen.__version__, "python": python, "torch": torch.__version__, "numpy": numpy.__version__}
+
+
+def _write_history(path: Path, history: list[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    columns = dict.fromkeys(column for row in history for column in row)
+    writer = csv.DictWriter(text, list(columns or ["epoch"]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(history)
+    write_file(path, text.getvalue())

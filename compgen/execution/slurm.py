@@ -1,0 +1,149 @@
+"""Send runs to Slurm as a job array, and find them again with `squeue` alone.
+
+Each submission is recorded under a unique job name before `sbatch` is called, so whenever this
+process dies, a later one still sees what is queued.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from compgen.config.sections import Slurm
+from compgen.execution.job import Emit, Job, worker_environment
+from compgen.execution.slurm_job import run_on_node
+from compgen.store.run_folder import RunFolder
+from compgen.store.study_folder import SLURM, StudyFolder
+from generator.common.errors import InputError
+from generator.common.storage import read_record, write_record
+
+_SUBMISSION = "submission.json"
+_ARRAY_SIZE = 1000  # Slurm's default limit
+_WARNING_SECONDS = 90
+_POLL_SECONDS = (1.0, 30.0)  # the wait between polls grows from one to the other
+
+
+class QueuedRun(NamedTuple):
+    job_id: str
+    state: str  # Slurm's, such as PENDING
+    logs: Path
+
+
+class SlurmUnreachable(InputError):
+    pass
+
+
+def require_slurm(folder: StudyFolder) -> None:
+    if find_spec("submitit") is None:
+        raise InputError("--executor slurm needs submitit; in compgen's folder, run: pip install '.[slurm]'")
+    if missing := [tool for tool in ("sbatch", "srun", "squeue") if not shutil.which(tool)]:
+        raise InputError(f"--executor slurm needs `{missing[0]}`, which is not on the PATH; run it on a login node")
+    path = str(folder.path.resolve())
+    if not path.isprintable() or set(path) & set("%\\'\""):
+        raise InputError(f"Slurm cannot write logs under {path!r}; choose an --out without %, \\ or quotes")
+
+
+def submit(jobs: Sequence[Job], settings: Slurm, plugins: Sequence[str], folder: StudyFolder) -> None:
+    import submitit
+
+    for start in range(0, len(jobs), _ARRAY_SIZE):
+        array = jobs[start : start + _ARRAY_SIZE]
+        name = f"compgen-{uuid.uuid4().hex[:12]}"
+        logs = folder.path.resolve() / SLURM / name
+        write_record(logs / _SUBMISSION, {"folder": str(logs), "runs": [job.name for job in array]})
+        executor = submitit.SlurmExecutor(logs)
+        executor.update_parameters(job_name=name, **_parameters(settings, logs))
+        try:
+            with executor.batch():
+                for job in array:
+                    executor.submit(run_on_node, asdict(job), list(plugins), settings.requeues)
+        except submitit.core.utils.FailedJobError as error:
+            reason = " ".join(str(error).split())
+            raise InputError(f"Slurm refused the jobs: {reason}; check the study's `slurm:` section") from None
+
+
+def queued_runs(folder: StudyFolder) -> dict[str, QueuedRun]:
+    """The folder's runs that Slurm still holds, waiting or running."""
+    submissions = {}
+    for path in (folder.path.resolve() / SLURM).glob(f"*/{_SUBMISSION}"):
+        record = read_record(path, "folder", "runs")
+        if record["folder"] == str(path.parent):  # otherwise this is a copy, and the jobs write to the original
+            submissions[path.parent.name] = path.parent, record["runs"]
+    if not submissions or not shutil.which("squeue"):
+        return {}
+    queued = {}
+    for line in _squeue(list(submissions)).splitlines():
+        name, index, job_id, state = line.split()
+        logs, runs = submissions[name]
+        queued[runs[int(index) if index.isdecimal() else 0]] = QueuedRun(job_id, state, logs)
+    return queued
+
+
+def wait_for(jobs: Sequence[Job], folder: StudyFolder, emit: Emit) -> None:
+    """Return once Slurm holds none of the jobs. Stopping this leaves them in the queue."""
+    waiting = {job.name: job for job in jobs}
+    last_seen: dict[str, QueuedRun] = {}
+    pause = _POLL_SECONDS[0]
+    while waiting:
+        try:
+            queued = queued_runs(folder)
+        except SlurmUnreachable as error:  # busy controllers time out now and then
+            emit({"run": next(iter(waiting)), "kind": "note", "text": f"{error}; still waiting"})
+            time.sleep(_POLL_SECONDS[1])
+            continue
+        for name in list(waiting):
+            if name not in queued:
+                emit({"run": name, "kind": "end", **_outcome(waiting.pop(name), last_seen.get(name))})
+            elif queued[name] != last_seen.get(name):
+                last_seen[name] = now = queued[name]
+                emit({"run": name, "kind": "note", "text": f"Slurm job {now.job_id} is {now.state.lower()}"})
+        if waiting:
+            time.sleep(pause)
+            pause = min(pause * 1.1, _POLL_SECONDS[1])
+
+
+def _outcome(job: Job, last_seen: QueuedRun | None) -> dict[str, str]:
+    state, detail = RunFolder(Path(job.folder)).state(job.record["data"])
+    if state in ("finished", "failed"):
+        return {"status": state, "error": detail}
+    logs = last_seen.logs if last_seen else Path(job.folder).parents[1] / SLURM
+    causes = "cancelled, out of memory, or out of requeues"
+    return {"status": "failed", "error": f"its Slurm job ended early ({causes}); the logs are in {logs}"}
+
+
+def _parameters(settings: Slurm, logs: Path) -> dict[str, Any]:
+    exports = [f"export {name}={shlex.quote(value)}" for name, value in worker_environment().items()]
+    options = {name: value for name, value in settings.options.items() if value is not False}
+    return {
+        "partition": settings.partition,
+        "account": settings.account,
+        "time": settings.minutes,
+        "cpus_per_task": settings.cpus,
+        "mem": settings.memory_gb and f"{round(settings.memory_gb * 1024)}M",
+        "gres": f"gpu:{settings.gpus}" if settings.gpus else None,
+        "array_parallelism": settings.parallel,
+        # Slurm may signal up to a minute early, so a short job needs a short warning to get any work done.
+        "signal_delay_s": min(_WARNING_SECONDS, settings.minutes * 10),
+        "wckey": None,
+        "stderr_to_stdout": True,
+        "setup": [*settings.setup, *exports],
+        "additional_parameters": {**options, "requeue": True, "chdir": str(logs)},
+    }
+
+
+def _squeue(names: list[str]) -> str:
+    command = ["squeue", "--noheader", "--all", "--array", f"--name={','.join(names)}", "--format=%j %K %i %T"]
+    # A user's SQUEUE_STATES or SQUEUE_PARTITION would hide jobs, and they would be sent twice.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if result.returncode:
+        reason = " ".join(result.stderr.split())
+        raise SlurmUnreachable(f"squeue failed ({reason}), so it is not known which runs are queued; try again")
+    return result.stdout

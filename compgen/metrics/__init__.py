@@ -1,0 +1,1 @@
+"""Scoring, slices, confidence intervals and significance tests. Nothing here imports torch."""

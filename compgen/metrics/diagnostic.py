@@ -1,0 +1,84 @@
+"""Diagnostics add measures, and a section of the report, to a study."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+from compgen.metrics.measures import Measures, Row
+from generator.common.registry import Part, Registry, is_built_in
+from generator.problem import Problem
+
+
+class Diagnostic(Part):
+    """Measures something about a study's runs. Override any of its hooks, and register it with `DIAGNOSTICS`.
+
+    A study turns it on with `diagnostics: [name]`. That scores finished runs again if need be, but never trains them.
+    """
+
+    # If True, its columns are stored for every run, so that turning it on later needs only `report`.
+    annotates_every_run: ClassVar[bool] = False
+
+    @classmethod
+    def is_automatic(cls, config: dict[str, Any]) -> bool:
+        """Whether a run with this `config`, as in run.json, gets the diagnostic although the study does not list it."""
+        return False
+
+    def annotate(self, predictor: Any, split: str, problems: Sequence[Problem], rows: list[Row]) -> None:
+        """Add JSON values to the rows of a held-out split, in place. This is the only hook that has the model.
+
+        Args:
+            predictor: has the torch module as `model`, and `score(problems)`, which decodes and judges others.
+            split: the split's name.
+            problems: its problems.
+            rows: their predictions, in the same order. They are stored in predictions.jsonl.
+        """
+
+    def validation_metrics(self, rows: list[Row], data: dict[str, Any]) -> dict[str, float]:
+        """Return further columns of history.csv, from the predictions for `val` after an epoch.
+
+        `data` is the study's `data:` section.
+        """
+        return {}
+
+    def measure(self, split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
+        """Add one run's numbers for a held-out split to `measures`, from its stored predictions alone.
+
+        `data` is the study's `data:` section.
+        """
+
+    def section(self, summary: Any, results: Any) -> Any:
+        """Return a `Section` of the report, or None for a plain table of every measure.
+
+        Args:
+            summary: a DataFrame with a row for each `model`, `split`, `measure` and `value`. It has the `mean`
+                over seeds, the 95% interval from `low` to `high`, and the number of rows `n`.
+            results: the study's runs, for a section that needs more than the summary.
+        """
+        return None
+
+
+DIAGNOSTICS: Registry[Diagnostic] = Registry("diagnostic", built_ins="compgen.built_ins")
+
+
+def diagnostics_for(
+    config: dict[str, Any], listed: Iterable[Diagnostic], to_annotate: bool = False
+) -> list[Diagnostic]:
+    """Return the automatic diagnostics of a run with this `config`, and those that its study lists.
+
+    With `to_annotate`, those that annotate every run are included too.
+    """
+    by_name = {
+        name: DIAGNOSTICS.parse(name)
+        for name, kind in DIAGNOSTICS.parts.items()
+        if kind.is_automatic(config) or (to_annotate and kind.annotates_every_run)
+    }
+    by_name |= {diagnostic.part_name: diagnostic for diagnostic in listed}
+    return list(by_name.values())
+
+
+def annotators(diagnostics: Iterable[Diagnostic]) -> dict[str, Any]:
+    """The identities of the user's diagnostics that add columns to predictions. run.json records them."""
+    return {
+        diagnostic.part_name: diagnostic.identity()
+        for diagnostic in diagnostics
+        if not is_built_in(type(diagnostic)) and type(diagnostic).annotate is not Diagnostic.annotate
+    }

@@ -1,0 +1,96 @@
+"""What an architecture must provide. No torch is imported here, so that studies are read quickly."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field, model_validator
+
+from compgen.train_config import TrainConfig
+from compgen.vocabulary import Vocabulary
+from generator.common.errors import InputError
+from generator.common.paths import as_path_if_spelled_so
+from generator.common.registry import Part, Registry
+from generator.formats.base import Format
+
+if TYPE_CHECKING:
+    from compgen.nn.base import SequenceModel
+
+DropoutRate = Annotated[float, Field(ge=0, lt=1)]
+Layers = Annotated[int, Field(ge=1, le=1000)]
+Limit = tuple[int, str] | None  # a number of tokens, and the name of the setting that decides it
+
+
+class Architecture(Part):
+    """The settings of a kind of model. Subclass it, provide `build`, and register it with `MODELS`.
+
+    Its annotated fields are the keys that a model takes in a study file.
+    """
+
+    is_causal: ClassVar[bool] = False  # whether it reads prompt and target as one sequence, as a GPT does
+    largest_batch: ClassVar[int | None] = None  # in scoring
+    supports_bf16: ClassVar[bool] = True
+
+    def build(self, vocabulary_size: int) -> "SequenceModel":
+        """Return a freshly initialised model. torch's generator has been seeded for the run."""
+        raise NotImplementedError(f"the architecture {self.part_name!r} has no `build`")
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        """As `build`. Override this one instead if the model must know which token is which."""
+        return self.build(len(vocabulary))
+
+    def own_vocabulary(self, target_separator: str) -> Vocabulary | None:
+        """Return the model's own tokenizer, or None if its tokens come from the data.
+
+        `target_separator` is the text that the format puts between a prompt and its target.
+        """
+        return None
+
+    def position_schemes(self) -> Sequence[Part]:
+        """Return the position schemes that the model is built with."""
+        return []
+
+    def number_limit(self) -> Limit:
+        """Return the most digits that a number may have, and the setting that decides it."""
+        return None
+
+    def source_limit(self) -> Limit:
+        """Return the most tokens that a prompt may have, and the setting that decides it."""
+        return None
+
+    def target_limit(self) -> Limit:
+        """Return the most tokens that the model can write, END included, and the setting that decides it."""
+        return None
+
+    def sequence_limit(self) -> Limit:
+        """Return the most tokens of a prompt and its target together, END included, and the setting that decides it."""
+        return None
+
+    def supports_stacking(self) -> bool:
+        """Whether `train.stack` and `train.cuda_graph` are known to leave what the model computes unchanged."""
+        return False
+
+    def check_format(self, form: Format, has_preamble: bool) -> None:
+        """Raise InputError if the model cannot read this format, or the text that stands before each prompt."""
+        if has_preamble and not self.is_causal:
+            raise InputError("text and shots before a prompt are for causal models, such as gpt")
+
+    def check_training(self, train: TrainConfig) -> None:
+        """Raise InputError if the model cannot be trained with these settings."""
+        for setting in ("stack", "cuda_graph"):
+            if getattr(train, setting) and not self.supports_stacking():
+                raise InputError(f"this model cannot use train.{setting}; give it `train: {{{setting}: false}}`")
+        if train.is_running_text and not self.is_causal:
+            raise InputError("train.windows and `loss: all` are for causal models, such as gpt; give this one neither")
+        if train.precision == "bf16" and not self.supports_bf16:
+            raise InputError("this model does not train in bf16; give it `train: {precision: fp32}`, or tf32")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_model_folder(cls, values: Any) -> Any:
+        """`model: ./folder` is a path for every architecture, as released plugins expect."""
+        if isinstance(values, dict) and "model" in values:
+            return values | {"model": as_path_if_spelled_so(values["model"])}
+        return values
+
+
+MODELS: Registry[Architecture] = Registry("architecture", name_key="arch", built_ins="compgen.built_ins")

@@ -1,0 +1,178 @@
+"""The settings that the Transformer and the GPTs share."""
+
+import math
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, model_validator
+
+from compgen.models.architecture import Architecture, DropoutRate, Layers, Limit
+from compgen.models.position_config import POSITIONS, AttentionShape, PositionScheme
+from compgen.train_config import TrainConfig
+from compgen.vocabulary import Vocabulary
+from generator.common.errors import InputError, SettingError
+from generator.common.registry import is_built_in
+from generator.common.settings import Count
+from generator.formats.base import Format
+
+if TYPE_CHECKING:
+    from compgen.nn.base import SequenceModel
+    from compgen.nn.transformer import TransformerOptions
+
+
+def _resolve_positions(spec: Any) -> Any:
+    """A scheme with no settings is kept as its bare name, so that both spellings give the same run."""
+    try:
+        scheme = POSITIONS.parse(spec)
+    except SettingError as error:
+        raise ValueError(error.reason if error.path == ("name",) else str(error)) from None
+    return scheme.resolved() if type(scheme).model_fields else scheme.part_name
+
+
+Positions = Annotated[Any, PlainValidator(_resolve_positions)]
+Scale = Annotated[float, Field(gt=0)]
+Norm = Literal["post", "pre"]
+NormType = Literal["layer", "rms"]
+Activation = Literal["relu", "gelu"]
+Init = Literal["xavier", "normal", "gpt2"]
+
+
+class MultiHeadConfig(Architecture):
+    """An architecture whose width is shared out among attention heads."""
+
+    width: Count = Field(description="size of each token's hidden state")
+    heads: Count = Field(description="attention heads in each layer")
+
+    @model_validator(mode="after")
+    def _check_heads(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width {self.width} must be a multiple of heads ({self.heads})")
+        return self
+
+
+class AttentionConfig(MultiHeadConfig):
+    """The defaults are those of the published Transformer."""
+
+    width: Count = 256
+    heads: Count = 8
+    layers: Layers = Field(default=3, description="Transformer blocks")
+    feedforward: Count | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
+    dropout: DropoutRate = Field(
+        default=0.1, description="dropout rate on attention weights and each sublayer's output"
+    )
+    norm: Norm = Field(default="post", description="normalize after each sublayer (post) or before it (pre)")
+    embedding_scale: Scale | None = Field(
+        default=None, description="multiplies the token embeddings; null is the square root of width"
+    )
+    positions: Positions = Field(
+        default="sinusoidal",
+        description="position scheme, such as sinusoidal, learned, rope, alibi, t5, fire, randomized or none",
+    )
+    max_positions: Count = Field(default=64, description="longest sequence for learned and randomized positions")
+    position_range: Annotated[int, Field(ge=1, le=1_000_000)] = Field(
+        default=2048, description="randomized positions are drawn from below this"
+    )
+    window: Count | None = Field(
+        default=None, description="self-attention reaches this many positions each way; null is no limit"
+    )
+    loops: Layers = Field(default=1, description="passes through the same blocks")
+    input_injection: bool = Field(default=False, description="add the embeddings again before each further loop")
+    activation: Activation = Field(default="relu", description="relu, or gelu in GPT-2's tanh form")
+    bias: bool = Field(default=True, description="whether linear layers and norms have biases")
+    norm_type: NormType = Field(default="layer", description="layer for LayerNorm, or rms for RMSNorm with no gain")
+    embedding_norm: bool = Field(default=False, description="normalize the embeddings before the first block")
+    final_norm: bool = Field(default=True, description="normalize after the last block")
+    embedding_dropout: DropoutRate | None = Field(
+        default=0.0, description="dropout rate on the embeddings; null is the same as dropout"
+    )
+    activation_dropout: DropoutRate | None = Field(
+        default=None, description="dropout rate inside the feedforward layer; null is the same as dropout"
+    )
+    tie_embeddings: bool = Field(default=False, description="the output layer shares the token embeddings' weights")
+    init: Init = Field(
+        default="xavier",
+        description="initial weights: xavier, normal, or gpt2 (normal, with smaller residual projections)",
+    )
+    init_std: Scale = Field(default=0.02, description="standard deviation for the normal and gpt2 initial weights")
+
+    def stacks(self) -> list[tuple[PositionScheme, AttentionShape]]:
+        """Return the position scheme and shape of each stack of blocks, an encoder's first."""
+        raise NotImplementedError
+
+    def shape(self, causal: bool) -> AttentionShape:
+        return AttentionShape(
+            self.width, self.heads, causal, self.is_causal, self.max_positions, self.position_range, self.window
+        )
+
+    def options(self) -> "TransformerOptions":
+        """Return the settings as the torch modules take them, with every null filled in."""
+        from compgen.nn.transformer import TransformerOptions
+
+        if_null = {
+            "feedforward": 4 * self.width,
+            "embedding_scale": math.sqrt(self.width),
+            "embedding_dropout": self.dropout,
+            "activation_dropout": self.dropout,
+        }
+        values = {field.name: getattr(self, field.name) for field in fields(TransformerOptions)}
+        values |= {name: value for name, value in if_null.items() if values[name] is None}
+        return TransformerOptions(**values)
+
+    def init_weights(self, model: "SequenceModel") -> None:
+        from compgen.nn.transformer import init_normal
+
+        if self.init != "xavier":  # which the layers start with
+            init_normal(model, self.init_std, self.layers if self.init == "gpt2" else None)
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        from compgen.nn.positions import PositionEncoding
+
+        model = self.build(len(vocabulary))
+        for module in list(model.modules()):
+            if isinstance(module, PositionEncoding):
+                module.set_vocabulary(vocabulary)
+        return model
+
+    def position_schemes(self) -> list[PositionScheme]:
+        return [scheme for scheme, _ in self.stacks()]
+
+    def identity(self) -> dict[str, Any]:
+        identity = super().identity()
+        if any(scheme.source_hash for scheme in self.position_schemes()):
+            identity["positions"] = [scheme.identity() for scheme in self.position_schemes()]
+            identity.pop("decoder_positions", None)
+        return identity
+
+    def extra_supervision(self) -> list[str]:
+        return [phrase for scheme in self.position_schemes() for phrase in scheme.aids()]
+
+    def number_limit(self) -> Limit:
+        limits = [limit for scheme, shape in self.stacks() if (limit := scheme.number_limit(shape))]
+        return min(limits, default=None)
+
+    def supports_stacking(self) -> bool:
+        schemes = self.position_schemes()
+        if self.tie_embeddings or any(scheme.is_random for scheme in schemes):
+            return False
+        return all(is_built_in(type(part)) for part in (self, *schemes))
+
+    def check_format(self, form: Format, has_preamble: bool) -> None:
+        for scheme in self.position_schemes():
+            scheme.check_format(form, has_preamble)
+        super().check_format(form, has_preamble)
+
+    def check_training(self, train: TrainConfig) -> None:
+        for scheme in self.position_schemes():
+            scheme.check_training(train)
+        super().check_training(train)
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> Self:
+        try:
+            for scheme, shape in self.stacks():
+                scheme.check_shape(shape)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        if self.input_injection and self.loops == 1:
+            raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
+        return self

@@ -1,0 +1,1 @@
+"""`arch: gpt`, `nanogpt` and `microgpt`."""

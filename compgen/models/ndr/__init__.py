@@ -1,0 +1,1 @@
+"""`arch: ndr`, the Neural Data Router."""

@@ -1,0 +1,1 @@
+"""`arch: pretrained`, a model from Hugging Face."""

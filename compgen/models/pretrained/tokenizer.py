@@ -1,0 +1,113 @@
+"""A Hugging Face model's files and tokenizer. Only safetensors are read, and no code that comes with them is run."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, ClassVar
+
+from compgen.vocabulary import END, SPECIALS, Vocabulary
+from generator.common.checksums import sha256_of
+from generator.common.errors import InputError
+from generator.common.seeding import stable_hash
+
+_MODEL_FILES = (".json", ".safetensors", ".txt", ".model")
+
+
+@dataclass(frozen=True)
+class TokenizerVocabulary(Vocabulary):
+    """The tokenizer's ids, after our own three. `tokens` holds only the fingerprint of the model's files."""
+
+    is_fixed: ClassVar[bool] = True
+
+    tokenizer: Any = field(compare=False)
+    target_separator: str  # real text, where our own models have START
+
+    def __len__(self) -> int:
+        return SPECIALS + len(self.tokenizer)
+
+    def encode(self, text: str) -> list[int]:
+        ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return [SPECIALS + token for token in ids]
+
+    def encode_prompt(self, prompt: str) -> list[int]:
+        opening = [token for token in self.tokenizer.encode("a")[:1] if token == self.tokenizer.bos_token_id]
+        return [SPECIALS + token for token in opening] + self.encode(prompt + self.target_separator)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return self.tokenizer.decode([token - SPECIALS for token in ids], clean_up_tokenization_spaces=False)
+
+    def sequence(self, prompt: str, target: str) -> tuple[list[int], int]:
+        ids = self.encode_prompt(prompt)
+        return [*ids, *self.encode(target), END], len(ids)
+
+    def solved(self, prompt: str, target: str) -> str:
+        return f"{prompt}{self.target_separator}{target}\n"
+
+    def split(self, text: str) -> Sequence[Any]:
+        return self.encode(text)
+
+    def split_prompt(self, prompt: str) -> Sequence[Any]:
+        return self.encode_prompt(prompt)
+
+    def join(self, tokens: Sequence[Any]) -> str:
+        return self.decode(tokens)
+
+
+def open_vocabulary(model: str, revision: str | None, target_separator: str) -> TokenizerVocabulary:
+    return TokenizerVocabulary(
+        "pretrained", (_fingerprint(model, revision),), _tokenizer(model, revision), target_separator
+    )
+
+
+@cache
+def open_config(model: str, revision: str | None) -> Any:
+    with reading(model) as transformers:
+        config = transformers.AutoConfig.from_pretrained(model, revision=revision, trust_remote_code=False)
+        kinds = config.architectures or ["ForCausalLM"]
+        if config.is_encoder_decoder or not any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds):
+            raise ValueError(f"it is a {kinds[0]}, not a causal language model")
+        return config
+
+
+@contextmanager
+def reading(model: str) -> Iterator[Any]:
+    """Gives the `transformers` module, and turns its refusals into ours."""
+    if find_spec("transformers") is None:
+        raise InputError("`arch: pretrained` needs transformers; in compgen's folder, run: pip install '.[pretrained]'")
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        yield transformers
+    except (OSError, ValueError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"the model {model!r} cannot be opened ({reason}); give a Hub name, or ./a/folder") from None
+
+
+@cache
+def _tokenizer(model: str, revision: str | None) -> Any:
+    open_config(model, revision)
+    with reading(model) as transformers:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
+        if tokenizer.eos_token_id is None:
+            raise ValueError("its tokenizer has no end token")
+        return tokenizer
+
+
+def _fingerprint(model: str, revision: str | None) -> str:
+    """A folder's content or a Hub model's commit, so that other weights make other runs."""
+    open_config(model, revision)
+    if Path(model).is_dir():
+        return stable_hash(
+            {path.name: sha256_of(path) for path in Path(model).iterdir() if path.suffix in _MODEL_FILES}
+        )
+    return _commit(model, revision)
+
+
+@cache
+def _commit(model: str, revision: str | None) -> str:
+    with reading(model) as transformers:
+        return Path(transformers.utils.cached_file(model, "config.json", revision=revision)).parent.name

@@ -1,0 +1,1 @@
+"""`arch: stack-rnn`."""

@@ -1,0 +1,72 @@
+"""What training and decoding need from a model."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from compgen.vocabulary import PAD
+from generator.problem import Problem
+
+
+class SequenceModel(nn.Module):
+    """Reads a prompt and predicts a target, token by token.
+
+    Only `forward` is required. Overriding `encode` and `decode` as well makes decoding faster.
+    Both inputs are right-padded with id 0, to a width that varies from batch to batch; a row's
+    logits must depend neither on that width nor on the other rows.
+    """
+
+    fixed_shapes = False  # while set, no tensor's shape may depend on where the padding is
+
+    def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
+        """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
+        raise NotImplementedError
+
+    def compute_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Override this to train on another loss than cross-entropy.
+
+        Args:
+            source: [B, S], the prompts.
+            prefix: [B, T], START and then the target's tokens.
+            target: [B, T], the target's tokens and then END.
+
+        Returns:
+            The scalar loss, and the logits [B, T, V] from which the history's loss and accuracy are taken.
+        """
+        return None
+
+    def own_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> tuple[Tensor, Tensor] | None:
+        """The earlier name of `compute_loss`. compgen calls this one, so a model may override either."""
+        return self.compute_loss(source, prefix, target)
+
+    def fit_closed_form(self, problems: Iterable[Problem]) -> None:
+        """Called with the training rows instead of training, if there are no epochs."""
+
+    def encode(self, source: Tensor) -> Any:
+        """source [B, S] -> the state before any target token."""
+        return source, source[:, :0]
+
+    def decode(self, state: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+        """Append tokens [B, T] -> their logits [B, T, V], and the state after them."""
+        source, earlier = state
+        prefix = torch.cat([earlier, tokens], dim=1)
+        return self(source, prefix)[:, earlier.shape[1] :], (source, prefix)
+
+
+class CachingModel(SequenceModel):
+    """A model given by `encode` and `decode`, so that training and decoding share one path.
+
+    `decode` must leave the state that it is given unchanged.
+    """
+
+    def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
+        return self.decode(self.encode(source), prefix)[0]
+
+
+def mask_beyond_context(logits: Tensor, out_of_context: Tensor) -> Tensor:
+    """logits [B, T, V], out_of_context [B, T]: such a row can only write padding, and so is unfinished."""
+    is_padding = torch.arange(logits.shape[-1], device=logits.device) == PAD
+    return torch.where(out_of_context[..., None], torch.where(is_padding, 0.0, -math.inf).to(logits), logits)

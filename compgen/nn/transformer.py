@@ -1,0 +1,209 @@
+"""The Transformer's layers and their stack, which encoders and decoders share."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from compgen.nn.attention import Attention, AttentionContext, KeysValues, additive_mask
+from compgen.nn.dropout import Dropout
+from compgen.nn.linear import Linear
+from compgen.nn.packing import Packing
+from compgen.nn.positions import Learned, PositionEncoding, distances
+from compgen.vocabulary import PAD
+
+Memory = tuple[KeysValues, Tensor]  # one layer's view of the source, and its mask
+
+
+@dataclass(frozen=True)
+class TransformerOptions:
+    """What the blocks of a stack have in common. Each is described by the model setting of the same name."""
+
+    width: int
+    heads: int
+    feedforward: int
+    activation: str
+    bias: bool
+    norm: str
+    norm_type: str
+    embedding_norm: bool
+    final_norm: bool
+    embedding_scale: float
+    dropout: float
+    embedding_dropout: float
+    activation_dropout: float
+    window: int | None
+    loops: int
+    input_injection: bool
+
+
+def _norm(options: TransformerOptions) -> nn.Module:
+    if options.norm_type == "layer":
+        return nn.LayerNorm(options.width, bias=options.bias)
+    return nn.RMSNorm(options.width, eps=1e-5, elementwise_affine=False)
+
+
+class Residual(nn.Module):
+    """The norm and dropout around one sublayer."""
+
+    def __init__(self, options: TransformerOptions) -> None:
+        super().__init__()
+        self.norm_first = options.norm == "pre"
+        self.norm = _norm(options)
+        self.dropout = Dropout(options.dropout)
+
+    def pre_norm(self, hidden_states: Tensor) -> Tensor:
+        return self.norm(hidden_states) if self.norm_first else hidden_states
+
+    def add_and_norm(self, hidden_states: Tensor, update: Tensor) -> Tensor:
+        hidden_states = hidden_states + self.dropout(update)
+        return hidden_states if self.norm_first else self.norm(hidden_states)
+
+
+class TransformerBlock(nn.Module):
+    """Self-attention, cross-attention in an encoder-decoder, and a feedforward layer."""
+
+    def __init__(self, options: TransformerOptions, cross_attention: bool) -> None:
+        super().__init__()
+        self.activation = options.activation
+        self.self_attention = Attention(options.width, options.heads, options.dropout, options.bias)
+        self.around_self = Residual(options)
+        if cross_attention:
+            self.cross_attention = Attention(options.width, options.heads, options.dropout, options.bias)
+            self.around_cross = Residual(options)
+        self.expand = Linear(options.width, options.feedforward, options.bias)
+        self.contract = Linear(options.feedforward, options.width, options.bias)
+        self.dropout = Dropout(options.activation_dropout)
+        self.around_feedforward = Residual(options)
+        nn.init.xavier_uniform_(self.expand.weight)
+        nn.init.xavier_uniform_(self.contract.weight)
+
+    def forward(
+        self,
+        hidden_states: Tensor,
+        context: AttentionContext,
+        kv_cache: KeysValues | None = None,
+        memory: Memory | None = None,
+    ) -> tuple[Tensor, KeysValues]:
+        """hidden_states [N, D] -> [N, D], and `kv_cache` extended by these tokens."""
+        update, present = self.self_attention.attend_to_self(
+            self.around_self.pre_norm(hidden_states), context, kv_cache
+        )
+        hidden_states = self.around_self.add_and_norm(hidden_states, update)
+        if memory is not None:
+            update = self.cross_attention.attend_to(self.around_cross.pre_norm(hidden_states), context.packing, *memory)
+            hidden_states = self.around_cross.add_and_norm(hidden_states, update)
+        inner = self.expand(self.around_feedforward.pre_norm(hidden_states))
+        return self.around_feedforward.add_and_norm(hidden_states, self.contract(self._activate(inner))), present
+
+    def _activate(self, inner: Tensor) -> Tensor:
+        if self.activation == "gelu":
+            return self.dropout(functional.gelu(inner, approximate="tanh"))
+        # In a stack of runs it is a view, and changing one in place makes the backward pass copy it.
+        return self.dropout(functional.relu(inner, inplace=inner._base is None))
+
+
+class TransformerStack(nn.Module):
+    """Embeddings, positions and blocks: an encoder, a decoder or a whole GPT but for its output layer."""
+
+    def __init__(
+        self,
+        options: TransformerOptions,
+        vocabulary_size: int,
+        layers: int,
+        make_positions: Callable[[], PositionEncoding],
+        causal: bool,
+        cross_attention: bool = False,
+    ) -> None:
+        super().__init__()
+        self.scale = options.embedding_scale
+        self.causal = causal
+        self.window = options.window
+        self.loops = options.loops
+        self.input_injection = options.input_injection
+        self.embedding = nn.Embedding(vocabulary_size, options.width)
+        self.embedding_norm = _norm(options) if options.embedding_norm else nn.Identity()
+        self.dropout = Dropout(options.embedding_dropout)
+        self.layers = nn.ModuleList(TransformerBlock(options, cross_attention) for _ in range(layers))
+        self.norm = _norm(options) if options.final_norm else nn.Identity()
+        # The positions get random numbers of their own, so that one seed gives every scheme the same other weights.
+        seed = int(torch.randint(1 << 31, (), device="cpu"))
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.positions = make_positions()
+
+    def forward(
+        self,
+        tokens: Tensor,
+        key_position_ids: Tensor,
+        attention_mask: Tensor | None,
+        keep_padding: bool,
+        kv_cache: Sequence[KeysValues] | None = None,
+        memories: Sequence[Memory] | None = None,
+        biases: Sequence[Tensor] | None = None,
+    ) -> tuple[Tensor, Packing, list[KeysValues]]:
+        """Run the tokens through every block. The keys are the L tokens in `kv_cache`, and then these T.
+
+        Args:
+            tokens: [B, T].
+            key_position_ids: [L + T] or [B, L + T].
+            attention_mask: [B, L + T], False for padding. None if the causal mask already hides the padding.
+            keep_padding: whether to compute on padding too, so that no shape depends on it.
+            kv_cache: the keys and values of earlier calls, for each pass through a block.
+            memories: what each block's cross-attention reads.
+            biases: each block's own addition to its attention scores, [B, H, T, L + T].
+
+        Returns:
+            The hidden states [N, D] of the real tokens, their packing, and the extended `kv_cache`.
+        """
+        position_ids = key_position_ids[..., -tokens.shape[1] :]
+        is_token = tokens != PAD
+        mask = additive_mask(
+            self._allowed(position_ids, key_position_ids, attention_mask),
+            self.positions(position_ids, key_position_ids),
+        )
+        context = AttentionContext(Packing(is_token, keep_padding), position_ids, self.positions, mask)
+        placed = self.positions.embed(self.embedding(tokens) * self.scale, position_ids, is_token)
+        hidden_states = embedded = self.dropout(self.embedding_norm(context.packing.pack(placed)))
+        presents: list[KeysValues] = []
+        for loop in range(self.loops):
+            if loop and self.input_injection:
+                hidden_states = hidden_states + embedded
+            for index, layer in enumerate(self.layers):
+                own = replace(context, mask=mask + biases[index]) if biases else context
+                hidden_states, present = layer(
+                    hidden_states, own, kv_cache and kv_cache[len(presents)], memories and memories[index]
+                )
+                presents.append(present)
+        return self.norm(hidden_states), context.packing, presents
+
+    def _allowed(self, position_ids: Tensor, key_position_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+        """Broadcasts to [B, H, T, L + T]."""
+        if not (self.causal or self.window) and attention_mask is not None:
+            return attention_mask[:, None, None]
+        slots = torch.arange(key_position_ids.shape[-1], device=position_ids.device)
+        order = distances(slots[-position_ids.shape[-1] :], slots)
+        allowed = order >= 0 if self.causal else torch.ones_like(order, dtype=torch.bool)
+        if attention_mask is not None:
+            allowed = allowed & attention_mask[:, None, None]
+        if self.window:
+            allowed = allowed & (distances(position_ids, key_position_ids).abs() <= self.window).unsqueeze(-3)
+        return allowed | (order == 0)  # padding too must have something to attend to
+
+
+def init_normal(model: nn.Module, std: float, residual_layers: int | None = None) -> None:
+    """Draw the weights of linear layers and embedding tables again, from a normal distribution.
+
+    With `residual_layers`, layers that write to the residual stream are scaled down by its depth, as in GPT-2.
+    """
+    drawn = set()
+    for name, module in model.named_modules():
+        if isinstance(module, nn.Linear | nn.Embedding | Learned) and id(module.weight) not in drawn:
+            drawn.add(id(module.weight))  # tied weights are met twice
+            scale = 1.0
+            if residual_layers and name.endswith(("attention.output", ".contract")):
+                scale = math.sqrt(2 * residual_layers)
+            nn.init.normal_(module.weight, std=std / scale)

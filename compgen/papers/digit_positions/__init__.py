@@ -1,0 +1,5 @@
+"""Position schemes that go by each digit's place in its number."""
+
+from . import config
+
+__all__ = ["config"]

@@ -1,0 +1,5 @@
+"""Shintani's failure ladder: where in a sum the errors are."""
+
+from . import config
+
+__all__ = ["config"]

@@ -1,0 +1,1 @@
+"""The drawing code that figures share."""

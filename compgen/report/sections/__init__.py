@@ -1,0 +1,1 @@
+"""The tables and figures of each section of the report."""

@@ -1,0 +1,85 @@
+"""What kinds of mistake the wrong answers are."""
+
+from collections import Counter
+from itertools import zip_longest
+
+import pandas as pd
+
+from compgen.metrics.measures import Measures, Row
+from compgen.metrics.slices import ALL
+from compgen.report.aggregate import measure_table
+from compgen.report.results import StudyResults
+from compgen.report.section import Section
+from compgen.report.tables import Table, held_out
+from generator.arithmetic import magnitude, read_number
+
+FAMILY = "error_kinds"
+_KIND = "kind"
+_FIRST = "first wrong digit"
+_KINDS = ("unreadable", "not a number", "spelling", "sign only", "sign and more", "within 2x", "size", "other text")
+_PLACES = ("1st", "2nd", "3rd", "later")
+
+
+def error_kind(target: str, prediction: str | None) -> str:
+    if prediction is None:
+        return "unreadable"
+    true = read_number(target)
+    given = read_number(prediction)
+    if true is None or given is None:
+        return "other text" if true is None else "not a number"
+    if given in (true, -true):
+        return "spelling" if given == true else "sign only"
+    if given * true < 0:
+        return "sign and more"
+    smaller, larger = sorted(map(magnitude, (given, true)))
+    return "within 2x" if larger <= 2 * smaller else "size"
+
+
+def first_wrong_digit(target: str, prediction: str | None) -> str | None:
+    """From the left of the answer, its sign aside. A digit that is missing, or one too many, is wrong."""
+    if prediction is None or read_number(target) is None:
+        return None
+    pairs = zip_longest(target.removeprefix("-"), prediction.removeprefix("-"))
+    return next((_PLACES[min(place, 3)] for place, (true, given) in enumerate(pairs) if true != given), None)
+
+
+def measure(split: str, rows: list[Row], measures: Measures) -> None:
+    wrong = [(row["target"], row["prediction"]) for row in rows if not row["correct"]]
+    for name, classify, classes in ((_KIND, error_kind, _KINDS), (_FIRST, first_wrong_digit, _PLACES)):
+        counts = Counter(classify(*pair) for pair in wrong)
+        for value in classes:
+            measures.share((split, name, value), counts[value], len(wrong))
+
+
+def section(summary: pd.DataFrame, results: StudyResults) -> Section:
+    part = Section("Errors")
+    if len(summary):
+        met = set(summary[summary["mean"] > 0]["value"])
+        columns = {(_KIND, kind): kind for kind in _KINDS if kind in met}
+        columns |= {(_FIRST, place): f"from {place} digit" for place in _PLACES if place in met}
+        notes = [
+            "Each wrong answer is of one kind. The last columns say where a number first goes wrong, as it is written."
+        ]
+        part.tables.append(measure_table(FAMILY, "Share (%) of wrong answers", held_out(summary), columns, notes))
+        part.numbers[FAMILY] = summary
+    if len(faults := _faults(results)):
+        title = "Wrong rows by their first mistake, summed over seeds"
+        rows = faults.astype(str).to_numpy().tolist()
+        part.tables.append(Table("first_mistakes", title, list(faults.columns), rows, 2))
+        part.numbers["first_mistakes"] = faults
+    return part
+
+
+def _faults(results: StudyResults) -> pd.DataFrame:
+    """For the arms whose format can name a mistake."""
+    kinds = sorted({kind for run in results.finished for _, kind in run.summary.slice_counts.faults})
+    arms = {run.entry.arm for run in results.finished if run.summary.slice_counts.faults}
+    rows = [
+        [cell["split"], run.entry.arm, cell["n"], cell["n"] - cell["correct"]]
+        + [run.summary.slice_counts.faults[cell["split"], kind] for kind in kinds]
+        for run in results.finished
+        for cell in run.counts
+        if run.entry.arm in arms and cell["slice"] == ALL
+    ]
+    frame = pd.DataFrame(rows, columns=["split", "model", "rows", "wrong", *kinds])
+    return frame.groupby(["split", "model"], sort=False, as_index=False).sum()

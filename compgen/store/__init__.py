@@ -1,0 +1,1 @@
+"""What a study keeps on disk, and how runs are named."""

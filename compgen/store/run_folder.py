@@ -1,0 +1,99 @@
+"""A run's folder: the names of its files, its record, its lock and its state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from generator.common.checksums import sha256_of
+from generator.common.errors import InputError
+from generator.common.storage import NewerFormatError, read_record, write_record
+
+RECORD = "run.json"
+HISTORY = "history.csv"
+WATCHED_COLUMN = "watched_"  # how the history's columns of held-out accuracy begin
+PREDICTIONS = "predictions.jsonl"
+RESUME = "resume.safetensors"
+ERROR_LOG = "error.log"
+WEIGHTS = {"best": "best.safetensors", "last": "last.safetensors"}
+TRAINING_FILES = (*WEIGHTS.values(), HISTORY)
+ANALYSIS = "analysis"
+ANALYSIS_RECORD = "analysis.json"
+LOCK = ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self) -> dict[str, Any]:
+        return read_record(self.path / RECORD, "run", "model", "seed", "config", "data", "status")
+
+    def read_if_valid(self) -> dict[str, Any]:
+        """The record, or nothing if it is absent or damaged."""
+        try:
+            return self.read()
+        except NewerFormatError:
+            raise
+        except InputError:
+            return {}
+
+    def write(self, record: dict[str, Any]) -> None:
+        write_record(self.path / RECORD, record)
+
+    def hashes(self, *names: str) -> dict[str, str]:
+        return {name: sha256_of(self.path / name) for name in names}
+
+    def damaged_files(self, record: dict[str, Any], names: tuple[str, ...]) -> list[str]:
+        """Those of `names` that are not as the record describes them."""
+        recorded = record.get("files", {})
+        return [
+            name
+            for name in names
+            if not (self.path / name).is_file() or sha256_of(self.path / name) != recorded.get(name)
+        ]
+
+    def state(self, data: dict[str, str], needed: tuple[str, ...] = (*TRAINING_FILES, PREDICTIONS)) -> tuple[str, str]:
+        """Where the run stands with respect to these splits, and why. `needed` are the files to check."""
+        if is_locked(self.path):
+            return "running", ""
+        record = self.read_if_valid()
+        if not record:
+            return ("damaged", f"{RECORD} cannot be read") if (self.path / RECORD).exists() else ("pending", "")
+        if record["status"] == "failed":
+            return "failed", record.get("error", "")
+        if record["status"] != "finished":
+            return "interrupted", ""
+        if damaged := self.damaged_files(record, needed):
+            return "damaged", f"{damaged[0]} is missing or has changed"
+        return ("finished", "") if record["data"] == data else ("pending", "trained; other splits are to be scored")
+
+
+@contextmanager
+def locked(folder: Path, wait_seconds: float) -> Iterator[None]:
+    """Hold a folder against other processes. The system lets go when this one ends, however it ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=wait_seconds)
+    except Timeout:
+        raise InputError(f"{folder} is in use by another compgen process; wait for it, or use another --out") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_locked(folder: Path) -> bool:
+    if not (folder / LOCK).exists() or (folder / LOCK).is_symlink():
+        return False
+    try:
+        # Not at once: another process may only be asking the same question.
+        with FileLock(folder / LOCK).acquire(timeout=0.05, poll_interval=0.01):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a read-only copy
+        return False

@@ -1,0 +1,163 @@
+"""`plan_study`: list a study's runs and time a few steps of each, leaving its folder untouched."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from compgen.config.load import StudySource, load_study
+from compgen.config.overrides import Overrides
+from compgen.evaluation.predictor import build_model
+from compgen.execution.scheduling import largest_stack
+from compgen.store.run_spec import RunSpec
+from compgen.study.plan import make_plan
+from compgen.study.run_study import is_up_to_date, output_folder, resolve_resources
+from compgen.study.status import epochs_done
+from compgen.train_config import TrainConfig
+from compgen.training.build import trainer_class
+from compgen.training.data import training_dataset
+from compgen.training.datasets import epoch_batches
+from compgen.training.devices import controlled_torch
+from compgen.training.loss import batch_loss
+from compgen.training.stacked import StackedTrainer, stacked_step
+from generator.common.errors import InputError
+from generator.common.seeding import stable_hash
+from generator.problem import VALIDATION
+from generator.splits import SplitSet
+
+_TIMING_SECONDS = 1.5
+_TIMED_STEPS = 30
+_FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
+_VALIDATION_SHARE = 0.5  # that, and its loss
+_MATERIAL = ("split", "rows", "packs", "adds", "repeats", "also", "loss", "windows", "text", "optimizer")
+_START_SECONDS = 3  # importing torch in a worker
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    run: str
+    model: str
+    seed: int
+    state: str
+    parameters: int
+    epochs: int
+    seconds: float  # still to go, if it never stops early
+
+
+@dataclass(frozen=True)
+class Estimate:
+    runs: list[PlannedRun]
+    device: str
+    jobs: int
+
+    @property
+    def seconds(self) -> float:
+        """Wall time, with each run going to the worker that is free first."""
+        loads = [0.0] * self.jobs
+        for run in {run.run: run for run in sorted(self.runs, key=lambda run: run.seed)}.values():
+            loads[loads.index(min(loads))] += run.seconds
+        return max(loads) and max(loads) + _START_SECONDS
+
+
+@dataclass(frozen=True)
+class _Timing:
+    parameters: int
+    examples: int  # that the training material gives
+    per_example: float
+    per_row: float  # a row may be several examples, or part of a window
+
+    def seconds(self, splits: SplitSet, settings: TrainConfig, epochs: int) -> float:
+        rows = {name: splits.rows(name) for name in splits.hashes}
+        trained = settings.steps_per_epoch(self.examples) * min(settings.batch_size, self.examples)
+        scored = sum(map(splits.rows, splits.held_out))
+        scored += sum(min(count, settings.scored_rows) for count in _training_rows(splits, settings))
+        judged = epochs * _VALIDATION_SHARE * rows.get(VALIDATION, 0) + _FORWARD_SHARE * scored
+        return self.per_example * epochs * trained + self.per_row * judged
+
+
+def plan_study(
+    study: StudySource,
+    out: str | Path | None = None,
+    *,
+    overrides: Overrides = (),
+    jobs: int | None = None,
+    device: str = "auto",
+) -> Estimate:
+    """Check the study as `run_study` would, and estimate its time on this machine."""
+    loaded = load_study(study, overrides)
+    folder = output_folder(loaded, out)
+    device, jobs = resolve_resources(loaded, device, jobs)
+    timings: dict[str, _Timing] = {}
+    runs = []
+    with TemporaryDirectory() as staging, controlled_torch(torch.device(device)):
+        plan = make_plan(loaded, folder, Path(staging), lambda _: None)
+        alike = Counter(_cost_key(run, entry.dataset) for entry, run in plan.runs)
+        for entry, run in plan.runs:
+            splits = plan.datasets[entry.dataset]
+            run_folder = folder.run_folder(entry.run)
+            settings = run.recipe.train
+            cost = _cost_key(run, entry.dataset)
+            if cost not in timings:
+                together = min(alike[cost], largest_stack(len(plan.runs), jobs)) if settings.stack else 1
+                timings[cost] = _time_steps(run, splits, torch.device(device), together)
+            timing = timings[cost]
+            state = run_folder.state(run.data)[0]
+            epochs_left = 0 if "files" in run_folder.read_if_valid() else settings.epochs - epochs_done(run_folder)
+            seconds = 0.0 if is_up_to_date(run, run_folder, loaded) else timing.seconds(splits, settings, epochs_left)
+            runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, timing.parameters, settings.epochs, seconds))
+    return Estimate(runs, device, jobs)
+
+
+def _training_rows(splits: SplitSet, settings: TrainConfig) -> list[int]:
+    return [settings.rows or splits.rows(settings.split), *map(splits.rows, settings.further_splits)]
+
+
+def _cost_key(run: RunSpec, dataset: str) -> str:
+    paths = run.recipe.train.model_dump(
+        include={"batch_size", "batches", "precision", "stack", "cuda_graph", *_MATERIAL}
+    )
+    return stable_hash([run.recipe.model.identity(), run.recipe.format.identity(), paths, dataset])
+
+
+def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: int) -> _Timing:
+    settings = run.recipe.train
+
+    def step(rows: torch.Tensor) -> None:
+        first = trainers[0]
+        if settings.stack:
+            stacked_step({each: each.collate(rows) for each in trainers if isinstance(each, StackedTrainer)})
+        elif any(weight.requires_grad for weight in first.model.parameters()):
+            first.train_step(first.collate(rows))
+        else:
+            batch_loss(first.model, first.collate(rows))
+
+    try:
+        examples = training_dataset(run, splits, device)
+        trainers = [
+            trainer_class(settings)(build_model(run, device), examples, settings, run.seed) for _ in range(together)
+        ]
+        batches = epoch_batches(examples.lengths, settings, run.seed, 0)
+        for _ in range(2):  # the first steps pay for set-up
+            step(batches[0])
+        start = _clock(device)
+        rows = 0
+        for batch in batches[:_TIMED_STEPS]:
+            step(batch)
+            rows += len(batch) * together
+            if _clock(device) - start > _TIMING_SECONDS:
+                break
+    except (RuntimeError, MemoryError) as error:
+        raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
+    per_example = (_clock(device) - start) / rows
+    in_all = examples.tokens / settings.windows if settings.windows else len(examples)
+    per_row = per_example * in_all / (sum(_training_rows(splits, settings)) + settings.repeats)
+    parameters = sum(parameter.numel() for parameter in trainers[0].model.parameters())
+    return _Timing(parameters, len(examples), per_example, per_row)
+
+
+def _clock(device: torch.device) -> float:
+    torch.get_device_module(device).synchronize()
+    return time.perf_counter()

@@ -1,0 +1,190 @@
+"""`run_study`: everything from the study file to the report."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from compgen.config.load import StudySource, load_study
+from compgen.config.overrides import Overrides
+from compgen.config.schema import Study
+from compgen.execution import slurm
+from compgen.execution.job import Job
+from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, visible_cards
+from compgen.execution.progress import Reporter
+from compgen.execution.scheduling import in_stages, would_gain_from_stacking
+from compgen.metrics.diagnostic import annotators, diagnostics_for
+from compgen.report.build import Report, build_report
+from compgen.store.run_folder import LOCK, RunFolder, locked
+from compgen.store.run_spec import RunSpec, slug
+from compgen.store.study_folder import FIGURES, TABLES, Index, StudyFolder
+from compgen.study.plan import Plan, commit_plan, make_plan
+from generator.common.errors import InputError, suggest
+from generator.common.registry import is_built_in
+from generator.common.storage import remove_partial_files
+from generator.splits import STAGING_PREFIX, staging_folder
+
+_LOCK_WAIT_SECONDS = 1  # `status` holds the lock for an instant
+
+
+def run_study(
+    study: StudySource,
+    out: str | Path | None = None,
+    *,
+    overrides: Overrides = (),
+    jobs: int | None = None,
+    device: str = "auto",
+    executor: str = "local",
+    wait: bool = True,
+    quiet: bool = False,
+) -> Report:
+    """Make the data, train what is not yet trained, and write the report.
+
+    `study` is a path, a bundled name or a mapping. `overrides` maps dotted keys to values, or lists
+    "key=value" texts. A failed run does not raise: it is listed in the result's `unfinished`, as is
+    one left in Slurm's queue by `wait=False`.
+    """
+    loaded = load_study(study, overrides)
+    folder = output_folder(loaded, out)
+    reporter = Reporter(quiet)
+    device, start = _executor(executor, loaded, folder, device, jobs, reporter)
+    with _claimed(folder):
+        queued = slurm.queued_runs(folder)
+        with staging_folder(folder.path) as staging:
+            plan = make_plan(loaded, folder, staging, reporter.log)
+            index = commit_plan(plan, folder, reporter.log)
+        _mention_audit(index, reporter)
+        pending = _pending_jobs(plan, folder, device)
+        fresh = [job for job in pending if job.name not in queued]
+        finished = len({entry.run for entry in index.runs}) - len(pending)
+        in_queue = f", {len(pending) - len(fresh)} already queued" if len(fresh) < len(pending) else ""
+        place = "Slurm" if executor == "slurm" else device
+        reporter.log(f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}")
+        if executor == "local" and not finished and would_gain_from_stacking(fresh):
+            reporter.log("Many runs of a model this small are several times faster with --set train.stack=true")
+        on_slurm: list[Job] = []
+        with reporter.expect(len(pending)):
+            for stage in in_stages(pending):
+                if on_slurm and not wait:
+                    reporter.log("Runs that start from others are not queued; run this again when those have finished.")
+                    break
+                start([job for job in stage if job.name not in queued])
+                on_slurm = [job for job in stage if executor == "slurm" or job.name in queued]
+                if on_slurm and wait:
+                    reporter.log("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
+                    slurm.wait_for(on_slurm, folder, reporter)
+        report = build_report(folder.path)
+    # A run may have been unable to record why it failed.
+    states = {run: f"failed: {error}" for run, error in reporter.failures.items()}
+    states |= {job.name: "queued" for job in on_slurm if not wait and job.name in report.unfinished}
+    return replace(report, unfinished={**report.unfinished, **states})
+
+
+def _executor(
+    name: str, study: Study, folder: StudyFolder, device: str, jobs: int | None, reporter: Reporter
+) -> tuple[str, Callable[[list[Job]], None]]:
+    """The device to ask for, and the function that sets jobs going."""
+    config = study.config
+    if name == "local":
+        device, count = resolve_resources(study, device, jobs)
+        if _workers_can_import(study):
+            return device, lambda todo: run_in_workers(todo, count, visible_cards(device), config.plugins, reporter)
+        return device, lambda todo: run_in_this_process(todo, reporter)
+    if name != "slurm":
+        raise InputError(f"unknown executor {name!r}. {suggest(name, ['local', 'slurm'])}")
+    slurm.require_slurm(folder)
+    if not _workers_can_import(study):
+        raise InputError("Slurm's nodes cannot see parts defined in a script or notebook; list their file in plugins")
+    if jobs is not None:
+        raise InputError("--jobs is for the local executor; on Slurm, set slurm.parallel")
+    # What this machine has says nothing about the nodes, so the request decides.
+    usable = "cuda" if config.slurm.gpus else "cpu"
+    if device not in ("auto", "cpu", usable):
+        raise InputError(f"device {device!r} cannot be used on Slurm; for cuda, set slurm.gpus to 1")
+    device = usable if device == "auto" else device
+    _require_device(study, device)
+    return device, lambda todo: slurm.submit(todo, config.slurm, config.plugins, folder)
+
+
+def output_folder(study: Study, out: str | Path | None) -> StudyFolder:
+    folder = StudyFolder(Path("results", slug(study.config.name)) if out is None else out)
+    folder.require_ours_or_free(study.source)
+    return folder
+
+
+def resolve_resources(study: Study, device: str, jobs: int | None) -> tuple[str, int]:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {jobs}")
+    if device != "cpu":
+        from compgen.training.devices import choose_device
+
+        device = choose_device(device).type
+    _require_device(study, device)
+    return device, jobs or default_jobs(device)
+
+
+def _require_device(study: Study, device: str) -> None:
+    for arm in study.arms:
+        if device != "cuda" and (setting := arm.recipe.train.needs_cuda):
+            raise InputError(f"{setting} needs a CUDA card, but {arm.model!r} would run on {device}; remove it")
+
+
+@contextmanager
+def _claimed(folder: StudyFolder) -> Iterator[None]:
+    """Lock the folder and clear what a kill left. A study that is refused leaves no folder behind."""
+    is_new = not folder.path.exists()
+    with locked(folder.path, _LOCK_WAIT_SECONDS):
+        for leftover in folder.path.glob(f"{STAGING_PREFIX}*"):
+            shutil.rmtree(leftover)
+        for place in (folder.path, folder.path / TABLES, folder.path / FIGURES):
+            remove_partial_files(place)
+        try:
+            yield
+        finally:
+            if is_new and not folder.has_index():
+                with suppress(OSError):
+                    (folder.path / LOCK).unlink()
+                    folder.path.rmdir()
+
+
+def _mention_audit(index: Index, reporter: Reporter) -> None:
+    for dataset in index.datasets.values():
+        for warning in dataset["warnings"]:
+            reporter.log(f"Warning: {warning}")
+        serious = [finding for finding in dataset["audit"]["findings"] if finding["severity"] != "note"]
+        if kinds := dict.fromkeys(finding["kind"].replace("_", " ") for finding in serious):
+            reporter.log(f"The data audit found: {', '.join(kinds)}. The report has the details.")
+
+
+def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
+    jobs = {}
+    track = [str(name) for name in plan.study.config.track]
+    diagnostics = [diagnostic.resolved() for diagnostic in plan.study.diagnostics]
+    # Seed by seed, so that a study stopped early can already compare its models.
+    seeds = list(dict.fromkeys(run.seed for _, run in plan.runs))
+    for entry, run in sorted(plan.runs, key=lambda pair: seeds.index(pair[1].seed)):
+        run_folder = folder.run_folder(entry.run)
+        if not is_up_to_date(run, run_folder, plan.study):
+            data_folder = (folder.path / entry.dataset).resolve()
+            jobs[entry.run] = Job(
+                run.record(), str(run_folder.path.resolve()), str(data_folder), device, track, diagnostics
+            )
+    return list(jobs.values())
+
+
+def is_up_to_date(run: RunSpec, folder: RunFolder, study: Study) -> bool:
+    """Whether a run is finished, and its predictions have the columns that the study's diagnostics add."""
+    if folder.state(run.data)[0] != "finished":
+        return False
+    wanted = annotators(diagnostics_for(run.recipe.resolved(), study.diagnostics))
+    stored = folder.read().get("annotated_by", {})
+    return all(stored.get(name) == identity for name, identity in wanted.items())
+
+
+def _workers_can_import(study: Study) -> bool:
+    parts = [part for arm in study.arms for part in arm.recipe.user_parts()]
+    parts += [part for arm in study.arms for part in diagnostics_for(arm.recipe.resolved(), study.diagnostics)]
+    parts += [arm.task for arm in study.arms if arm.recipe.train.fresh]
+    own = [type(part) for part in parts if not is_built_in(type(part))]
+    return not own or (bool(study.config.plugins) and all(part.__module__ != "__main__" for part in own))

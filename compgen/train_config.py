@@ -1,0 +1,132 @@
+"""The `train:` section of a study."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from generator.common.settings import Count, Natural, Settings
+from generator.problem import TRAIN
+
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+class TrainConfig(Settings):
+    epochs: Natural = Field(default=30, description="epochs to train for; 0 only scores the model")
+    epoch_steps: Count | None = Field(
+        default=None, description="steps in an epoch; null is one pass over the training examples"
+    )
+    batch_size: Count = Field(default=64, description="examples in each step")
+    batches: Literal["shuffled", "by-length"] = Field(
+        default="shuffled", description="shuffled, or by-length to batch rows of like length (faster)"
+    )
+    optimizer: Literal["adamw", "muon"] = Field(default="adamw", description="adamw or muon")
+    lr: Annotated[float, Field(gt=0)] = Field(default=1e-3, description="peak learning rate")
+    min_lr: Annotated[float, Field(ge=0)] = Field(default=0.0, description="learning rate at the end of the decay")
+    warmup_steps: Natural = Field(default=100, description="steps over which the learning rate rises linearly to lr")
+    schedule: Literal["cosine", "linear"] = Field(default="cosine", description="shape of the decay: cosine or linear")
+    hold: Annotated[float, Field(ge=0, lt=1)] = Field(
+        default=0.0, description="after warm-up, stay at lr for this fraction of the remaining steps"
+    )
+    horizon: Count | None = Field(default=None, description="the epoch at which the decay ends; null is epochs")
+    betas: tuple[Beta, Beta] = Field(default=(0.9, 0.999), description="AdamW's two moment decay rates")
+    weight_decay: Annotated[float, Field(ge=0)] = Field(default=0.0, description="decoupled weight decay")
+    decay_on: Literal["all", "matrices"] = Field(
+        default="all", description="apply weight decay to all weights, or only to matrices"
+    )
+    clip: Annotated[float, Field(gt=0)] | None = Field(
+        default=None, description="largest gradient norm; null is no clipping"
+    )
+    patience: Count | None = Field(default=None, description="stop after this many epochs with no better val accuracy")
+    select: Literal["best", "last"] = Field(
+        default="best", description="score the weights that were best on val, or the last"
+    )
+    start_from: str | None = Field(
+        default=None, description="start from the trained weights of another model of this study"
+    )
+    split: str = Field(default=TRAIN, description="the split to train on: train or train_NAME")
+    rows: Count | None = Field(default=None, description="train on only the first so many rows; null is all")
+    packs: list[str] = Field(default_factory=list, description="further splits to train on, named train_NAME")
+    adds: str | None = Field(
+        default=None, description="an extra training split whose effect you want to measure against a control"
+    )
+    repeats: Natural = Field(default=0, description="extra rows repeated from the training data, as that control gets")
+    also: dict[str, Count] = Field(
+        default_factory=dict, description="also show this many rows in other formats, as in {detailed: 3000}"
+    )
+    fresh: bool = Field(default=False, description="draw new training rows for each epoch")
+    loss: Literal["answer", "all"] = Field(
+        default="answer", description="compute the loss on the answer, or on all tokens"
+    )
+    windows: Count | None = Field(
+        default=None, description="join the examples into one text and train on windows of this many tokens"
+    )
+    text: bool = Field(default=False, description="also train on the task's ordinary text")
+    scored_rows: Count = Field(default=10_000, description="training rows that are scored at the end")
+    watched_rows: Natural = Field(
+        default=100, description="rows of each held-out split that are scored during training, for the report alone"
+    )
+    precision: Literal["fp32", "tf32", "bf16"] = Field(default="fp32", description="fp32, tf32 or bf16")
+    stack: bool = Field(default=False, description="train the runs of a tiny model together, in one pass")
+    cuda_graph: bool = Field(default=False, description="replay each step as a CUDA graph")
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        if self.min_lr > self.lr:
+            raise ValueError(f"min_lr ({self.min_lr:g}) is above lr ({self.lr:g}); lower it")
+        return self
+
+    @model_validator(mode="after")
+    def _check_paths(self) -> Self:
+        if self.stack and self.cuda_graph:
+            raise ValueError("stack and cuda_graph cannot be combined; keep one of them")
+        if self.stack and (self.optimizer != "adamw" or self.decay_on != "all"):
+            raise ValueError("a stack treats all weights alike, so it cannot have muon or `decay_on: matrices`")
+        if self.fresh and (self.stack or self.cuda_graph):
+            raise ValueError("fresh rows change in length, which stack and cuda_graph cannot follow; keep one of them")
+        return self
+
+    @model_validator(mode="after")
+    def _check_material(self) -> Self:
+        if self.fresh and (self.is_running_text or self.also or self.rows or self.split != TRAIN):
+            raise ValueError("fresh cannot be combined with split, rows, also, windows or `loss: all`")
+        if self.fresh and (self.further_splits or self.repeats):
+            raise ValueError("fresh cannot be combined with packs, adds or repeats")
+        if TRAIN in self.further_splits:
+            raise ValueError(f"packs and adds name further splits; give {TRAIN!r} as `split`")
+        if len({self.split, *self.further_splits}) <= len(self.further_splits):
+            raise ValueError("split, packs and adds name a split twice; name each once")
+        if self.adds and self.repeats:
+            raise ValueError("repeats is what the control of `adds` is given; keep one of them")
+        if self.windows and not self.epoch_steps:
+            raise ValueError("windows overlap, so a pass over them is no epoch; give epoch_steps")
+        if self.text and not self.windows:
+            raise ValueError("text is trained on as part of a stream; give windows")
+        return self
+
+    @property
+    def further_splits(self) -> list[str]:
+        return [*self.packs, self.adds] if self.adds else self.packs
+
+    @property
+    def is_running_text(self) -> bool:
+        """Whether prompts are predicted or cut, which only a causal model can be trained on."""
+        return self.loss == "all" or bool(self.windows)
+
+    @property
+    def needs_cuda(self) -> str | None:
+        """The setting that asks for it, if any."""
+        return "train.cuda_graph" if self.cuda_graph else "train.precision: tf32" if self.precision == "tf32" else None
+
+    def steps_per_epoch(self, rows: int) -> int:
+        return self.epoch_steps or math.ceil(rows / self.batch_size)
+
+    def lr_at(self, step: int, steps_per_epoch: int) -> float:
+        """The learning rate of a 0-based step: a linear rise, a fall, then `min_lr`."""
+        if step < self.warmup_steps:
+            return self.lr * (step + 1) / self.warmup_steps
+        span = (self.horizon or self.epochs) * steps_per_epoch - self.warmup_steps
+        progress = min((step - self.warmup_steps) / span, 1.0) if span > 0 else 1.0
+        progress = max(progress - self.hold, 0.0) / (1 - self.hold)
+        left = 1 - progress if self.schedule == "linear" else (1 + math.cos(math.pi * progress)) / 2
+        return self.min_lr + (self.lr - self.min_lr) * left

@@ -1,0 +1,65 @@
+"""From a run's training rows to its dataset, and to new rows for each epoch with `train.fresh`."""
+
+from itertools import cycle, islice
+from random import Random
+
+import torch
+
+from compgen.store.run_spec import RunSpec
+from compgen.training.datasets import LMDataset, PackedLMDataset, Seq2SeqDataset, TokenDataset
+from compgen.training.row_check import RowCheck
+from compgen.training.rows import all_training_rows, further_forms, passages
+from generator.common.seeding import derive_seed
+from generator.problem import Problem
+from generator.splits import SplitSet
+from generator.tasks import TASKS
+
+
+def training_dataset(run: RunSpec, splits: SplitSet, device: torch.device) -> TokenDataset:
+    train = run.recipe.train
+    vocabulary = run.vocabulary
+    rows = all_training_rows(splits, train, run.seed)
+    forms = [(run.recipe.format, rows), *further_forms(rows, train)]
+    pairs = [pair for form, problems in forms for pair in form.examples(problems)]
+    if train.loss == "answer" and not train.windows:
+        return Seq2SeqDataset(pairs, vocabulary, device, run.recipe.format.uses_eos)
+    pieces = [vocabulary.sequence(prompt, target) for prompt, target in pairs]
+    if not train.windows:
+        return LMDataset(pieces, device)
+    if train.loss == "all":
+        pieces = [(ids, 0) for ids, _ in pieces]
+    if train.text:
+        pieces += [(vocabulary.encode(passage), 0) for passage in passages(splits)]
+    Random(derive_seed(run.seed, "stream")).shuffle(pieces)
+    return PackedLMDataset(pieces, train.windows, device)
+
+
+class EpochResampler:
+    """An epoch's rows depend on the run's seed and the epoch alone, so a resumed run draws the same ones."""
+
+    def __init__(self, run: RunSpec, splits: SplitSet, stored: TokenDataset) -> None:
+        assert run.fresh_from
+        self.run = run
+        self.stored = stored
+        self.task = TASKS.parse(run.fresh_from["settings"])
+        self.held_out = {problem.input for name in splits.held_out for problem in splits.problems(name)}
+
+    def problems(self, epoch: int) -> list[Problem]:
+        seed = derive_seed(self.run.seed, "fresh", epoch)
+        drawn = self.task.fresh_problems(seed, set(self.held_out))
+        problems = [problem for problem in drawn if problem.input not in self.held_out]
+        Random(seed).shuffle(problems)  # if some must be left over, it is not the last bucket's
+        return problems
+
+    def __call__(self, epoch: int) -> TokenDataset:
+        """As many examples as the stored split gives, so that every epoch has the same number of steps."""
+        if not epoch:
+            return self.stored
+        recipe = self.run.recipe
+        vocabulary = self.run.vocabulary
+        problems = self.problems(epoch)
+        row_check = RowCheck(recipe, vocabulary)
+        row_check.add(problems, f"the fresh rows of epoch {epoch + 1}")
+        row_check.require_fit(recipe)
+        pairs = list(islice(cycle(recipe.format.examples(problems)), len(self.stored)))
+        return Seq2SeqDataset(pairs, vocabulary, self.stored.device, recipe.format.uses_eos)

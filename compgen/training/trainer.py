@@ -1,0 +1,257 @@
+"""The training loop. It can stop between any two steps, and resume to the same weights."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from compgen.nn.base import SequenceModel
+from compgen.nn.batch import Batch
+from compgen.store.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
+from compgen.train_config import TrainConfig
+from compgen.training.datasets import TokenDataset, epoch_batches
+from compgen.training.devices import allowing_tf32, random_state, set_random_state
+from compgen.training.loss import training_loss
+from compgen.training.optimizer import Optimizer
+from generator.common.seeding import derive_seed
+
+SAVE_INTERVAL_SECONDS = 60
+# An epoch ends in a checkpoint unless that would take more than this share of the run's time.
+SAVING_SHARE = 0.05
+
+
+class Diverged(Exception):
+    """The loss or the weights have blown up."""
+
+
+class Interrupted(Exception):
+    """A stop was asked for, and everything needed to resume has been saved."""
+
+
+@dataclass
+class TrainState:
+    """How far training has come."""
+
+    step: int = 0
+    seconds: float = 0.0
+    best_epoch: int = 0
+    history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
+
+
+class Callbacks:
+    """What a trainer asks of the code around it. These defaults train without validation or logging."""
+
+    def should_stop(self) -> bool:
+        return False
+
+    def validate(self, trainer: "Trainer") -> dict[str, float]:
+        """Return further columns for the epoch's row of the history. Only `val_accuracy` chooses weights."""
+        return {}
+
+    def on_step(self, trainer: "Trainer") -> None:
+        pass
+
+    def on_epoch(self, trainer: "Trainer") -> None:
+        pass
+
+
+class Trainer:
+    """Trains one model.
+
+    Args:
+        model: on the same device as `dataset`.
+        dataset: the training examples.
+        config: the study's `train:` settings.
+        seed: decides the order of the examples, and dropout.
+        checkpoint: the file that training saves itself to. None saves nothing.
+        callbacks: validation, logging and requests to stop.
+        resample: gives each epoch, counted from 0, a dataset of its own of the same size.
+    """
+
+    def __init__(
+        self,
+        model: SequenceModel,
+        dataset: TokenDataset,
+        config: TrainConfig,
+        seed: int,
+        checkpoint: Path | None = None,
+        callbacks: Callbacks | None = None,
+        resample: Callable[[int], TokenDataset] | None = None,
+    ) -> None:
+        self.model = model
+        self.dataset = dataset
+        self.config = config
+        self.seed = seed
+        self.checkpoint = checkpoint
+        self.callbacks = callbacks or Callbacks()
+        self.resample = resample
+        self.device = dataset.device
+        self.steps_per_epoch = config.steps_per_epoch(len(dataset))
+        self.weights = self.trainable_weights()
+        self.optimizer = Optimizer(model, self.weights, config)
+        self.state = TrainState()
+        self.best_weights: dict[str, Tensor] = {}
+        self.time_share = 1.0  # of the wall time; less for a run that trains in a stack with others
+        self._batches: deque[Tensor] = deque()  # the rows of the epoch's remaining batches
+        self._epoch_rows = 0
+        self._epoch_sums = torch.zeros(3, device=self.device)  # on the device, so that no step waits to report its loss
+        self._ticked_at = self._saved_at = time.monotonic()
+        self._saved_seconds = self._saving_seconds = 0.0
+        torch.manual_seed(derive_seed(seed, "dropout"))
+
+    def fit(self) -> None:
+        """Train until the last epoch, or until patience runs out. Raises Interrupted or Diverged."""
+        self.start_clock()
+        while not self.done:
+            self.save_or_stop()
+            self.train_step(self.next_batch())
+            self.after_step()
+
+    def train_step(self, batch: Batch) -> None:
+        """Take one optimizer step: the forward pass, the backward pass and the update."""
+        self.optimizer.zero_grad()
+        with self.matmul_precision():
+            with self.autocast():
+                loss, sums = training_loss(self.model, batch)
+            loss.backward()
+        self.apply_gradients(sums)
+
+    def apply_gradients(self, sums: Tensor) -> None:
+        """Clip the gradients and update the weights. `sums` [3] are the batch's loss, tokens and right rows."""
+        if self.config.clip:
+            nn.utils.clip_grad_norm_(self.weights, self.config.clip, foreach=True)
+        self.optimizer.step(self.config.lr_at(self.state.step, self.steps_per_epoch))
+        self._epoch_sums += sums
+        self.state.step += 1
+
+    def next_batch(self) -> Batch:
+        if not self._batches:
+            self._begin_epoch()
+        return self.collate(self._batches.popleft())
+
+    def after_step(self) -> None:
+        self.callbacks.on_step(self)
+        if not self._batches:
+            self._end_epoch()
+
+    def save_or_stop(self) -> None:
+        """Save a checkpoint if one is due. If a stop was asked for, save and raise Interrupted."""
+        self._tick()
+        stopping = self.callbacks.should_stop()
+        # A model so large that saving it would fill the time is saved less often.
+        interval = max(SAVE_INTERVAL_SECONDS, self._saving_seconds / SAVING_SHARE)
+        if stopping or time.monotonic() - self._saved_at > interval:
+            self.save()
+        if stopping:
+            raise Interrupted
+
+    @property
+    def done(self) -> bool:
+        epochs = len(self.state.history)
+        patience = self.config.patience or math.inf
+        return epochs >= self.config.epochs or epochs - self.state.best_epoch >= patience
+
+    def trainable_weights(self) -> list[nn.Parameter]:
+        return list(self.model.parameters())
+
+    def collate(self, rows: Tensor) -> Batch:
+        """Turn row numbers [B] into padded tensors."""
+        return self.dataset.batch(rows)
+
+    def matmul_precision(self) -> AbstractContextManager[None]:
+        return allowing_tf32(True) if self.config.precision == "tf32" else nullcontext()
+
+    def autocast(self) -> torch.autocast:
+        # A cached cast would be frozen into a CUDA graph.
+        return torch.autocast(self.device.type, torch.bfloat16, self.config.precision == "bf16", cache_enabled=False)
+
+    def start_clock(self) -> None:
+        """Count training time from now on."""
+        self._ticked_at = time.monotonic()
+
+    def save(self) -> None:
+        self._require_finite()
+        if self.checkpoint is None:
+            return
+        began = time.monotonic()
+        tensors = {
+            "epoch_sums": self._epoch_sums,
+            **with_prefix("model", self.model.state_dict()),
+            **with_prefix("best", self.best_weights),
+            **with_prefix("random", random_state(self.device)),
+            **with_prefix("optimizer", self.optimizer.state),
+        }
+        save_tensors(self.checkpoint, tensors, asdict(self.state))
+        self._saved_at = time.monotonic()
+        self._saved_seconds = self.state.seconds
+        self._saving_seconds = self._saved_at - began
+
+    def restore(self, path: Path) -> None:
+        tensors, state = load_tensors(path)
+        self.state = TrainState(**state)
+        self.model.load_state_dict(under_prefix("model", tensors))
+        self.best_weights = under_prefix("best", tensors)
+        self._epoch_sums = tensors["epoch_sums"].to(self.device)
+        self.optimizer.load(under_prefix("optimizer", tensors))
+        set_random_state(under_prefix("random", tensors), self.device)
+
+    def _begin_epoch(self) -> None:
+        epoch = len(self.state.history)
+        if self.resample:
+            self.dataset = self.resample(epoch)
+        batches = epoch_batches(self.dataset.lengths, self.config, self.seed, epoch)
+        self._epoch_rows = sum(map(len, batches))
+        steps_done = self.state.step - epoch * self.steps_per_epoch  # by a run that is resumed
+        self._batches = deque(batches[steps_done:])
+        self.model.train()
+
+    def _end_epoch(self) -> None:
+        state = self.state
+        self._require_finite()
+        validation = self.callbacks.validate(self)
+        if not math.isfinite(validation.get("val_loss", 0.0)):
+            raise Diverged(f"the validation loss is not finite after step {state.step}; lower train.lr")
+        self._tick()
+        loss, tokens, right = self._epoch_sums.tolist()
+        self._epoch_sums.zero_()
+        state.history.append(
+            {
+                "epoch": len(state.history) + 1,
+                "step": state.step,
+                "seconds": round(state.seconds, 3),
+                "lr": self.config.lr_at(state.step - 1, self.steps_per_epoch),
+                "train_loss": loss / tokens,
+                # A language model also predicts its prompts, which no model can get right.
+                "train_accuracy": None if self.config.is_running_text else right / self._epoch_rows,
+                **validation,
+            }
+        )
+        if self._is_best(validation):
+            state.best_epoch = len(state.history)
+            self.best_weights = {name: weight.clone() for name, weight in self.model.state_dict().items()}
+        if self._saving_seconds <= SAVING_SHARE * (state.seconds - self._saved_seconds):
+            self.save()
+        self.callbacks.on_epoch(self)
+
+    def _is_best(self, validation: dict[str, float]) -> bool:
+        if not self.state.best_epoch or "val_accuracy" not in validation:
+            return True
+        return validation["val_accuracy"] > self.state.history[self.state.best_epoch - 1]["val_accuracy"]
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        self.state.seconds += (now - self._ticked_at) * self.time_share
+        self._ticked_at = now
+
+    def _require_finite(self) -> None:
+        if not torch.stack([tensor.isfinite().all() for tensor in (self._epoch_sums, *self.weights)]).all():
+            raise Diverged(
+                f"the loss or weights are not finite by step {self.state.step}; lower train.lr or set train.clip"
+            )

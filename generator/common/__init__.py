@@ -1,0 +1,1 @@
+"""What both packages share: errors, settings, registries, seeding and stored files."""

@@ -1,0 +1,60 @@
+"""Every bundled study, shrunk, from its data to its report."""
+
+import pytest
+
+import compgen
+from compgen.config.load import load_study
+from compgen.execution.local import run_in_this_process
+
+ROWS = 12
+SIZES = {"width": 8, "heads": 2, "layers": 1, "feedforward": 8, "hidden": 8, "embedding": 8, "steps": 1}
+
+
+def shrunk_training(train):
+    limits = {"epochs": 1, "epoch_steps": 1, "batch_size": 2, "rows": ROWS, "scored_rows": 2, "watched_rows": 1}
+    changes = {key: min(train[key], limit) for key, limit in limits.items() if train.get(key)}
+    return {**train, **changes, **({"also": dict.fromkeys(train["also"], 2)} if train.get("also") else {})}
+
+
+def shrunk(name, pretrained):
+    """The first point of its sweep, with few rows, tiny models and one step each."""
+    study = load_study(name)
+    task = study.tasks[0].resolved()
+    models = {}
+    for arm in study.arms:
+        if arm.model not in models:
+            recipe = arm.recipe.resolved()
+            model = recipe.pop("model")
+            train = shrunk_training({**recipe["train"], "epoch_steps": 1})
+            model |= {key: size for key, size in SIZES.items() if key in model}
+            model |= {"abstractions": min(model["abstractions"], 2)} if "abstractions" in model else {}
+            model |= {"model": str(pretrained)} if "model" in model else {}
+            models[arm.model] = {**model, **recipe, "train": train}
+    for split, buckets in task.get("splits", {}).items():
+        for bucket in buckets:
+            # A stream must fill a window.
+            bucket["count"] = min(bucket["count"], 300 if split.startswith("train") else 3)
+    for model in models.values():
+        model["train"]["rows"] = None if model["train"]["windows"] else model["train"]["rows"]
+    if task["task"] == "published":
+        task = {
+            "task": "expressions",
+            "splits": {split: {"ops": 3, "count": ROWS} for split in ("train", "val", "test")},
+        }
+    if any(model.get("abstractions") for model in models.values()):
+        task["evaluation"] = False  # trying every swap on those splits takes minutes
+    task |= {"published": []} if "published" in task else {}
+    task |= {"suite_rows": 3, "pack_rows": 3, "draws": 1} if task["task"] == "ladder" else {}
+    return {"data": task, "models": models, "diagnostics": study.config.diagnostics, "seeds": [0]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [study.name for study in compgen.list_studies()])
+def test_a_bundled_study_runs(name, tiny_pretrained, blank_figures, monkeypatch):
+    # Starting workers would take longer than the runs.
+    monkeypatch.setattr(
+        "compgen.study.run_study.run_in_workers", lambda jobs, *rest: run_in_this_process(jobs, rest[-1])
+    )
+    study = shrunk(name, tiny_pretrained("gpt2"))
+    report = compgen.run_study(study, "out", device="cpu", quiet=True)
+    assert not report.unfinished and set(report.results["model"]) >= set(study["models"])

@@ -1,0 +1,110 @@
+"""Hugging Face models, against what their own library computes."""
+
+import pytest
+import torch
+from helpers import read_jsonl, run_folder
+from small_models import assert_each_row_decodes_alone_to
+
+import compgen
+from compgen.models.architecture import MODELS
+from compgen.training.datasets import Seq2SeqDataset
+from compgen.vocabulary import END, SPECIALS
+from generator.common.errors import InputError
+
+pytestmark = pytest.mark.slow
+DISTILLED = {"arch": "pretrained", "model": "distilbert/distilgpt2"}
+DATA = {"task": "digits", "digits": 1, "splits": {"train": {"count": 8}, "test": {"count": 4}}}
+
+
+@pytest.fixture(scope="module")
+def transformers():
+    return pytest.importorskip("transformers")
+
+
+def test_logits_are_the_librarys_own_whatever_the_batch(transformers):
+    settings = MODELS.parse(DISTILLED)
+    vocabulary = settings.own_vocabulary("=")
+    model = settings.build_for(vocabulary).eval()
+    pairs = [("86+957", "1043"), ("1 + 22 + 333", "356 in all"), ("7", "7")]
+    examples = Seq2SeqDataset(pairs, vocabulary, torch.device("cpu"))
+    with torch.no_grad():
+        ours = model(*examples.batch(torch.arange(3))[:2])
+        for row, (prompt, target) in enumerate(pairs):
+            asked, answer = (vocabulary.tokenizer.encode(text) for text in (prompt + "=", target))
+            theirs = model.network(torch.tensor([asked + answer])).logits[0, len(asked) - 1 :].log_softmax(dim=-1)
+            own = ours[row, : len(theirs)].log_softmax(dim=-1)
+            torch.testing.assert_close(own[:, SPECIALS:-1], theirs[:, :-1], atol=1e-3, rtol=0)
+            torch.testing.assert_close(own[:, END], theirs[:, -1], atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_cached_decoding_is_the_one_pass(family, tiny_pretrained):
+    settings = MODELS.parse({"arch": "pretrained", "model": str(tiny_pretrained(family))})
+    vocabulary = settings.own_vocabulary("")
+    model = settings.build_for(vocabulary).eval()
+    examples = Seq2SeqDataset([("1", "23"), ("456", "7")], vocabulary, "cpu")
+    assert_each_row_decodes_alone_to(model(*examples.batch(torch.arange(2))[:2]), model, examples)
+
+
+def test_prompting_alone_gives_the_librarys_greedy_line(transformers):
+    study = {"data": DATA, "models": {"m": DISTILLED}, "decoder": {"shots": 3}, "train": {"epochs": 0}, "seeds": [0]}
+    compgen.run_study(study, "out", device="cpu", quiet=True)
+    run = compgen.load_run("out")
+    row = read_jsonl(run_folder("out", "m") / "predictions.jsonl")[-1]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(DISTILLED["model"])
+    asked = tokenizer(f"{run.record['preamble']}{row['input']}=", return_tensors="pt")
+    written = run.model.network.generate(**asked, max_new_tokens=8, do_sample=False)[0, asked.input_ids.shape[1] :]
+    assert row["output"] == row["prediction"] == tokenizer.decode(written).partition("\n")[0]
+
+
+def test_a_folder_is_fine_tuned_and_a_change_to_it_is_noticed(tiny_pretrained, tmp_path):
+    folder = tiny_pretrained("gpt2", tmp_path / "model")
+    study = {
+        "data": DATA,
+        "models": {"m": {"arch": "pretrained", "model": "./model", "format": "wrapped"}},
+        "train": {"epochs": 250, "optimizer": "muon", "lr": 2e-2, "loss": "all", "select": "last"},
+        "seeds": [0],
+    }
+    assert compgen.run_study(study, "out", device="cpu", quiet=True).summary["accuracy"].iloc[0] == 1
+    (folder / "notes.txt").write_text("changed")
+    with pytest.raises(InputError, match="has changed"):
+        compgen.load_run("out")
+
+
+def test_what_is_no_causal_model_is_refused(transformers):
+    transformers.T5Config().save_pretrained("t5")
+    for name in ("./t5", "./gone"):
+        with pytest.raises(InputError, match="cannot be opened"):
+            compgen.plan_study(
+                {"data": DATA, "models": {"m": {"arch": "pretrained", "model": name}}, "train": {"epochs": 0}}
+            )
+
+
+def test_nanogpt_is_gpt2_without_biases(transformers):
+    ours = MODELS.parse({"arch": "nanogpt", "width": 16, "heads": 2, "layers": 2}).build(20).eval()
+    config = transformers.GPT2Config(vocab_size=20, n_positions=256, n_embd=16, n_head=2, n_layer=2)
+    theirs = transformers.GPT2LMHeadModel(config).eval()
+    tokens = torch.randint(1, 20, (3, 9))
+    stack = ours.stack
+    body = theirs.transformer
+    with torch.no_grad():
+        for weight in ours.parameters():
+            weight.normal_(std=0.5)
+        copies = [
+            (body.wte, stack.embedding.weight),
+            (body.wpe, stack.positions.weight),
+            (body.ln_f, stack.norm.weight),
+        ]
+        for block, layer in zip(body.h, stack.layers, strict=True):
+            attention = layer.self_attention
+            copies += [
+                (block.ln_1, layer.around_self.norm.weight),
+                (block.attn.c_attn, torch.cat([attention.query.weight, attention.key_value.weight]).T),
+                (block.attn.c_proj, attention.output.weight.T),
+                (block.ln_2, layer.around_feedforward.norm.weight),
+                (block.mlp.c_fc, layer.expand.weight.T),
+                (block.mlp.c_proj, layer.contract.weight.T),
+            ]
+        for module, weight in copies:
+            module.weight.copy_(weight)
+        torch.testing.assert_close(ours(tokens[:, :0], tokens), theirs(tokens).logits, atol=1e-5, rtol=0)

@@ -1,0 +1,160 @@
+"""Comparisons, declared figures and several folders; and the page itself, in a real browser."""
+
+import csv
+import json
+import shlex
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from helpers import assert_refused, cli, read_jsonl, run_folder, write
+from matplotlib.image import imread
+from scipy import stats
+
+import compgen
+from compgen.report.html.text import _lead
+from generator.common.errors import InputError
+
+MARKUP = "<i>$a_b%</i></script>"
+
+
+def redeclare(folder, **study):
+    index = json.loads((folder / "index.json").read_text())
+    write(folder / "index.json", json.dumps({**index, "study": {**index["study"], **study}}))
+    return compgen.build_report(folder)
+
+
+def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_figures):
+    changes = {"models.transformer": None, "train.epochs": 1, "train.lr": 1e-5, "data.splits.ood.0.count": 9}
+    other = compgen.run_study("smoke", "other", overrides=changes, device="cpu", quiet=True)
+    report = compgen.compare_studies([smoke.folder, other.folder], "both")
+    assert list(report.summary["model"].unique()) == ["out/lstm", "out/transformer", "other/lstm"]
+    assert "the rows of ood are not the same" in report.text
+    assert "On ood, the models were scored on different rows" in report.html.read_text()
+    (pair,) = report.tables["comparisons"].query("model == 'out/lstm' and against == 'other/lstm'").itertuples()
+    ours, theirs = (
+        {
+            row["input"]
+            for row in read_jsonl(run_folder(out, "lstm") / "predictions.jsonl")
+            if row["correct"] and row["split"] == "test"
+        }
+        for out in (smoke.folder, other.folder)
+    )
+    assert pair.discordant == [[len(ours - theirs), len(theirs - ours)]] and ours != theirs
+    assert pair.p == pytest.approx(stats.binomtest(len(ours - theirs), len(ours ^ theirs)).pvalue)
+    assert pair.p_corrected == pytest.approx(min(1, 4 * pair.p))
+    assert_refused(cli("report", smoke.folder, "other"), "--out")
+    with pytest.raises(InputError, match="a study's own folder"):
+        compgen.compare_studies([smoke.folder, "other"], "other")
+    write("mine/results.csv", "mine")
+    with pytest.raises(InputError, match="would overwrite"):
+        compgen.compare_studies([smoke.folder, "other"], "mine")
+
+
+def test_declared_figures(smoke_copy, monkeypatch):
+    monkeypatch.setattr("compgen.report.build.build_charts", lambda *_: ())
+    figures = {
+        "mine": {"x": "operator", "panels": "split", "width": 5, "formats": ["svg", "png"], "x_label": MARKUP},
+        "loss": {"x": "epoch", "y": "val_loss", "where": {"model": "lstm"}, "hue": None},
+        "mixed": {"x": "operator"},
+        "typo": {"x": "opps"},
+    }
+    write(smoke_copy / "figures/notes.csv", "the user's")
+    report = redeclare(smoke_copy, figures=figures)
+    assert imread(smoke_copy / "figures/mine.png").shape[1] == 1500 and (smoke_copy / "figures/mine.svg").exists()
+    with (smoke_copy / "figures/mine.csv").open() as file:
+        marks = {
+            (row["model"], row["split"], row["operator"].lstrip("'")): float(row["mean"])
+            for row in csv.DictReader(file)
+        }
+    expected = report.results.query("slice == 'operator' and split in ('test', 'ood')")
+    assert marks == expected.set_index(["model", "split", "value"])["accuracy"].to_dict()
+    assert len((smoke_copy / "figures/loss.csv").read_text().splitlines()) == 11
+    assert "would mix several values of split" in report.text and "Did you mean 'ops'" in report.text
+    redeclare(smoke_copy, figures={})
+    assert not (smoke_copy / "figures/mine.svg").exists() and (smoke_copy / "figures/notes.csv").exists()
+    assert list(smoke_copy.glob("previous/*/figures/mine.svg"))
+
+
+def test_watching_held_out_rows_changes_no_weight(smoke, blank_figures):
+    blind = compgen.run_study(
+        "smoke", "blind", overrides={"train.watched_rows": 0, "models.lstm": None}, device="cpu", quiet=True
+    )
+    weights = [(run_folder(out.folder, "transformer") / "best.safetensors").read_bytes() for out in (smoke, blind)]
+    assert weights[0] == weights[1] and set(smoke.tables["held_out_over_training"]["split"]) == {"test", "ood"}
+
+
+def test_a_changed_split_loses_its_curve(smoke_copy, blank_figures):
+    report = compgen.run_study("smoke", smoke_copy, overrides={"data.splits.ood.0.ops": 4}, device="cpu", quiet=True)
+    assert set(report.tables["held_out_over_training"]["split"]) == {"test"}
+
+
+def test_a_tie_is_no_lead():
+    best = SimpleNamespace(model="a", accuracy=0.9)
+    second = SimpleNamespace(model="b", accuracy=0.9)
+    assert _lead(best, second, SimpleNamespace(p_corrected=1.0), 1) == " It is level with b."
+
+
+@pytest.mark.slow
+def test_every_run_counts_where_the_seeds_differ(blank_figures):
+    changes = {"models.transformer": None, "models.more": {"arch": "lstm", "hidden": 8, "seeds": [0, 5]}, "seeds": [0]}
+    report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", jobs=1, quiet=True)
+    means = report.summary.query("slice == 'all'").set_index(["model", "split"])["accuracy"]
+    gaps = report.tables["comparisons"]
+    assert list(gaps["difference"]) == pytest.approx(
+        [means[row.model, row.split] - means[row.against, row.split] for row in gaps.itertuples()]
+    )
+
+
+def test_the_methods_paragraph_and_the_command_that_repeats_it(smoke):
+    page = smoke.html.read_text()
+    assert "AdamW for 10 epochs in batches of 32, at a peak rate of 0.02" in page and "train (256)" in page
+    (command,) = [
+        line
+        for line in page.replace("<pre>", "\n").replace("</pre>", "\n").splitlines()
+        if line.startswith("python -m")
+    ]
+    study = smoke.folder / shlex.split(command)[4]
+    assert {run.run for run in compgen.plan_study(study, "again", device="cpu").runs} == set(smoke.results["run"])
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_in_a_browser(width, smoke, blank_figures):
+    playwright = pytest.importorskip("playwright.sync_api")
+    rows = [f"((1 + {number}) * -2),{-2 - 2 * number},{MARKUP if number % 2 else '=1'}" for number in range(8)]
+    write("odd.csv", "\n".join(["input,output,group", *rows, *(f"{MARKUP}{number},1,x" for number in range(8))]))
+    splits = {name: str(smoke.folder / f"data/{name}.jsonl") for name in ("train", "val", "test")}
+    changes = {"data": {"task": "files", "splits": {**splits, "odd": "odd.csv"}}, "format.extra_characters": MARKUP}
+    changes |= {"name": MARKUP, "models": {MARKUP: {"arch": "lstm", "hidden": 8}}}
+    report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", quiet=True)
+    test = [row for row in read_jsonl(next(Path("out").glob("runs/*/predictions.jsonl"))) if row["split"] == "test"]
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        troubles = []
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or troubles.append(request.url))
+        page.goto(report.html.resolve().as_uri())
+
+        def shown():
+            return page.locator("#browse-rows td:first-child").all_text_contents()
+
+        page.click("#browse-more")
+        assert shown() == [row["input"] for row in test]
+        page.select_option("#browse-verdict", label="right")
+        assert shown() == [row["input"] for row in test if row["correct"]]
+        page.select_option("#browse-verdict", label="wrong")
+        page.select_option("#browse-slice", label="operator: *")
+        assert shown() == [row["input"] for row in test if not row["correct"] and "*" in row["input"]] != []
+        page.select_option("#browse-verdict", label="all")
+        page.select_option("#browse-split", label="odd")
+        page.select_option("#browse-slice", label="all")
+        assert shown()[-1] == f"{MARKUP}7"
+        page.click("#browse-rows tr:nth-child(4)")
+        assert page.locator("#browse-detail text").all_text_contents() == ["1", "3", "+ → 4", "-2", "× → -8"]
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.inner_text("h1") == MARKUP and not page.locator("i").count() and not troubles

@@ -1,0 +1,127 @@
+"""What can be checked of the CUDA paths without a card. test_gpu.py has the rest."""
+
+import pytest
+import torch
+from helpers import can_train
+from small_models import BATCH, EXAMPLES, TEXTS, VARIANTS, VOCABULARY, build
+from torch.nn import functional
+
+import compgen
+from compgen.execution import local
+from compgen.models.architecture import MODELS
+from compgen.models.transformer.config import TransformerConfig
+from compgen.train_config import TrainConfig
+from compgen.training.datasets import Seq2SeqDataset
+from compgen.training.devices import allowing_tf32, controlled_torch
+from compgen.training.loss import batch_loss
+from generator.common.errors import InputError
+from generator.formats import Plain
+
+CAPTURABLE = [settings for settings in VARIANTS if can_train(MODELS.parse(settings), TrainConfig(cuda_graph=True))]
+
+
+@pytest.mark.parametrize("settings", CAPTURABLE, ids=str)
+def test_the_recorded_pass_gives_the_plain_loss_and_gradients(settings):
+    model = build(settings)
+    rows = [2, 0]
+    source, prefix, target = (part[rows] for part in BATCH)
+    expected = functional.cross_entropy(model(source, prefix).mT, target, ignore_index=0)
+    model.fixed_shapes = True
+    batch = EXAMPLES.fixed_batch(torch.tensor(rows), 5)
+    assert [part.shape for part in batch] == [(5, part.shape[1]) for part in BATCH]
+    losses = batch_loss(model, batch)[0], expected
+    results = [[loss, *torch.autograd.grad(loss, list(model.parameters()))] for loss in losses]
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("settings", CAPTURABLE[1:], ids=str)
+def test_the_recorded_pass_never_waits_for_a_value(settings):
+    """Meta tensors have no values, so anything that would make the host wait for one raises."""
+    model = build(settings).to("meta").train()
+    model.fixed_shapes = True
+    examples = Seq2SeqDataset.of([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("meta"))
+    batch_loss(model, examples.fixed_batch(torch.arange(3), 4))[0].backward()
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (["train.precision=tf32"], "tf32 needs a CUDA card"),
+        (["train.cuda_graph=true", "models.lstm=null"], "cuda_graph needs a CUDA card"),
+        (["train.cuda_graph=true"], "models.lstm.*needs a fixed source_width"),
+        (["train.precision=bf16"], "models.lstm.*does not train in bf16"),
+    ],
+)
+def test_a_path_that_cannot_be_taken_is_refused_not_ignored(changes, message):
+    with pytest.raises(InputError, match=message):
+        compgen.run_study("smoke", "out", overrides=changes, device="cpu")
+
+
+def test_subnormal_numbers_are_flushed_within_a_run_alone():
+    tiny = torch.tensor(1e-30)
+    with controlled_torch(torch.device("cpu")):
+        with controlled_torch(torch.device("cpu")):
+            pass
+        assert tiny * 1e-10 == 0
+    assert (tiny * 1e-10).item() > 0
+
+
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="needs PyTorch 2.9")
+@pytest.mark.parametrize("way", ["old", "new"])
+def test_a_callers_precision_is_set_aside_and_restored(way):
+    def precisions():
+        backends = torch.backends
+        return [switch.fp32_precision for switch in (backends.cuda.matmul, backends.cudnn.rnn, backends.mkldnn.matmul)]
+
+    with allowing_tf32(False):
+        if way == "old":
+            torch.set_float32_matmul_precision("medium")
+        else:
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+        chosen = precisions()
+        with controlled_torch(torch.device("cpu")):
+            with allowing_tf32(True):
+                assert torch.backends.cuda.matmul.allow_tf32 and torch.backends.cudnn.allow_tf32
+            assert precisions() == ["ieee"] * 3 and not torch.backends.cuda.matmul.allow_tf32
+        assert precisions() == chosen != ["ieee"] * 3
+
+
+@pytest.mark.parametrize("setting", ["stack", "cuda_graph"])
+def test_a_users_own_model_takes_the_plain_path_only(setting):
+    class Own(TransformerConfig):
+        pass
+
+    with pytest.raises(InputError, match=f"{setting}: false"):
+        Own().check_training(TrainConfig(**{setting: True}))
+    assert can_train(Own(), TrainConfig())
+
+
+@pytest.mark.parametrize(("listed", "cards"), [(None, ["0", "1"]), ("3, GPU-a,-1,5", ["3", "GPU-a"])])
+def test_cards_keep_the_names_that_the_user_gave(listed, cards, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if listed:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+    assert local.visible_cards("cuda") == cards and local.default_jobs("cuda") == 2
+
+
+STAND_IN = """#!/usr/bin/env python3
+import json, os, sys
+for line in sys.stdin:
+    for job in json.loads(line):
+        place = [os.environ["CUDA_VISIBLE_DEVICES"], os.getpid()]
+        print(json.dumps({"run": job["record"]["run"], "kind": "end", "status": "finished", "at": place}), flush=True)
+"""
+
+
+def test_workers_are_spread_over_the_cards_and_reused(tmp_path, monkeypatch):
+    (tmp_path / "worker").write_text(STAND_IN)
+    (tmp_path / "worker").chmod(0o700)
+    monkeypatch.setattr(local.sys, "executable", str(tmp_path / "worker"))
+    config = {"model": {}, "train": {"stack": False, "batch_size": 1, "precision": "fp32"}}
+    jobs = [local.Job({"run": str(run), "config": config}, "", "", "cuda", []) for run in range(20)]
+    events = []
+    local.run_in_workers(jobs, 4, ["3", "5"], [], events.append)
+    assert len(events) == 20
+    assert sorted(card for card, _ in {tuple(event["at"]) for event in events}) == ["3", "3", "5", "5"]
