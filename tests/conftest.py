@@ -1,5 +1,6 @@
 import os
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,12 @@ def tiny_pretrained(tmp_path_factory):
         return folder
 
     return save
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    """What format version 1 wrote: `finished/` and `stopped/` studies, and its `studies/` files. Tests only read it."""
+    folder = tmp_path_factory.mktemp("v1")
+    with tarfile.open(Path(__file__).parent / "compat/v1/runs.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
