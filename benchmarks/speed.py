@@ -87,15 +87,15 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     train = examples(splits["train"])
     validate = Validation(Predictor(RunSpec.from_record(imported.record), model), splits["val"])
     trainer = Trainer(model, train, TrainConfig(lr=RATES[arch]), seed)
-    first, *timed = epoch_batches(train.sources.lengths, trainer.settings, seed, 0)[: BATCHES + 1]
+    first, *timed = epoch_batches(train.sources.lengths, trainer.config, seed, 0)[: BATCHES + 1]
     validate()  # warms the allocator, as earlier epochs would
 
     writer = TextGenerator(model, VOCABULARY, 11, BATCH_SIZE)
     prompts = [problem.input for problem in splits["test"]]
-    outputs = [output.text for output in writer.write(prompts[::COMPARED_EVERY])]
+    outputs = [output.text for output in writer.generate(prompts[::COMPARED_EVERY])]
     truth = examples(splits["test"]).targets.ids.long()
     start = time.perf_counter()
-    writer.write(prompts, lambda logits, rows, step: logits.scatter(1, truth[rows, step, None], torch.inf))
+    writer.generate(prompts, lambda logits, rows, step: logits.scatter(1, truth[rows, step, None], torch.inf))
     decoding = time.perf_counter() - start
 
     model.train()
