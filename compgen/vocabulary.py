@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from generator.arithmetic import ALPHABET
 from generator.common.errors import InputError, excerpt
+from generator.tokens import WORDS, answer_unit, input_unit, split_text
 
 PAD = 0
 START = 1
@@ -19,7 +20,7 @@ _MARKS = {"\x02": START, "\x03": END}  # how a solved example within a prompt sp
 
 @dataclass(frozen=True)
 class Vocabulary:
-    unit: str  # "characters" or "words"
+    unit: str  # "characters", "words", or one for each side, as in "characters-to-words"
     tokens: tuple[str, ...]  # their ids follow those of PAD, START and END
     is_fixed: ClassVar[bool] = False  # True for a model's own tokenizer, which can spell any text
 
@@ -46,12 +47,15 @@ class Vocabulary:
         return [token in tuple(string.digits) for token in self.by_id]
 
     def encode(self, text: str) -> list[int]:
+        return self._encode(text, answer_unit(self.unit))
+
+    def _encode(self, text: str, unit: str) -> list[int]:
         try:
-            return list(map(self._ids.__getitem__, self.split(text)))
+            return list(map(self._ids.__getitem__, split_text(text, unit)))
         except KeyError as error:
             known = excerpt(self.join(self.tokens), 100)
             raise InputError(
-                f"unknown {self.unit[:-1]} {error.args[0]!r} in {excerpt(text)}; this model knows only {known}"
+                f"unknown {unit[:-1]} {error.args[0]!r} in {excerpt(text)}; this model knows only {known}"
             ) from None
 
     def decode(self, ids: Iterable[int]) -> str:
@@ -59,7 +63,7 @@ class Vocabulary:
         return self.join([self.tokens[number - SPECIALS] for number in ids])
 
     def encode_prompt(self, prompt: str) -> list[int]:
-        return self.encode(prompt)
+        return self._encode(prompt, input_unit(self.unit))
 
     def sequence(self, prompt: str, target: str) -> tuple[list[int], int]:
         """An example as a causal model meets it, and the number of tokens before its target."""
@@ -72,12 +76,12 @@ class Vocabulary:
         return prompt + start + target + end
 
     def split(self, text: str) -> Sequence[Any]:
-        """Into tokens, known or not."""
-        return text.split() if self.unit == "words" else text
+        """A target's tokens, known or not."""
+        return split_text(text, answer_unit(self.unit))
 
     def split_prompt(self, prompt: str) -> Sequence[Any]:
-        """As `split`, with any tokens that the model adds to a prompt."""
-        return self.split(prompt)
+        """A prompt's tokens, with any that the model adds to it."""
+        return split_text(prompt, input_unit(self.unit))
 
     def join(self, tokens: Sequence[Any]) -> str:
-        return (" " if self.unit == "words" else "").join(tokens)
+        return (" " if answer_unit(self.unit) == WORDS else "").join(tokens)

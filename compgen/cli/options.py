@@ -26,8 +26,16 @@ Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE", help="Run this Python file first, to register your own parts."),
 ]
-InputColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of inputs, if not a usual name.")]
-OutputColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of answers, likewise.")]
+InputColumn = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="The column of inputs: a name, a position from 1 or a dotted path. Give several, as in 1,3, to join them.",
+    ),
+]
+OutputColumn = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column of answers: a name, a position or a dotted path.")
+]
 BatchSize = Annotated[int, typer.Option(min=1, help="Changes speed and memory, never the answers.")]
 
 

@@ -25,9 +25,9 @@ from generator.common.registry import is_built_in
 from generator.problem import Problem
 from generator.readers import read_problems
 from generator.readers.columns import Columns, PreferredColumns
-from generator.readers.rows import with_single_spaces
 from generator.solve import is_solvable, solve
 from generator.tasks import TASKS, Task
+from generator.tokens import input_unit, with_single_spaces
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,11 +72,12 @@ class TrainedRun:
         return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
 
     def evaluate(
-        self, file: str | Path, batch_size: int = BATCH_SIZE, columns: Mapping[str, str | None] | None = None
+        self, file: str | Path, batch_size: int = BATCH_SIZE, columns: Mapping[str, Any] | None = None
     ) -> "pd.DataFrame":
         """A row per problem in a data file, as in predictions.jsonl.
 
         `columns` names the input and output; by default they are the study's, where the file has those.
+        A row whose input has a token that the model does not know is counted wrong, with a warning.
         """
         import pandas as pd
 
@@ -98,7 +99,7 @@ class TrainedRun:
             raise InputError(f"inputs must be text, not {others[0]!r}")
         return self._adopted([solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts])
 
-    def read(self, file: str | Path, columns: Mapping[str, str | None] | None = None) -> list[Problem]:
+    def read(self, file: str | Path, columns: Mapping[str, Any] | None = None) -> list[Problem]:
         if not isinstance(file, str | PathLike):
             raise InputError(f"give the path of a data file, not a {type(file).__name__}; save it as CSV first")
         chosen = Columns.parse(columns or {}, ("columns",))
@@ -106,31 +107,56 @@ class TrainedRun:
         file_read = read_problems(file, chosen if chosen.are_required else trained_on)
         for note in file_read.notes:
             warnings.warn(f"{file}: {note}", DataWarning, stacklevel=3)
-        problems = self._adopted(file_read.problems)
-        return list(map(with_single_spaces, problems)) if self._run.vocabulary.unit == "words" else problems
+        return [with_single_spaces(each, self._run.vocabulary.unit) for each in self._adopted(file_read.problems)]
 
     def predictor_for(
         self, problems: Sequence[Problem], place: str, batch_size: int = BATCH_SIZE, judged: bool = True
     ) -> Predictor:
         """Refuses problems that the model cannot read."""
+        predictor = self._checked_predictor(problems, place, batch_size, judged)
+        for index, reason in self._unreadable(problems).items():
+            raise InputError(f"{place}, row {index + 1}: {reason}")
+        return predictor
+
+    def _checked_predictor(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> Predictor:
+        """Refuse problems that the format cannot write, or that are too long for the model."""
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
         recipe = self._run.recipe
-        vocabulary = self._run.vocabulary
-        for row, problem in enumerate(problems, 1):
-            try:
-                vocabulary.encode(recipe.format.prompt(problem))
-            except InputError as error:
-                raise InputError(f"{place}, row {row}: {error}") from None
-        row_check = RowCheck(recipe, vocabulary)
+        row_check = RowCheck(recipe, self._run.vocabulary)
         row_check.add(problems, place, with_targets=judged)
         row_check.require_fit(recipe, self._run.preamble)
-        if unwritable := [token for token in row_check.tokens if token not in vocabulary.tokens]:
-            message = (
-                f"{row_check.tokens[unwritable[0]]}: this model cannot write {unwritable[0]!r}, so such rows are wrong"
-            )
-            warnings.warn(message, DataWarning, stacklevel=4)
         return Predictor(self._run, self.model, batch_size)
+
+    def _unreadable(self, problems: Sequence[Problem]) -> dict[int, str]:
+        """Return, by index, why the model cannot read each problem whose prompt has an unknown token."""
+        reasons = {}
+        for index, problem in enumerate(problems):
+            try:
+                self._run.vocabulary.encode_prompt(self._run.recipe.format.prompt(problem))
+            except InputError as error:
+                reasons[index] = str(error)
+        return reasons
+
+    def _warn_of_unknown_tokens(self, problems: Sequence[Problem], unreadable: dict[int, str], place: str) -> None:
+        vocabulary = self._run.vocabulary
+        if vocabulary.is_fixed:
+            return
+        known = set(vocabulary.tokens)
+        unwritable = {}
+        for index, problem in enumerate(problems):
+            unknown = set(vocabulary.split(self._run.recipe.format.target(problem))) - known
+            if unknown and index not in unreadable:
+                unwritable[index] = f"this model cannot write {min(unknown)!r}"
+        for reasons, claim in (
+            (unreadable, "have an unknown token in their input, and are counted wrong"),
+            (unwritable, "have an unknown token in their answer, which the model therefore cannot match"),
+        ):
+            if reasons:
+                first = min(reasons)
+                count = f"{len(reasons):,} of {len(problems):,} rows"
+                message = f"{place}: {count} {claim} (first: row {first + 1}: {reasons[first]})"
+                warnings.warn(message, DataWarning, stacklevel=4)
 
     def _adopted(self, problems: list[Problem]) -> list[Problem]:
         name = self.record.get("task", "")
@@ -140,12 +166,30 @@ class TrainedRun:
         return list(map(task.adopt, problems))
 
     def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
-        predictor = self.predictor_for(problems, place, batch_size, judged)
+        predictor = self._checked_predictor(problems, place, batch_size, judged)
         recipe = self._run.recipe
+        unreadable = self._unreadable(problems)
+        # A typed problem has no score to count in, and a file with no readable row was not meant for this model.
+        if unreadable and (not judged or len(unreadable) == len(problems)):
+            first = min(unreadable)
+            raise InputError(f"{place}, row {first + 1}: {unreadable[first]}")
+        if judged:
+            self._warn_of_unknown_tokens(problems, unreadable, place)
+        readable = [problem for index, problem in enumerate(problems) if index not in unreadable]
         # A long scratchpad needs as much room here as in `evaluate`. A user's format may need facts of its own.
         known = problems if judged else [each for each in problems if each.answer and is_built_in(type(recipe.format))]
         with controlled_torch(self._device):
-            return predictor.score(problems, judged, predictor.token_budget(known))
+            scored = iter(predictor.score(readable, judged, predictor.token_budget(known)))
+        fault = f"unknown {input_unit(self._run.vocabulary.unit)[:-1]}"
+        return [
+            _unanswered_row(problem, fault) if index in unreadable else next(scored)
+            for index, problem in enumerate(problems)
+        ]
+
+
+def _unanswered_row(problem: Problem, fault: str) -> dict[str, Any]:
+    row = {"input": problem.input, "target": problem.answer, "prediction": None, "correct": False}
+    return {**row, "output": "", "facts": problem.facts, "fault": fault}
 
 
 def _without_facts_of_a_bare_number(problem: Problem) -> Problem:

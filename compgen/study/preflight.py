@@ -14,6 +14,7 @@ from generator.common.seeding import stable_hash
 from generator.problem import TRAIN, VALIDATION
 from generator.splits import SplitSet
 from generator.tasks.base import can_resample
+from generator.tokens import CHARACTERS
 
 
 class _Checked(NamedTuple):
@@ -74,7 +75,7 @@ class Preflight:
             )
         if train.fresh and not can_resample(arm.task):
             raise SettingError(("models", arm.model), f"task {arm.task.part_name!r} cannot draw rows for train.fresh")
-        if (recipe.format.tokens or self.splits.tokens) == "words":
+        if (recipe.format.tokens or self.splits.tokens) != CHARACTERS:
             if train.fresh:
                 raise SettingError(("models", arm.model), "fresh rows would bring unknown words; use character tokens")
             if recipe.decoder.has_preamble or train.text or recipe.model.number_limit():
@@ -123,9 +124,9 @@ class Preflight:
         unit = row_check.vocabulary.unit
         if row_check.vocabulary.is_fixed:
             return row_check.vocabulary
-        further = row_check.tokens if unit == "words" else row_check.format.extra_characters + self.splits.characters
+        further = row_check.format.extra_characters + self.splits.characters if unit == CHARACTERS else row_check.tokens
         vocabulary = Vocabulary.covering({*trained_on, *further}, unit)
-        if unit != "words":
+        if unit == CHARACTERS:
             for character, place in row_check.tokens.items():
                 if character not in vocabulary.tokens:
                     raise InputError(

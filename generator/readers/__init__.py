@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from generator.common import limits
 from generator.common.errors import InputError
 from generator.common.textfile import decode, read_bytes
 from generator.problem import Problem
 from generator.readers import delimited, lines, structured
-from generator.readers.columns import Columns
+from generator.readers.columns import Columns, InputColumnOnly, column_name
 from generator.readers.rows import to_problems
 from generator.readers.source import Records, Source
 
@@ -25,6 +26,35 @@ def read_problems(path: Path | str, columns: Columns | None = None) -> DataFile:
     if not problems:
         raise InputError(f"{path} holds no rows")
     return DataFile(problems, source.describe_changes())
+
+
+@dataclass
+class Table:
+    """A file's rows as it holds them, before any column is given a meaning."""
+
+    path: Path
+    rows: list[tuple[int, dict[str, Any]]]  # each with its number, and its values by column
+    unit: str  # what the numbers count: "line" or "row"
+    notes: list[str]  # what was passed over
+
+    def place(self, number: int) -> str:
+        """Return where a row stands, for a message."""
+        return f"{self.path}, {self.unit} {number}"
+
+
+def read_table(path: Path | str, input_column: str | None = None) -> Table:
+    """Read any table that `read_problems` reads, whatever its other columns.
+
+    Column names are in lower case, with `_` for spaces. Values are not tidied, and may be empty.
+    Numbers in JSON stay text; lists, objects and Parquet's types stay as they are.
+
+    Args:
+        path: the file.
+        input_column: a column by which to recognise the header; by default, any usual name for inputs.
+    """
+    source = Source(Path(path), InputColumnOnly(input=input_column))
+    rows = [(number, {column_name(key): value for key, value in row.items()}) for number, row in _records(source)]
+    return Table(source.path, rows, source.unit, source.describe_changes())
 
 
 def files_behind(path: Path) -> list[Path]:

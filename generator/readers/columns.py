@@ -2,6 +2,9 @@
 
 from collections.abc import Collection
 from functools import lru_cache
+from typing import Any
+
+from pydantic import field_validator
 
 from generator.common.errors import InputError, excerpt
 from generator.common.settings import Settings
@@ -39,6 +42,11 @@ class Columns(Settings):
     input: str | None = None
     output: str | None = None
 
+    @field_validator("input", mode="before")
+    @classmethod
+    def _unlist_one(cls, chosen: Any) -> Any:
+        return chosen[0] if isinstance(chosen, list) and len(chosen) == 1 else chosen
+
     @property
     def are_required(self) -> bool:
         return bool(self.input or self.output)
@@ -70,6 +78,13 @@ class Columns(Settings):
             f"{excerpt(seen, 100)}; start the file with such a header (or {_HOW_TO_NAME}), "
             "or write lines like 2+3=5"
         )
+
+
+class InputColumnOnly(Columns):
+    """Finds the header of a table that need not have a column of answers."""
+
+    def are_among(self, names: Collection[str]) -> bool:
+        return len(names) > 1 and bool(self.candidates("input", names))
 
 
 class PreferredColumns(Columns):

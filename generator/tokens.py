@@ -1,0 +1,35 @@
+"""The units that a model reads and writes: characters or words, chosen for each side."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from generator.problem import Problem
+
+CHARACTERS = "characters"
+WORDS = "words"
+Tokens = Literal["characters", "words", "characters-to-words", "words-to-characters"]
+
+
+def input_unit(tokens: str) -> str:
+    """Return the unit of inputs under a `tokens` setting."""
+    return tokens.partition("-to-")[0]
+
+
+def answer_unit(tokens: str) -> str:
+    """Return the unit of answers under a `tokens` setting."""
+    return tokens.rpartition("-to-")[2]
+
+
+def split_text(text: str, unit: str) -> Sequence[str]:
+    """Return a text's words or its characters."""
+    return text.split() if unit == WORDS else text
+
+
+def with_single_spaces(problem: Problem, tokens: str) -> Problem:
+    """Tidy each side that is read as words, where the amount of space between them means nothing."""
+    if input_unit(tokens) == WORDS:
+        problem = replace(problem, input=" ".join(problem.input.split()))
+    if answer_unit(tokens) == WORDS:
+        problem = replace(problem, answer=" ".join(problem.answer.split()))
+    return problem
