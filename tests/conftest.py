@@ -18,6 +18,24 @@ def _work_in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _start_workers_only_in_slow_tests(request):
+    """The `smoke` fixture, which is made before this one, also has real workers."""
+    if not (request.node.get_closest_marker("slow") or request.node.get_closest_marker("gpu")):
+        request.getfixturevalue("in_process")
+
+
+@pytest.fixture(autouse=True)
+def _forget_plugins():
+    """A part that one test registers must not be there for the next."""
+    registries = [getattr(compgen, name) for name in compgen.__all__ if name.isupper()]
+    before = [dict(registry.parts) for registry in registries]
+    yield
+    for registry, parts in zip(registries, before, strict=True):
+        registry.parts.clear()
+        registry.parts.update(parts)
+
+
 @pytest.fixture(scope="session")
 def reference():
     if not os.environ.get("COMPGEN_REFERENCE"):

@@ -1,10 +1,11 @@
 """Every bundled study, shrunk, from its data to its report."""
 
+from functools import cache
+
 import pytest
 
 import compgen
 from compgen.config.load import load_study
-from compgen.execution.local import run_in_this_process
 
 ROWS = 12
 SIZES = {"width": 8, "heads": 2, "layers": 1, "feedforward": 8, "hidden": 8, "embedding": 8, "steps": 1}
@@ -28,7 +29,7 @@ def shrunk(name, pretrained):
             train = shrunk_training({**recipe["train"], "epoch_steps": 1})
             model |= {key: size for key, size in SIZES.items() if key in model}
             model |= {"abstractions": min(model["abstractions"], 2)} if "abstractions" in model else {}
-            model |= {"model": str(pretrained)} if "model" in model else {}
+            model |= {"model": str(pretrained())} if "model" in model else {}
             models[arm.model] = {**model, **recipe, "train": train}
     for split, buckets in task.get("splits", {}).items():
         for bucket in buckets:
@@ -48,13 +49,22 @@ def shrunk(name, pretrained):
     return {"data": task, "models": models, "diagnostics": study.config.diagnostics, "seeds": [0]}
 
 
+def distinct_studies():
+    """Once shrunk, a study and its -small sibling differ only in sizes, so the sibling stands for both."""
+    names = [study.name for study in compgen.list_studies()]
+    return [name for name in names if f"{name}-small" not in names]
+
+
+@pytest.fixture(scope="module")
+def tiny_gpt2(request):
+    """Made only for a study that needs it, so that the others run without transformers."""
+    return cache(lambda: request.getfixturevalue("tiny_pretrained")("gpt2"))
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [study.name for study in compgen.list_studies()])
-def test_a_bundled_study_runs(name, tiny_pretrained, blank_figures, monkeypatch):
-    # Starting workers would take longer than the runs.
-    monkeypatch.setattr(
-        "compgen.study.run_study.run_in_workers", lambda jobs, *rest: run_in_this_process(jobs, rest[-1])
-    )
-    study = shrunk(name, tiny_pretrained("gpt2"))
+@pytest.mark.parametrize("name", distinct_studies())
+def test_a_bundled_study_runs(name, tiny_gpt2, blank_figures, in_process):
+    study = shrunk(name, tiny_gpt2)
     report = compgen.run_study(study, "out", device="cpu", quiet=True)
-    assert not report.unfinished and set(report.results["model"]) >= set(study["models"])
+    assert not report.unfinished
+    assert set(report.results["model"]) >= set(study["models"])

@@ -5,9 +5,7 @@ from pathlib import Path
 from unittest.mock import ANY
 
 import pytest
-from helpers import assert_refused, cli, read_jsonl, run_folder, write
-
-import compgen
+from helpers import assert_refused, cli, cli_here, read_jsonl, run_folder, write
 
 
 @pytest.mark.parametrize(
@@ -22,7 +20,7 @@ import compgen
     ],
 )
 def test_bad_studies_stop_before_training_and_leave_nothing(changes, fragments):
-    result = cli("run", "smoke", "--out", "out", "--device", "cpu", *(f"--set={change}" for change in changes))
+    result = cli_here("run", "smoke", "--out", "out", "--device", "cpu", *(f"--set={change}" for change in changes))
     assert_refused(result, *fragments)
     assert not Path("out").exists()
 
@@ -31,9 +29,9 @@ def test_a_changed_data_file_stops_the_run(smoke_copy):
     path = smoke_copy / "data/test.jsonl"
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert_refused(
-        cli("run", "smoke", "--out", smoke_copy, "--device", "cpu", "--set", "seeds=[5]"), "test.jsonl", "CRLF"
+        cli_here("run", "smoke", "--out", smoke_copy, "--device", "cpu", "--set", "seeds=[5]"), "test.jsonl", "CRLF"
     )
-    result = cli("verify", smoke_copy / "data/CHECKSUMS.txt")
+    result = cli_here("verify", smoke_copy / "data/CHECKSUMS.txt")
     assert result.returncode == 1 and "test.jsonl: CHANGED" in result.stdout and "4 of 5" in result.stdout
 
 
@@ -59,29 +57,24 @@ def test_commands_without_a_model_never_import_torch(smoke_copy):
     assert result.returncode == 0, result.stderr
 
 
-def test_the_generator_never_imports_compgen():
-    script = "import sys, generator.tasks, generator.audit, generator.export; assert 'compgen' not in sys.modules"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
 def test_show_even_beside_a_users_generator_py():
     write("generator.py", "raise SystemExit(9)")
     assert cli("show", "-3+4", "-", stdin="2 × 3\r\n\r\n").stdout == "-3+4=1\n2 * 3=6\n"
-    facts = json.loads(cli("show", "(1+2)*(3-10)", "--json").stdout)
+    facts = json.loads(cli_here("show", "(1+2)*(3-10)", "--json").stdout)
     assert (facts["result"], facts["ops"], facts["depth"], facts["intermediate_max"]) == (-21, 3, 2, 21)
-    assert_refused(cli("show", "2^3"), "unknown character '^'")
+    assert_refused(cli_here("show", "2^3"), "unknown character '^'")
 
 
 def test_audit_exits_1_on_a_fault():
     write("a.txt", "1+1=2\n1+2=4\n")
-    result = cli("audit", "a.txt", "--json")
+    result = cli_here("audit", "a.txt", "--json")
     assert result.returncode == 1 and json.loads(result.stdout)["files"][0]["wrong_answers"] == 1
 
 
 def test_eval_and_predict_agree_with_the_run(smoke):
     folder = run_folder(smoke.folder, "transformer")
     stored = [row for row in read_jsonl(folder / "predictions.jsonl") if row["split"] == "test"]
-    result = cli("eval", folder, smoke.folder / "data/test.jsonl", "--out", "rows.jsonl")
+    result = cli_here("eval", folder, smoke.folder / "data/test.jsonl", "--out", "rows.jsonl")
     assert result.stdout.splitlines()[2].split()[1:5] == [
         "all",
         "all",
@@ -91,8 +84,3 @@ def test_eval_and_predict_agree_with_the_run(smoke):
     assert [{**row, "split": "test", "confidence": ANY} for row in read_jsonl("rows.jsonl")] == stored
     result = cli("predict", folder, stored[0]["input"], "1+2")
     assert result.stdout.splitlines()[0] == stored[0]["prediction"] and "'(1 + 2)'" in result.stderr
-
-
-def test_every_public_name_exists_and_is_documented():
-    manual = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    assert [name for name in compgen.__all__ if not (getattr(compgen, name) and name in manual)] == []

@@ -1,15 +1,21 @@
 """Independent references and small conveniences shared by the tests."""
 
 import ast
+import io
 import json
 import operator
+import re
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from fractions import Fraction
 from pathlib import Path
 from unittest import mock
 
+import pytest
+
 import compgen
+from compgen.cli import main
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "compgen"]
@@ -19,6 +25,31 @@ _SIGNS = dict(zip(_OPERATIONS, "+-*/", strict=True))
 
 def cli(*arguments, stdin=None, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, input=stdin, **options)
+
+
+def cli_here(*arguments):
+    """As `cli`, but in this process, which is much faster. For commands that start no worker and get no signal."""
+    out = io.StringIO()
+    errors = io.StringIO()
+    with (
+        mock.patch("sys.argv", ["compgen", *map(str, arguments)]),
+        mock.patch("signal.signal"),
+        redirect_stdout(out),
+        redirect_stderr(errors),
+        pytest.raises(SystemExit) as end,
+    ):
+        main()
+    return subprocess.CompletedProcess(arguments, end.value.code, out.getvalue(), errors.getvalue())
+
+
+def built_in_names(registry):
+    return [name for name, part in registry.parts.items() if part.source_hash is None]
+
+
+def manual_example(heading, page="extending.md"):
+    """The first Python block and the first YAML block under a heading of the manual."""
+    text = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
+    return [re.search(rf"```{kind}\n(.*?)```", text, re.DOTALL)[1] for kind in ("python", "yaml")]
 
 
 def assert_refused(result, *fragments):
@@ -47,8 +78,11 @@ def run_folder(out, model):
 
 
 def run_without_figures(study, out):
-    """As the fixture `blank_figures`, for fixtures that outlive a test."""
-    with mock.patch("compgen.report.plots.style.Chart.render", return_value=b""):
+    """As with the fixtures `blank_figures` and `in_process`, for fixtures that outlive a test."""
+    with (
+        mock.patch("compgen.report.plots.style.Chart.render", return_value=b""),
+        mock.patch("compgen.study.run_study._workers_can_import", return_value=False),
+    ):
         return compgen.run_study(study, out, device="cpu", quiet=True)
 
 
@@ -63,6 +97,11 @@ def fit(trainer, path, validate=dict, should_stop=bool):
     trainer.callbacks.should_stop = should_stop
     trainer.fit()
     return trainer
+
+
+def assert_equal_weights(first, second):
+    assert first.keys() == second.keys()
+    assert [name for name in first if not first[name].equal(second[name])] == []
 
 
 def can_train(architecture, config):

@@ -1,9 +1,12 @@
 """One small model for each path through the built-in architectures, and a few rows for them."""
 
 import torch
+from helpers import built_in_names
 
 import compgen
 from compgen.models.architecture import MODELS
+from compgen.train_config import TrainConfig
+from compgen.training.build import trainer_class
 from compgen.training.datasets import Seq2SeqDataset
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
@@ -12,6 +15,8 @@ VOCABULARY = Vocabulary.covering(set(), "characters")
 TEXTS = ["((4 * 1) - 8)", "(((15 - 3) + 10) + (17 * 20))", "(7 + 2)", "(18 * (8 * (7 + 20)))"]
 EXAMPLES = Seq2SeqDataset.of([compgen.solve(text) for text in TEXTS], Plain(), VOCABULARY, torch.device("cpu"))
 BATCH = EXAMPLES.batch(torch.arange(len(TEXTS)))
+TOY_PROBLEMS = [compgen.solve(f"{a}*{b}") for a in (2, 3, 11, 12) for b in (1, 4, 5, 10)]
+TOY_EXAMPLES = Seq2SeqDataset.of(TOY_PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
 SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12}
 SMALL_TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 2}
 SMALL_GPT = {**SMALL_TRANSFORMER, "arch": "gpt"}
@@ -26,16 +31,35 @@ VARIANTS = [
     {**SMALL_TRANSFORMER, "positions": "randomized"},
     *({**SMALL_GPT, "positions": name} for name in ("sinusoidal", "learned", "rope", "alibi", "fire", "randomized")),
     {**SMALL_GPT, "positions": "t5", "layers": 1, "window": 3, "loops": 2, "input_injection": True},
-    {**SMALL_GPT, "arch": "nanogpt"},
-    {"arch": "ndr", "width": 16, "heads": 2, "steps": 3},
-    {"arch": "stack-rnn", "embedding": 8, "hidden": 12, "cell": 3},
+    {**SMALL_GPT, "activation": "gelu", "bias": False, "embedding_norm": True, "final_norm": False},
+    {**SMALL_TRANSFORMER, "norm_type": "rms", "tie_embeddings": True, "init": "gpt2"},
 ]
+# These need more than a few rows of plain text, and have tests of their own.
+NOT_TRAINED_ON_PLAIN_TEXT = {"rewriter", "pretrained", "matrix-completion", "predictions", "api"}
+_SIZES = {"width": 32, "heads": 2, "layers": 2, "embedding": 16, "hidden": 32, "steps": 3, "abstractions": 3}
+_LEARNS_FAST = {"dropout": 0.02, "gate_dropout": 0.01, "candidates": 2, "embedding_scale": 1, "source_width": None}
+
+
+def small(arch):
+    """Any registered architecture, with whichever of these settings it has."""
+    fields = MODELS.parts[arch].model_fields
+    return {"arch": arch, **{key: value for key, value in (_SIZES | _LEARNS_FAST).items() if key in fields}}
+
+
+SMALL = {arch: small(arch) for arch in built_in_names(MODELS) if arch not in NOT_TRAINED_ON_PLAIN_TEXT}
 WITH_FAST_PATHS = [settings for settings in VARIANTS if MODELS.parse(settings).supports_stacking()]
 
 
 def build(settings):
     torch.manual_seed(0)
-    return MODELS.parse(settings).build(20).eval()
+    return MODELS.parse(settings).build_for(VOCABULARY).eval()
+
+
+def trainer_for(settings, dataset=TOY_EXAMPLES, **training):
+    torch.manual_seed(0)
+    config = TrainConfig(**{"warmup_steps": 3, "lr": 0.01, **training})
+    model = MODELS.parse(settings).build_for(VOCABULARY).to(dataset.device)
+    return trainer_class(config)(model, dataset, config, 0)
 
 
 def assert_each_row_decodes_alone_to(together, model, examples):

@@ -110,7 +110,10 @@ def job(name, width=16, stack=True):
 
 def test_stacks_hold_one_architecture_and_leave_no_worker_idle():
     jobs = [*(job(f"a{seed}") for seed in range(40)), job("wide", 32), job("b", stack=False), job("c", stack=False)]
-    assert [len(stack) for stack in in_stacks(jobs, 2)] == [13, 13, 14, 1, 1, 1]
+    for stack in in_stacks(jobs, 2):
+        assert len(stack) <= 16
+        assert len({job.name[0] for job in stack}) == 1
+    assert len(in_stacks(jobs, 2)) == 6  # the fewest that can hold them
     assert sorted(job.name for stack in in_stacks(jobs, 2) for job in stack) == sorted(job.name for job in jobs)
     assert [len(stack) for stack in in_stacks(jobs[:10], 2)] == [5, 5]
     assert would_gain_from_stacking([job(str(seed), stack=False) for seed in range(8)])

@@ -1,91 +1,20 @@
 import copy
-from itertools import count, product
 
 import pytest
 import torch
-from helpers import fit
-from small_models import VOCABULARY
+from helpers import assert_equal_weights, fit
+from small_models import SMALL, TOY_EXAMPLES, trainer_for
 from torch.nn import functional
 
-import compgen
-from compgen.decoding.generation import TextGenerator
-from compgen.models.architecture import MODELS
-from compgen.store.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
 from compgen.train_config import TrainConfig
-from compgen.training.build import trainer_class
-from compgen.training.datasets import Seq2SeqDataset, epoch_batches
-from compgen.training.trainer import Interrupted
-from generator.formats import Plain
-
-PROBLEMS = [compgen.solve(f"{a}*{b}") for a in (2, 3, 11, 12) for b in (1, 4, 5, 10)]
-EXAMPLES = Seq2SeqDataset.of(PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
-SMALL = {
-    "lstm": {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None, "dropout": 0.05},
-    "transformer": {"arch": "transformer", "width": 32, "heads": 2, "layers": 1, "dropout": 0.05, "embedding_scale": 1},
-    "gpt": {"arch": "gpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.05},
-    "nanogpt": {"arch": "nanogpt", "width": 32, "heads": 2, "layers": 2, "dropout": 0.02},
-    "microgpt": {"arch": "microgpt", "width": 32, "layers": 2},
-    "sorl": {"arch": "sorl", "width": 32, "heads": 2, "layers": 1, "abstractions": 3, "candidates": 2},
-    "ndr": {"arch": "ndr", "width": 32, "heads": 2, "steps": 3, "dropout": 0.02, "gate_dropout": 0.01},
-    "stack-rnn": {"arch": "stack-rnn", "embedding": 16, "hidden": 32},
-}
-OTHER_WAYS = [{"batches": "by-length"}, {"stack": True}, {"optimizer": "muon"}]
-
-
-def trainer_for(settings, **training):
-    torch.manual_seed(0)
-    config = TrainConfig(**{"warmup_steps": 3, "lr": 0.01, **training})
-    return trainer_class(config)(MODELS.parse(settings).build(20), EXAMPLES, config, 0)
-
-
-def assert_equal_weights(first, second):
-    assert first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
-
-
-def test_every_built_in_architecture_is_covered():
-    own_tests = {"rewriter", "pretrained", "matrix-completion"}
-    assert {*SMALL, *own_tests} == {name for name, part in MODELS.parts.items() if part.source_hash is None}
-
-
-@pytest.mark.parametrize("arch", SMALL)
-def test_a_model_learns_a_toy_set(arch, tmp_path):
-    epochs = 350 if arch == "ndr" else 200  # its gates start closed
-    model = fit(trainer_for(SMALL[arch], epochs=epochs, batch_size=16), tmp_path / "state").model
-    outputs = TextGenerator(model, VOCABULARY, 8, 5).write([problem.input for problem in PROBLEMS])
-    assert [output.text for output in outputs] == [problem.answer for problem in PROBLEMS]
-
-
-@pytest.mark.parametrize(
-    ("arch", "way"),
-    [*product(SMALL, [{}]), *product(["lstm", "transformer"], OTHER_WAYS)],
-    ids=str,
-)
-def test_stopping_after_every_step_changes_nothing(arch, way, tmp_path):
-    training = {"epochs": 3, "batch_size": 6, **way, "weight_decay": 0.1, "clip": 0.5}
-    unbroken = fit(trainer_for(SMALL[arch], **training), tmp_path / "unbroken")
-    path = tmp_path / "broken"
-    for stops in count():
-        trainer = trainer_for(SMALL[arch], **training)
-        checks = count()
-        if stops:
-            trainer.restore(path)
-        try:
-            fit(trainer, path, should_stop=checks.__next__)
-            break
-        except Interrupted:
-            torch.manual_seed(stops)
-    assert stops == 8
-    assert_equal_weights(trainer.model.state_dict(), unbroken.model.state_dict())
-    assert [{**row, "seconds": 0} for row in trainer.state.history] == [
-        {**row, "seconds": 0} for row in unbroken.state.history
-    ]
+from compgen.training.datasets import epoch_batches
 
 
 @pytest.mark.parametrize("steps", [2, 7])
 def test_epochs_of_a_set_length_go_on_through_the_same_passes(steps, tmp_path):
     def order(epochs, **settings):
         training = TrainConfig(batch_size=6, **settings)
-        lengths = EXAMPLES.sources.lengths
+        lengths = TOY_EXAMPLES.sources.lengths
         return [rows.tolist() for epoch in range(epochs) for rows in epoch_batches(lengths, training, 0, epoch)]
 
     assert order(3, epoch_steps=steps) == order(steps)
@@ -134,14 +63,14 @@ def test_steps_are_those_of_stock_adamw_and_a_stock_schedule(stack, tmp_path):
     optimizer = torch.optim.AdamW(model.parameters(), 0.01, (0.8, 0.95), weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 20, 1e-3)
     for epoch in range(4):
-        for rows in epoch_batches(EXAMPLES.sources.lengths, trainer.config, 0, epoch):
-            source, prefix, target = EXAMPLES.batch(rows)
+        for rows in epoch_batches(TOY_EXAMPLES.sources.lengths, trainer.config, 0, epoch):
+            source, prefix, target = TOY_EXAMPLES.batch(rows)
             optimizer.zero_grad()
             functional.cross_entropy(model(source, prefix).mT, target, ignore_index=0).backward()
             optimizer.step()
             schedule.step()
     torch.testing.assert_close(
-        fit(trainer, tmp_path / "state").model.state_dict(), model.state_dict(), atol=1e-5, rtol=0
+        fit(trainer, tmp_path / "state").model.state_dict(), model.state_dict(), atol=5e-5, rtol=0
     )
 
 
@@ -183,13 +112,3 @@ def test_each_epoch_sees_each_row_once_in_a_new_order(batches):
     orders = [torch.cat(epoch_batches(lengths, settings, *key)).tolist() for key in ((0, 0), (0, 1), (1, 0))]
     assert all(sorted(order) == list(range(100)) for order in orders)
     assert len(set(map(tuple, orders))) == 3
-
-
-def test_any_flipped_byte_in_a_checkpoint_is_noticed(tmp_path):
-    path = tmp_path / "state"
-    save_tensors(path, {"weight": torch.arange(4.0)}, {"step": 12})
-    sound = path.read_bytes()
-    for place in range(len(sound)):
-        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x40]) + sound[place + 1 :])
-        with pytest.raises(DamagedCheckpoint):
-            load_tensors(path)

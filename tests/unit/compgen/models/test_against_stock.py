@@ -3,27 +3,20 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import cli, write
+from helpers import assert_equal_weights, cli_here, write
 from small_models import (
     BATCH,
-    EXAMPLES,
+    SMALL_GPT,
     SMALL_LSTM,
     SMALL_TRANSFORMER,
     TEXTS,
-    VARIANTS,
-    VOCABULARY,
-    assert_each_row_decodes_alone_to,
     build,
 )
 from stock_models import StockLSTM, StockTransformer
 from torch.nn import functional
 
 import compgen
-from compgen.decoding.generation import TextGenerator
-from compgen.nn.base import SequenceModel
-from compgen.nn.dropout import Dropout
-from compgen.nn.linear import Linear
-from compgen.nn.positions import ALiBi, Rotary
+from compgen.models.architecture import MODELS
 from generator.common.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nested.tensor")
@@ -92,72 +85,10 @@ def test_the_training_path_computes_the_same_function(settings):
     )
 
 
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
-    first, second = (Dropout(0.2)(torch.ones(1001, 999)) for _ in range(2))
-    assert first.unique().tolist() == pytest.approx([0, 1.25], abs=1e-4)
-    assert float(first.mean()) == pytest.approx(1, abs=0.003)
-    assert float(((first == 0) & (second == 0)).float().mean()) == pytest.approx(0.04, abs=0.002)
-
-
-@pytest.mark.parametrize("settings", VARIANTS, ids=json.dumps)
-def test_logits_depend_on_neither_batch_nor_cache_nor_future(settings):
-    model = build(settings)
-    together = model(padded(BATCH.source, 40), BATCH.prefix)
-    assert_each_row_decodes_alone_to(together, model, EXAMPLES)
-
-
-def test_a_large_training_product_is_the_stock_layers():
-    torch.manual_seed(0)
-    ours = Linear(128, 256)
-    stock = torch.nn.Linear(128, 256)
-    tokens = torch.randn(300, 128, requires_grad=True)
-    stock.load_state_dict(ours.state_dict())
-    results = [
-        (output := layer(tokens), *torch.autograd.grad(output.sin().sum(), [tokens, *layer.parameters()]))
-        for layer in (ours, stock)
-    ]
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-5)
-
-
 def test_the_lstms_padding_is_part_of_its_function():
     logits = [build({**SMALL_LSTM, "source_width": width})(*BATCH[:2]) for width in (None, BATCH.source.shape[1])]
     assert torch.allclose(logits[0][1], logits[1][1], atol=1e-6)  # the longest row has no padding
     assert not torch.allclose(logits[0][0], logits[1][0], atol=1e-4)
-
-
-def test_rope_is_a_complex_rotation_and_alibi_a_slope():
-    places = torch.arange(5)
-    heads = torch.randn(1, 8, 5, 32)
-    turns = torch.polar(torch.ones(5, 16), places[:, None] * 10_000 ** (-torch.arange(16) / 16))
-    expected = torch.view_as_real(torch.view_as_complex(heads.unflatten(-1, (16, 2))) * turns).flatten(-2)
-    torch.testing.assert_close(Rotary().rotate(heads, places), expected)
-    assert ALiBi(8)(places, places)[:, 1, 4].tolist() == [-3 * 2.0**-head for head in range(1, 9)]
-
-
-class BatchSensitive(SequenceModel):
-    """Two digits all but tie, and the batch's size tips them, as rounding can."""
-
-    def __init__(self):
-        super().__init__()
-        self.unused = torch.nn.Parameter(torch.zeros(1))
-
-    def forward(self, source, prefix):
-        logits = torch.zeros(*prefix.shape, 20)
-        logits[:, 0, 3] = 5
-        logits[:, 0, 4] = 5 + 1e-5 * (len(source) - 1.5)
-        logits[:, 1:, 2] = 5
-        return logits
-
-
-def test_close_calls_are_settled_as_in_a_batch_of_one():
-    assert [output.text for output in TextGenerator(BatchSensitive(), VOCABULARY, 5, 64).write(TEXTS)] == ["0"] * 4
-
-
-def test_an_output_that_never_ends_is_unfinished():
-    assert [output.finished for output in TextGenerator(BatchSensitive(), VOCABULARY, 1, 64).write(TEXTS[:1])] == [
-        False
-    ]
 
 
 def test_an_imported_checkpoint_decodes_as_the_stock_model_does():
@@ -175,19 +106,46 @@ def test_an_imported_checkpoint_decodes_as_the_stock_model_does():
     run = compgen.import_checkpoint("best_model.pt", "run")
     sums = write("sums.txt", "".join(f"{text}={compgen.solve(text).answer}\n" for text in TEXTS))
     assert right.any() and list(compgen.load_run(run).evaluate(sums)["correct"]) == right.tolist()
-    assert json.loads(cli("eval", run, sums, "--json").stdout.splitlines()[0])["correct"] == right.sum()
+    assert json.loads(cli_here("eval", run, sums, "--json").stdout.splitlines()[0])["correct"] == right.sum()
 
 
 @pytest.mark.parametrize("scheme", ["rope", "alibi", "nope", "learned"])
-def test_the_position_sweeps_checkpoints_import(scheme):
+def test_the_position_sweeps_checkpoints_import_with_their_own_scheme(scheme):
     stock = StockTransformer(width=32, layers=1)
     stock.pos_encoder = torch.nn.Embedding(64, 32) if scheme == "learned" else None
     if scheme != "nope":
         stock.pos_decoder = torch.nn.Embedding(64, 32) if scheme == "learned" else None
-    expected = {"rope": "Rotary", "alibi": "ALiBi", "nope": "PositionEncoding", "learned": "Learned"}
-    assert type(imported(stock, positional_encoding=scheme).encoder.positions).__name__ == expected[scheme]
+    ours = imported(stock, positional_encoding=scheme)
+    positions = {"positions": "none", "decoder_positions": "sinusoidal"} if scheme == "nope" else {"positions": scheme}
+    expected = build({"arch": "transformer", "width": 32, "layers": 1, **positions})
+    expected.load_state_dict(ours.state_dict())
+    torch.testing.assert_close(ours(*BATCH[:2]), expected(*BATCH[:2]))
     with pytest.raises(InputError, match="layout"):
         imported(stock)
+
+
+def test_gelu_without_biases_matches_stock_layers():
+    ours = build({**SMALL_GPT, "layers": 1, "positions": "none", "activation": "gelu", "bias": False})
+    stock = torch.nn.TransformerEncoderLayer(
+        16, 2, 64, 0, torch.nn.GELU("tanh"), batch_first=True, norm_first=True, bias=False
+    )
+    block = ours.stack.layers[0]
+    stock.self_attn.in_proj_weight.data = torch.cat(
+        [block.self_attention.query.weight, block.self_attention.key_value.weight]
+    )
+    stock.self_attn.out_proj.weight = block.self_attention.output.weight
+    stock.linear1.weight = block.expand.weight
+    stock.linear2.weight = block.contract.weight
+    tokens = BATCH.source[1:2]
+    mask = torch.nn.Transformer.generate_square_subsequent_mask(tokens.shape[1])
+    expected = ours.output(ours.stack.norm(stock(ours.stack.embedding(tokens), mask)))
+    torch.testing.assert_close(ours(tokens[:, :0], tokens), expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("preset", ["nanogpt", "microgpt"])
+def test_a_preset_is_the_gpt_with_other_defaults(preset):
+    settings = MODELS.parse({"arch": preset, "width": 16, "heads": 2}).resolved()
+    assert_equal_weights(build(settings).state_dict(), build({**settings, "arch": "gpt"}).state_dict())
 
 
 class LeavesAMark:

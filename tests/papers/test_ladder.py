@@ -1,8 +1,6 @@
-"""Interventions with their controls, the ladder's and the sub-tasks' measures, and SoRL's tables."""
+"""The failure ladder: interventions with their controls, and its measures."""
 
 import json
-from collections import Counter
-from statistics import fmean
 
 import pytest
 import torch
@@ -14,8 +12,6 @@ from compgen.metrics.measures import Measures
 from compgen.models.architecture import MODELS
 from compgen.papers.digit_positions.model import ROLES, places_with_roles
 from compgen.papers.ladder import report as ladder
-from compgen.papers.sorl import report as abstractions
-from compgen.papers.subtasks import report as subtasks
 from compgen.train_config import TrainConfig
 from compgen.training.rows import all_training_rows
 from compgen.vocabulary import START
@@ -159,62 +155,3 @@ def test_the_guessing_baseline_on_uniform_tails():
         found := Measures(),
     )
     assert [round(found.mean(("s", "tens error", f"c2={carry}: guessing")), 2) for carry in (0, 1)] == [-1.82, 1.85]
-
-
-def test_sub_task_measures_on_worked_rows():
-    measures = Measures()
-    subtasks.measure(
-        "add_S3",
-        [{"input": "543767+405238", "target": "0949005", "prediction": "0948905", "correct": False}],
-        measures,
-        "card",
-    )
-    subtasks.measure(
-        "add_S0",
-        [{"input": "123456+654321", "target": "0777777", "prediction": "0777777", "correct": True}],
-        measures,
-        "card",
-    )
-    expected = {
-        ("digits by label", "US9"): 1 / 2,
-        ("digits by label", "UC1"): 0,
-        ("digits by label", "BA"): 1,
-        ("digits by place", "hundreds"): 1 / 2,
-        ("exact by cascade depth", "3"): 0,
-        ("exact by cascade depth", "0"): 1,
-        ("exact", ""): 1 / 2,
-    }
-    assert {key: measures.mean(("depth splits, pooled", *key)) for key in expected} == expected
-
-
-def test_tokens_pair_with_the_digit_after_or_before():
-    edits = dict.fromkeys(("none", "shuffle", "random", "knockout", "no slots"), False)
-    row = {"input": "19+01", "target": "020", "slots": [4, 5, 6], "edits": edits, "swaps": [[], [7], []]}
-    abstractions.measure("s", [row], measures := Measures(), "card")
-    paired = {
-        (pairing, token): label for _, pairing, token, label in measures.counts["tokens"] if pairing != "position"
-    }
-    assert paired == {
-        **{("label after", 4): "BA", ("label after", 5): "UC1", ("label after", 6): "MC1"},
-        **{("label before", 5): "BA", ("label before", 6): "UC1"},
-    }
-    assert measures.counts["swaps"] == {(1, 5, 7, "fixed"): 1}
-
-
-def test_a_sorl_study_reports_its_tokens_and_edits():
-    splits = {"train": {"count": 200}, "val": {"count": 20}, "add_C4": {"count": 30, "chain_depth": 1}}
-    study = {
-        **FIXED,
-        "data": {"task": "carries", "digits": 2, "splits": splits},
-        "models": {"sorl": {"arch": "sorl", "width": 16, "layers": 1, "abstractions": 3}},
-        "diagnostics": ["subtasks"],
-        "seeds": [0],
-    }
-    report = run_without_figures(study, "out")
-    rows = [row for row in read_jsonl(run_folder("out", "sorl") / "predictions.jsonl") if row["split"] == "add_C4"]
-    assert all(row["edits"]["none"] == row["correct"] and len(row["swaps"]) == 3 for row in rows)
-    tokens = report.tables["abstraction_tokens"].query("split != 'val' and pairing == 'label after'")
-    assert tokens.groupby("token")["count"].sum().to_dict() == Counter(token for row in rows for token in row["slots"])
-    edits = report.tables["abstraction_edits"].query("split != 'val' and measure == 'edit'").set_index("value")["mean"]
-    assert edits.to_dict() == {edit: fmean(row["edits"][edit] for row in rows) for edit in rows[0]["edits"]}
-    assert (report.folder / "figures/subtasks_over_training.pdf").exists()

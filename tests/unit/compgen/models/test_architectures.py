@@ -1,7 +1,5 @@
 """The position schemes and the further architectures, against stock modules and their written definitions."""
 
-import math
-
 import pytest
 import torch
 from helpers import read_jsonl, run_folder
@@ -11,13 +9,9 @@ from torch import nn
 import compgen
 from compgen.decoding.generation import TextGenerator
 from compgen.decoding.output import Output
-from compgen.models.architecture import MODELS
 from compgen.models.ndr.model import geometric_weights
 from compgen.models.stack_rnn.model import move_stack
-from compgen.nn.positions import FIRE, T5, Randomized
 from generator.common.errors import InputError
-
-SETTINGS = MODELS.parse("transformer")
 
 
 def stock_layer(layer):
@@ -68,39 +62,6 @@ def test_an_encoders_window_bounds_what_each_token_sees():
     sources[1, 6] = 4
     first, second = encoder(sources, places, sources != 0, False)[0].view(2, 13, -1)
     assert ((first - second).abs().amax(dim=1) > 1e-6).tolist() == [abs(place - 6) <= 2 * 2 for place in range(13)]
-
-
-@pytest.mark.parametrize("causal", [False, True])
-def test_t5_buckets_follow_their_definition_in_whole_numbers(causal):
-    exact = 16 if causal else 8
-
-    def bucket(distance):
-        size = abs(distance)
-        # The largest step with size / exact >= (128 / exact) ** (step / exact).
-        steps = [step for step in range(exact) if size**exact * exact**step >= 128**step * exact**exact]
-        return (size if size < exact else exact + max(steps)) + 16 * (distance < 0)
-
-    distances = range(0 if causal else -300, 300)
-    assert T5(SETTINGS.heads, causal).buckets(torch.tensor(distances)).tolist() == list(map(bucket, distances))
-
-
-def test_fire_is_its_network_of_the_scaled_log_distance():
-    scheme = FIRE(SETTINGS.heads)
-    places = torch.tensor([2, 40, 900])
-    bias = scheme(places, places)
-    for (query, key), (distance, reach) in {(1, 0): (38, 512), (2, 1): (860, 900), (0, 1): (-38, 512)}.items():
-        value = math.copysign(math.log1p(0.1 * abs(distance)), distance) / math.log1p(0.1 * reach)
-        torch.testing.assert_close(bias[:, query, key], scheme.network(torch.tensor([value])))
-
-
-@pytest.mark.parametrize("causal", [False, True])
-def test_random_places_rise_reach_the_whole_range_and_are_fixed_for_evaluation(causal):
-    torch.manual_seed(0)
-    scheme = Randomized(SETTINGS.max_positions, SETTINGS.position_range, causal)
-    is_token = torch.ones(1, 20, dtype=torch.bool)
-    draws = torch.stack([scheme.scatter(torch.arange(20), is_token).flatten() for _ in range(300)])
-    assert (draws.diff() > 0).all() and draws.min() < 5 and 1950 < draws.max() < 2048
-    assert torch.equal(*(scheme.eval().scatter(torch.arange(20), is_token) for _ in range(2)))
 
 
 def test_thinking_steps_are_decoder_steps_over_padding():

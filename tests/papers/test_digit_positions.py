@@ -1,23 +1,15 @@
 """NanoGPT, positions by digit place, running text, sampling and the table of sums."""
 
-from collections import Counter
-
-import numpy as np
 import pytest
 import torch
-from scipy import stats
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
-from compgen.decoding.decoders import DECODERS
-from compgen.decoding.generation import TextGenerator
-from compgen.decoding.logits_processors import sampler
 from compgen.models.architecture import MODELS
 from compgen.nn.digit_ids import places_in_reading_order
 from compgen.papers.digit_positions.model import coupled_places
-from compgen.papers.matrix_completion.model import complete
-from compgen.training.datasets import LMDataset, PackedLMDataset, Seq2SeqDataset
-from compgen.vocabulary import END, PAD, START, Vocabulary
+from compgen.training.datasets import Seq2SeqDataset
+from compgen.vocabulary import Vocabulary
 from generator.formats import FORMATS
 
 CPU = torch.device("cpu")
@@ -73,47 +65,3 @@ def test_a_window_of_places_hides_far_columns_and_no_near_one():
 
     assert torch.allclose(units_logits("12+34="), units_logits("98712+56034="), atol=1e-5)
     assert not torch.allclose(units_logits("12+34="), units_logits("92+34="), atol=1e-5)
-
-
-def test_a_window_is_any_stretch_of_the_stream():
-    windows = PackedLMDataset([([3, 4, START, 5, END], 3), ([6, 7], 0)], 4, CPU)
-    source, prefix, target = windows.batch(torch.arange(len(windows)))
-    assert source.shape == (3, 0) and prefix.tolist() == [[3, 4, START, 5], [4, START, 5, END], [START, 5, END, 6]]
-    assert target.tolist() == [[PAD, PAD, 5, END], [PAD, 5, END, 6], [5, END, 6, 7]]
-
-
-def test_a_whole_sequence_gives_its_answer_the_logits_that_scoring_does():
-    model = build(GPT)
-    pairs = [("1+2", "3"), ("15+20", "35")]
-    whole = LMDataset([VOCABULARY.sequence(*pair) for pair in pairs], CPU).batch(torch.arange(2))
-    apart = Seq2SeqDataset(pairs, VOCABULARY, CPU).batch(torch.arange(2))
-    assert (whole.target != PAD).sum(dim=1).tolist() == [5, 8]
-    torch.testing.assert_close(model(*whole[:2])[0, 3:5], model(*apart[:2])[0, :2])
-
-
-def test_sampling_follows_the_softmax_of_the_top_tokens():
-    logits = torch.tensor([1.0, 0.0, -9.0, 2.0, 0.5])
-    rows = 4000
-    rescore = sampler(list(map(str, range(rows))), temperature=0.8, top_k=3, seed=0)
-    drawn = Counter(rescore(logits.expand(rows, -1), torch.arange(rows), 0).argmax(dim=1).tolist())
-    expected = (logits[[0, 3, 4]].double() / 0.8).softmax(dim=0) * rows
-    assert set(drawn) == {0, 3, 4} and stats.chisquare([drawn[0], drawn[3], drawn[4]], expected).pvalue > 0.001
-
-
-def test_a_sample_depends_on_its_prompt_and_seed_alone():
-    def outputs(prompts, batch_size, seed=0):
-        writer = TextGenerator(build(GPT), VOCABULARY, 6, batch_size)
-        return dict(zip(prompts, DECODERS.parse({"name": "sample", "seed": seed}).decode(writer, prompts), strict=True))
-
-    prompts = [f"{number}+1" for number in range(30)]
-    assert outputs(prompts, 256) == outputs(prompts[::-1], 7) != outputs(prompts, 256, seed=1)
-
-
-@pytest.mark.parametrize(("cells", "is_filled"), [(30, False), (200, True)])
-def test_completion_writes_true_sums_or_nothing(cells, is_filled):
-    sums = np.add.outer(np.arange(20.0), np.arange(20.0))
-    table = np.full((20, 20), np.nan)
-    shown = np.random.default_rng(0).choice(400, cells, replace=False)
-    table.flat[shown] = sums.flat[shown]
-    known = ~np.isnan(complete(table))
-    assert known.all() == is_filled and (table[known] == sums[known]).all()

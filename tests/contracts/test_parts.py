@@ -1,0 +1,98 @@
+"""What every registered task, format, decoder, scorer and diagnostic must do."""
+
+import json
+from pathlib import Path
+
+import pytest
+from helpers import built_in_names, read_jsonl, write
+from small_models import SMALL, TEXTS, VOCABULARY, build
+
+import compgen
+from compgen.config.load import load_study
+from compgen.decoding.generation import TextGenerator
+from compgen.metrics.measures import Measures
+from generator.common.registry import Part
+
+REGISTRIES = {name: getattr(compgen, name) for name in compgen.__all__ if name.isupper()}
+EVERY_PART = [(kind, name) for kind, registry in REGISTRIES.items() for name in built_in_names(registry)]
+# No released plugin can have these names, as they were taken when their registry was released.
+RESERVED = {
+    "TASKS": "carries digits published expressions files ladder",
+    "FORMATS": """plain calculon-baseline calculon-spaced calculon-decomposition fixed-width reversed-answer prefix
+        postfix reductions wrapped reverse spaced padded coupled abacus rewriting simplified detailed
+        detailed-compare""",
+    "MODELS": "gpt nanogpt microgpt lstm ndr pretrained stack-rnn transformer matrix-completion rewriter sorl",
+    "DECODERS": "greedy sample fixed-width rewriting",
+    "SCORERS": "exact tolerance",
+    "POSITIONS": "sinusoidal learned rope alibi t5 fire randomized none coupled abacus significance symmetric",
+    "DIAGNOSTICS": "errors calibration ladder sorl subtasks",
+}
+SMALL_TASKS = {
+    "expressions": {"splits": {"train": {"ops": 2, "count": 20}, "test": {"ops": 2, "count": 5}}},
+    "digits": {"splits": {"train": {"count": 20}, "test": {"count": 5}}},
+    "carries": {"splits": {"train": {"count": 20}, "test": {"count": 5}}},
+    "files": {"splits": {"train": "rows.txt"}, "validation": 1},
+}
+PINNED_ELSEWHERE = {"published", "ladder"}  # large, and tests/compat has their hashes
+
+
+@pytest.mark.parametrize(("kind", "name"), [part for part in EVERY_PART if part[1] not in RESERVED[part[0]].split()])
+def test_a_users_part_keeps_a_name_that_a_later_release_uses(kind, name):
+    registry = REGISTRIES[kind]
+
+    @registry.register(name)
+    class Mine(Part):
+        colour: str = "red"
+
+    assert type(registry.parse({registry.name_key: name, "colour": "blue"})) is Mine
+
+
+@pytest.mark.parametrize("name", built_in_names(compgen.MODELS))
+def test_every_setting_of_a_model_has_a_description(name):
+    architecture = compgen.MODELS.parts[name]
+    assert [key for key in architecture.model_fields if not architecture.description_of(key)] == []
+
+
+@pytest.mark.parametrize("name", sorted({*built_in_names(compgen.TASKS)} - PINNED_ELSEWHERE))
+def test_a_task_gives_the_same_bytes_again_from_its_resolved_settings(name):
+    write("rows.txt", "1+1=2\n1+2=3\n2+2=4\n")
+    study = {"data": {"task": name, **SMALL_TASKS[name]}}
+    compgen.generate(study, "first")
+    compgen.generate({"data": load_study(study).resolved["data"]}, "again")
+    assert Path("first/CHECKSUMS.txt").read_text() == Path("again/CHECKSUMS.txt").read_text()
+
+
+@pytest.mark.parametrize("name", built_in_names(compgen.FORMATS))
+def test_a_format_reads_its_own_target_back_and_hides_the_answer(name):
+    form = compgen.FORMATS.parse(name)
+    problem = compgen.solve("(357 + 468)" if name == "rewriting" else "357+468")
+    read = form.read_answer(form.target(problem))
+    assert int(read) == 357 + 468
+    assert form.prompt(problem) == form.prompt(compgen.Problem(problem.input, "1", problem.facts))
+
+
+@pytest.mark.parametrize("name", [name for name in built_in_names(compgen.DECODERS) if name != "rewriting"])
+def test_a_decoder_does_not_depend_on_the_batch_or_its_order(name):
+    decoder = compgen.DECODERS.parse(name)
+    model = build(SMALL["gpt"])
+    together = decoder.decode(TextGenerator(model, VOCABULARY, 6, 64), TEXTS)
+    assert decoder.decode(TextGenerator(model, VOCABULARY, 6, 1), TEXTS[::-1]) == together[::-1]
+
+
+@pytest.mark.parametrize("name", built_in_names(compgen.SCORERS))
+def test_a_scorer_tells_the_answer_from_another_and_from_nonsense(name):
+    scorer = compgen.SCORERS.parse(name)
+    assert [scorer.is_correct(answer, compgen.solve("3-10")) for answer in ("-7", "7", "x")] == [True, False, False]
+
+
+@pytest.mark.parametrize("name", built_in_names(compgen.DIAGNOSTICS))
+def test_a_diagnostic_measures_stored_rows_without_changing_them(name, stored):
+    diagnostic = compgen.DIAGNOSTICS.parse(name)
+    for path in stored.glob("finished/*/runs/*/predictions.jsonl"):
+        rows = [row for row in read_jsonl(path) if row["split"] == "val"]
+        before = json.dumps(rows)
+        measures = Measures()
+        if rows:
+            diagnostic.measure("val", rows, measures, {})
+        assert json.dumps(rows) == before
+        assert all(0 <= measures.mean(key) <= 1 for key in measures.sums if key[1] not in measures.amounts)
