@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from compgen.config.plugins import load_plugins
-from compgen.evaluation.predictor import BATCH_SIZE, Predictor
+from compgen.evaluation.predictor import BATCH_SIZE, Predictor, build_model
 from compgen.evaluation.published_checkpoint import read_published_checkpoint
-from compgen.store.checkpoint import load_tensors
 from compgen.store.run_folder import RECORD, WEIGHTS, RunFolder
 from compgen.store.run_spec import RunSpec
 from compgen.store.study_folder import StudyFolder
+from compgen.store.weights import stored_weights, weights_file
 from compgen.training.devices import choose_device, controlled_torch
 from compgen.training.row_check import RowCheck
 from generator.arithmetic import try_parse
@@ -36,16 +36,18 @@ if TYPE_CHECKING:
 class TrainedRun:
     """`record` is run.json, and `model` the torch module."""
 
-    def __init__(self, record: dict[str, Any], weights: dict[str, Tensor], device: torch.device, path: Path) -> None:
+    def __init__(
+        self, record: dict[str, Any], weights: dict[str, Tensor] | None, device: torch.device, path: Path
+    ) -> None:
         self.path = path
         self.record = record
         self._run = RunSpec.from_record(record)
         self._device = device
         self._check_identity()
         with controlled_torch(device):
-            self.model = self._run.recipe.model.build_for(self._run.vocabulary)
-        self.model.load_state_dict(weights)
-        self.model.to(device).eval()
+            self.model = build_model(self._run, device).eval()
+        if weights is not None:
+            self.model.load_state_dict(weights)
 
     def _check_identity(self) -> None:
         if self._run.identity == self.record["identity"]:
@@ -221,10 +223,10 @@ def load_run(
     if weights not in (None, *WEIGHTS):
         raise InputError(f"unknown weights {weights!r}. {suggest(str(weights), WEIGHTS)}")
     try:
-        name = WEIGHTS[weights or record["config"]["train"].get("select", "best")]
-        if folder.damaged_files(record, (name,)):
-            raise InputError(f"{folder.path / name} is missing or damaged; restore it, or run its study again")
-        return TrainedRun(record, load_tensors(folder.path / name)[0], chosen, folder.path)
+        file = weights_file(folder, record, weights)
+        if file and folder.damaged_files(record, (file.name,)):
+            raise InputError(f"{file} is missing or damaged; restore it, or run its study again")
+        return TrainedRun(record, stored_weights(folder, record, weights), chosen, folder.path)
     except SettingError as error:
         hint = "A part from a plugin is never loaded unasked: name its file with --plugin, or `plugins=` in Python."
         raise InputError(

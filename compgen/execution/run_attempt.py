@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy
 import torch
-from torch import Tensor
 
 import compgen
 from compgen.evaluation.evaluate import Evaluator, watched_rows
@@ -26,7 +25,7 @@ from compgen.execution.job import Emit, Job, describe_os_error
 from compgen.execution.tracking import Tracking
 from compgen.metrics.diagnostic import DIAGNOSTICS, diagnostics_for
 from compgen.nn.base import SequenceModel
-from compgen.store.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
+from compgen.store.checkpoint import DamagedCheckpoint, save_tensors
 from compgen.store.run_folder import (
     ERROR_LOG,
     HISTORY,
@@ -38,6 +37,7 @@ from compgen.store.run_folder import (
     RunFolder,
 )
 from compgen.store.run_spec import RunSpec
+from compgen.store.weights import share_file, stored_weights, weights_file
 from compgen.training.build import trainer_class
 from compgen.training.data import EpochResampler, training_dataset
 from compgen.training.devices import describe_hardware
@@ -91,7 +91,7 @@ class RunAttempt(Callbacks):
         if run.recipe.train.epochs:
             return self._make_trainer(run)
         model.fit_closed_form(all_training_rows(self.splits, run.recipe.train, run.seed))
-        self._keep(model, model.state_dict(), TrainState())
+        self._keep_untrained(model, run)
         return None
 
     def evaluate(self, trainer: Trainer | None) -> None:
@@ -102,9 +102,9 @@ class RunAttempt(Callbacks):
             loss = trainer.state.history[-1]["train_loss"]
             if loss > DIVERGED_LOSS_RATIO * math.log(len(run.vocabulary)):
                 raise Diverged(f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr")
-            self._keep(trainer.model, trainer.best_weights, trainer.state)
+            self._keep_trained(trainer)
         (path / RESUME).unlink(missing_ok=True)
-        self.predictor.model.load_state_dict(load_tensors(path / WEIGHTS[run.recipe.train.select])[0])
+        self._load_weights(self.folder, self.record)
         self._score()
         (path / ERROR_LOG).unlink(missing_ok=True)
         self._save_record(status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)})
@@ -151,7 +151,11 @@ class RunAttempt(Callbacks):
             record = origin.read_if_valid()
             if "files" not in record or origin.damaged_files(record, TRAINING_FILES):
                 raise InputError(f"it starts from {name}, which has not finished training")
-            model.load_state_dict(load_tensors(origin.path / WEIGHTS[record["config"]["train"]["select"]])[0])
+            self._load_weights(origin, record)
+
+    def _load_weights(self, folder: RunFolder, record: dict[str, Any]) -> None:
+        if (weights := stored_weights(folder, record)) is not None:
+            self.predictor.model.load_state_dict(weights)
 
     def _make_trainer(self, run: RunSpec) -> Trainer:
         splits = self.splits
@@ -178,17 +182,35 @@ class RunAttempt(Callbacks):
         self._save_record(training_tokens=dataset.tokens, watched=watched)
         return trainer
 
-    def _keep(self, model: SequenceModel, best_weights: dict[str, Tensor], state: TrainState) -> None:
-        path = self.folder.path
+    def _keep_trained(self, trainer: Trainer) -> None:
+        save_tensors(self.folder.path / WEIGHTS["best"], trainer.best_weights)
+        save_tensors(self.folder.path / WEIGHTS["last"], trainer.model.state_dict())
+        self._record_training(trainer.state)
+
+    def _keep_untrained(self, model: SequenceModel, run: RunSpec) -> None:
+        """Write no second copy of weights that the Hub, a model's folder or another run already has."""
+        best = self.folder.path / WEIGHTS["best"]
+        fitted = type(model).fit_closed_form is not SequenceModel.fit_closed_form
+        inherited = weights_file(self._origin(run), self._origin(run).read()) if run.origin else None
+        if not fitted and not inherited and run.recipe.model.builds_fixed_weights():
+            self._record_training(TrainState(), has_weights=False)
+            return
+        if inherited and not fitted:
+            share_file(inherited, best)
+        else:
+            save_tensors(best, model.state_dict())
+        share_file(best, self.folder.path / WEIGHTS["last"])
+        self._record_training(TrainState())
+
+    def _record_training(self, state: TrainState, has_weights: bool = True) -> None:
         history = state.history
-        _write_history(path / HISTORY, history)
-        save_tensors(path / WEIGHTS["best"], best_weights)
-        save_tensors(path / WEIGHTS["last"], model.state_dict())
+        _write_history(self.folder.path / HISTORY, history)
         self._save_record(
+            has_weights=has_weights,
             epochs=len(history),
             best_epoch=state.best_epoch,
             seconds=history[-1]["seconds"] if history else 0,
-            files=self.folder.hashes(*TRAINING_FILES),
+            files=self.folder.hashes(*TRAINING_FILES) if has_weights else self.folder.hashes(HISTORY),
         )
 
     def _resume(self, trainer: Trainer) -> None:

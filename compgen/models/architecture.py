@@ -84,6 +84,13 @@ class Architecture(Part):
         if train.precision == "bf16" and not self.supports_bf16:
             raise InputError("this model does not train in bf16; give it `train: {precision: fp32}`, or tf32")
 
+    def check_model_files(self, train: TrainConfig) -> None:
+        """As `check_training`, for what only the model's own files can tell. A study is read without them."""
+
+    def builds_fixed_weights(self) -> bool:
+        """Whether `build` loads weights that the run's identity pins, so that an untrained run need not store them."""
+        return False
+
     @model_validator(mode="before")
     @classmethod
     def _find_model_folder(cls, values: Any) -> Any:

@@ -49,6 +49,8 @@ class RunFolder:
     def damaged_files(self, record: dict[str, Any], names: tuple[str, ...]) -> list[str]:
         """Those of `names` that are not as the record describes them."""
         recorded = record.get("files", {})
+        if not has_weights(record):
+            names = tuple(name for name in names if name not in WEIGHTS.values())
         return [
             name
             for name in names
@@ -69,6 +71,11 @@ class RunFolder:
         if damaged := self.damaged_files(record, needed):
             return "damaged", f"{damaged[0]} is missing or has changed"
         return ("finished", "") if record["data"] == data else ("pending", "trained; other splits are to be scored")
+
+
+def has_weights(record: dict[str, Any]) -> bool:
+    """Whether a run stores weights. One that only prompts a pretrained model does not."""
+    return record.get("has_weights", True)
 
 
 @contextmanager

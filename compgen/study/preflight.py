@@ -39,6 +39,7 @@ class Preflight:
         fresh_from = {"settings": arm.task.resolved(), "identity": arm.task.identity()} if train.fresh else None
         try:
             training_rows(splits, train)
+            recipe.model.check_model_files(train)
             # Not checked when the study is read: a pretrained model knows its limit only from its own files.
             if train.windows and (limit := recipe.model.sequence_limit()) and train.windows > limit[0]:
                 raise InputError(f"train.windows is {train.windows}, but {limit[1]} is only {limit[0]}")

@@ -42,10 +42,10 @@ class RowCheck:
         for row, problem in enumerate(problems, 1):
             try:
                 texts = self.format.prompt(problem), self.format.target(problem) if with_targets else ""
+                prompt = self.vocabulary.split_prompt(texts[0])
+                target = self.vocabulary.split(texts[1])
             except InputError as error:
                 raise InputError(f"{place}, row {row}, in the format {self.format.part_name!r}: {error}") from None
-            prompt = self.vocabulary.split_prompt(texts[0])
-            target = self.vocabulary.split(texts[1])
             if self._counts_digits:
                 self.number.see(max(map(len, _NUMBER.findall(" ".join(texts))), default=0), place, row, problem.input)
             if not prompt:
@@ -70,10 +70,12 @@ class RowCheck:
         max_tokens = recipe.decoder.max_tokens
         windows = recipe.train.windows
         windows = windows if recipe.train.epochs or recipe.train.start_from else None  # or it never met one
-        whole = MaxLength(self.whole.tokens + len(self.vocabulary.split(preamble)), self.whole.place)
+        before = len(self.vocabulary.split(preamble))
+        source = MaxLength(self.prompt.tokens + before, self.prompt.place)
+        whole = MaxLength(self.whole.tokens + before, self.whole.place)
         whole_kind = f"{'preamble, ' if preamble else ''}input, target and end mark"
         for kind, extent, limit in (
-            ("input", self.prompt, recipe.model.source_limit()),
+            ("preamble and input" if preamble else "input", source, recipe.model.source_limit()),
             ("target and its end mark", self.target, recipe.model.target_limit()),
             (whole_kind, whole, recipe.model.sequence_limit()),
             (whole_kind, whole, (windows, "train.windows") if windows else None),

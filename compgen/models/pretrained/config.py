@@ -7,6 +7,7 @@ from pydantic import Field
 
 from compgen.models.architecture import MODELS, Architecture, Limit
 from compgen.models.pretrained.tokenizer import TokenizerVocabulary, open_config, open_vocabulary
+from compgen.train_config import TrainConfig
 from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError
 from generator.formats.base import Format
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @MODELS.register("pretrained")
 class PretrainedConfig(Architecture):
-    """A causal language model with its own tokenizer, to fine-tune or only to prompt."""
+    """A causal or encoder-decoder language model with its own tokenizer, to fine-tune or only to prompt."""
 
     is_causal: ClassVar[bool] = True
     largest_batch: ClassVar[int | None] = 32  # the logits of tens of thousands of tokens fill memory
@@ -43,22 +44,42 @@ class PretrainedConfig(Architecture):
     def own_vocabulary(self, target_separator: str) -> Vocabulary:
         return open_vocabulary(self.model, self.revision, target_separator)
 
+    def check_model_files(self, train: TrainConfig) -> None:
+        if train.is_running_text and self._is_encoder_decoder:
+            raise InputError("train.windows and `loss: all` are for causal models; give this encoder-decoder neither")
+
+    def builds_fixed_weights(self) -> bool:
+        return self.weights == "pretrained"
+
+    def source_limit(self) -> Limit:
+        return self._context() if self._is_encoder_decoder else None
+
+    def target_limit(self) -> Limit:
+        if not self._is_encoder_decoder:
+            return None
+        return self._context(reserved=len(open_vocabulary(self.model, self.revision, "").opening))
+
     def sequence_limit(self) -> Limit:
-        context = getattr(open_config(self.model, self.revision), "max_position_embeddings", None)
-        return (context, "model's context") if context else None
+        return None if self._is_encoder_decoder else self._context()
 
     def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
-        from compgen.models.pretrained.model import PretrainedModel
+        from compgen.models.pretrained.model import CausalModel, EncoderDecoderModel, load_network
 
         assert isinstance(vocabulary, TokenizerVocabulary)
+        network = load_network(self.model, self.revision, random_weights=self.weights == "random")
+        if self._is_encoder_decoder:
+            return EncoderDecoderModel(network, vocabulary)
         limit = self.sequence_limit()
-        return PretrainedModel(
-            vocabulary,
-            self.model,
-            self.revision,
-            random_weights=self.weights == "random",
-            context_length=limit[0] if limit else None,
-        )
+        return CausalModel(network, vocabulary, context_length=limit[0] if limit else None)
+
+    def _context(self, reserved: int = 0) -> Limit:
+        """T5's positions are relative, so it has no limit."""
+        context = getattr(open_config(self.model, self.revision), "max_position_embeddings", None)
+        return (context - reserved, "model's context") if context else None
+
+    @property
+    def _is_encoder_decoder(self) -> bool:
+        return open_config(self.model, self.revision).is_encoder_decoder
 
     @property
     def _short_name(self) -> str:

@@ -10,10 +10,11 @@ from typing import Any, ClassVar
 
 from compgen.vocabulary import END, SPECIALS, Vocabulary
 from generator.common.checksums import sha256_of
-from generator.common.errors import InputError
+from generator.common.errors import InputError, excerpt
 from generator.common.seeding import stable_hash
 
 _MODEL_FILES = (".json", ".safetensors", ".txt", ".model")
+_WRITERS = ("ForConditionalGeneration", "ForCausalLM", "LMHeadModel", "MTModel")  # how such classes' names end
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,21 @@ class TokenizerVocabulary(Vocabulary):
     def __len__(self) -> int:
         return SPECIALS + len(self.tokenizer)
 
+    @property
+    def by_id(self) -> list[str]:
+        return [*super().by_id[:SPECIALS], *self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))]
+
+    @property
+    def opening(self) -> list[int]:
+        """The start token that the tokenizer puts before every text, if it has one, by the tokenizer's own id."""
+        return [token for token in self.tokenizer.encode("a")[:1] if token == self.tokenizer.bos_token_id]
+
     def encode(self, text: str) -> list[int]:
         ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
         return [SPECIALS + token for token in ids]
 
     def encode_prompt(self, prompt: str) -> list[int]:
-        opening = [token for token in self.tokenizer.encode("a")[:1] if token == self.tokenizer.bos_token_id]
-        return [SPECIALS + token for token in opening] + self.encode(prompt + self.target_separator)
+        return [SPECIALS + token for token in self.opening] + self.encode(prompt + self.target_separator)
 
     def decode(self, ids: Iterable[int]) -> str:
         return self.tokenizer.decode([token - SPECIALS for token in ids], clean_up_tokenization_spaces=False)
@@ -56,10 +65,31 @@ class TokenizerVocabulary(Vocabulary):
         return self.decode(tokens)
 
 
+class EncoderDecoderVocabulary(TokenizerVocabulary):
+    """An encoder reads the prompt with the marks that its tokenizer puts around a text, such as T5's final </s>."""
+
+    def encode(self, text: str) -> list[int]:
+        return self._spelled(text, with_marks=False)
+
+    def encode_prompt(self, prompt: str) -> list[int]:
+        return self._spelled(prompt + self.target_separator, with_marks=True)
+
+    def _spelled(self, text: str, with_marks: bool) -> list[int]:
+        """T5 has no token for some characters, such as `<`, `^` and `{`, and would read them all alike."""
+        tokenizer = self.tokenizer
+        ids = tokenizer.encode(text, add_special_tokens=with_marks, split_special_tokens=True, verbose=False)
+        if tokenizer.unk_token_id in ids:
+            unknown = next((each for each in text if tokenizer.unk_token_id in tokenizer.encode(each)), text)
+            raise InputError(
+                f"the model's tokenizer has no token for {excerpt(unknown)} in {excerpt(text)}; "
+                "write it another way, or choose another format or model"
+            )
+        return [SPECIALS + token for token in ids]
+
+
 def open_vocabulary(model: str, revision: str | None, target_separator: str) -> TokenizerVocabulary:
-    return TokenizerVocabulary(
-        "pretrained", (_fingerprint(model, revision),), _tokenizer(model, revision), target_separator
-    )
+    kind = EncoderDecoderVocabulary if open_config(model, revision).is_encoder_decoder else TokenizerVocabulary
+    return kind("pretrained", (_fingerprint(model, revision),), _tokenizer(model, revision), target_separator)
 
 
 @cache
@@ -67,8 +97,14 @@ def open_config(model: str, revision: str | None) -> Any:
     with reading(model) as transformers:
         config = transformers.AutoConfig.from_pretrained(model, revision=revision, trust_remote_code=False)
         kinds = config.architectures or ["ForCausalLM"]
-        if config.is_encoder_decoder or not any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds):
-            raise ValueError(f"it is a {kinds[0]}, not a causal language model")
+        if config.is_encoder_decoder:
+            is_usable = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING and any(
+                kind.endswith(_WRITERS) for kind in kinds
+            )
+        else:
+            is_usable = any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
+        if not is_usable:
+            raise ValueError(f"it is a {kinds[0]}, not a causal or encoder-decoder language model")
         return config
 
 

@@ -71,9 +71,10 @@ def test_a_folder_is_fine_tuned_and_a_change_to_it_is_noticed(tiny_pretrained, t
         compgen.load_run("out")
 
 
-def test_what_is_no_causal_model_is_refused(transformers):
-    transformers.T5Config().save_pretrained("t5")
-    for name in ("./t5", "./gone"):
+def test_what_writes_no_text_is_refused(transformers):
+    transformers.T5Config(architectures=["T5EncoderModel"]).save_pretrained("t5")
+    transformers.WhisperConfig(architectures=["WhisperForConditionalGeneration"]).save_pretrained("whisper")
+    for name in ("./t5", "./whisper", "./gone"):
         with pytest.raises(InputError, match="cannot be opened"):
             compgen.plan_study(
                 {"data": DATA, "models": {"m": {"arch": "pretrained", "model": name}}, "train": {"epochs": 0}}
