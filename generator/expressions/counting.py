@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cache
 
-from generator.expressions.filler import apply_step
+from generator.expressions.filler import step_function
 from generator.expressions.rules import Bucket
 from generator.expressions.shapes import Family, count_shapes, live_branches
 
@@ -21,11 +21,12 @@ def upper_bound(bucket: Bucket) -> int:
 
 def count_rows(bucket: Bucket) -> int | None:
     """The exact number, or None where counting would take too long, or a rule is not one of values alone."""
-    if bucket.with_pairs or bucket.without_pairs:
+    if bucket.with_pairs or bucket.without_pairs or bucket.with_shapes or bucket.without_shapes:
+        return None
+    if bucket.with_operand_above is not None or bucket.swapped_pairs:
         return None
     low, high = bucket.operands
-    cap = bucket.cap
-    min_divisor = bucket.min_divisor
+    apply_step = step_function(bucket)
     work = 0
 
     @cache
@@ -43,7 +44,7 @@ def count_rows(bucket: Bucket) -> int | None:
             for operator in bucket.operators:
                 for left, left_count in lefts.items():
                     for right, right_count in rights.items():
-                        value = apply_step(left, operator, right, cap, min_divisor, bucket.modulus)
+                        value = apply_step(left, operator, right)
                         if not isinstance(value, str):
                             trees[value] += left_count * right_count
         return trees

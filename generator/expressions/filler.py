@@ -2,12 +2,14 @@
 
 from bisect import bisect
 from collections import Counter
+from collections.abc import Callable
 from itertools import accumulate
 from random import Random
 
 from generator.expressions.division import ExactDivision
 from generator.expressions.rules import Rules
 from generator.expressions.shapes import Shape
+from generator.expressions.trivial_steps import is_trivial_step
 
 # Value, text, and the largest absolute value inside.
 Subtree = tuple[int, str, int]
@@ -21,16 +23,31 @@ class NoOperatorFits(Exception):
     """A node failed with every operator, so the whole tree is rejected."""
 
 
-def apply_step(left: int, operator: str, right: int, cap: int, min_divisor: int, modulus: int | None) -> int | str:
-    """The step's value, or the reason why the rules forbid it."""
-    if operator == "/":
-        if abs(right) < min_divisor:
-            return "trivial_divisor" if right else "division_by_zero"
-        return "inexact_division" if left % right else left // right
-    value = left + right if operator == "+" else left - right if operator == "-" else left * right
-    if modulus:
-        value %= modulus
-    return value if abs(value) <= cap else "intermediate_too_large"
+def step_function(rules: Rules) -> Callable[[int, str, int], int | str]:
+    """A function from a step's left side, operator and right side to its value, or to why the rules forbid it."""
+    cap = rules.cap
+    min_divisor = rules.min_divisor
+    modulus = rules.modulus
+    allows_trivial = rules.trivial_steps
+
+    def apply_step(left: int, operator: str, right: int) -> int | str:
+        if operator == "/":
+            if abs(right) < min_divisor:
+                return "trivial_divisor" if right else "division_by_zero"
+            if left % right:
+                return "inexact_division"
+            value = left // right
+        else:
+            value = left + right if operator == "+" else left - right if operator == "-" else left * right
+            if modulus:
+                value %= modulus
+            if abs(value) > cap:
+                return "intermediate_too_large"
+        if allows_trivial or not is_trivial_step(left, operator, right, value):
+            return value
+        return "trivial_step"
+
+    return apply_step
 
 
 class TreeFiller:
@@ -41,9 +58,7 @@ class TreeFiller:
         self._operands = _Operands()
         self._low, high = rules.operands
         self._span = high - self._low + 1
-        self._cap = rules.cap
-        self._min_divisor = rules.min_divisor
-        self._modulus = rules.modulus
+        self._apply_step = step_function(rules)
         self._shares = rules.shares()
         self._operators = rules.operators
         if "/" in rules.operators:
@@ -60,7 +75,7 @@ class TreeFiller:
         left = self.fill(shape[0])
         right = self.fill(shape[1])
         operator = self._operators[bisect(self._thresholds, self._random() * self._total_weight)]
-        value = apply_step(left[0], operator, right[0], self._cap, self._min_divisor, self._modulus)
+        value = self._apply_step(left[0], operator, right[0])
         if isinstance(value, str):
             left, operator, right, value = self._mend(shape, left, operator, right, value)
         self.steps_tried += 1
@@ -98,7 +113,7 @@ class TreeFiller:
                 operator = self._another_operator(failed)
                 spent = 0
             left, right = sides
-            outcome = apply_step(left[0], operator, right[0], self._cap, self._min_divisor, self._modulus)
+            outcome = self._apply_step(left[0], operator, right[0])
         return left, operator, right, outcome
 
     def _exact_operands(self, shape: Shape, left: Subtree, right: Subtree) -> tuple[Subtree, Subtree] | None:

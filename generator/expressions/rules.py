@@ -7,8 +7,9 @@ from pydantic import Field, field_validator, model_validator
 
 from generator.arithmetic import OPERATORS, plain_signs
 from generator.common import limits
+from generator.common.errors import InputError
 from generator.common.settings import Count, Natural, Settings
-from generator.expressions.shapes import Family, family_for, possible_depths
+from generator.expressions.shapes import Family, count_shapes, family_for, is_in_family, possible_depths, shape_of
 
 DEFAULT_CAP = 10_000
 Operand = Annotated[int, Field(ge=-limits.GENERATED_OPERAND, le=limits.GENERATED_OPERAND)]
@@ -38,6 +39,16 @@ class Rules(Settings):
         default=(), description='every row has these operator pairs; "*+" is a sum inside a product'
     )
     without_pairs: tuple[str, ...] = Field(default=(), description="no row has these operator pairs")
+    with_shapes: tuple[str, ...] = Field(
+        default=(), description='every row has the shape of one of these examples, as in ["(1 + (2 + 3))"]'
+    )
+    without_shapes: tuple[str, ...] = Field(default=(), description="no row has the shape of one of these examples")
+    with_operand_above: Natural | None = Field(
+        default=None, description="every row has an operand larger than this in size; null asks for none"
+    )
+    trivial_steps: bool = Field(
+        default=True, description="false rules out any 0, and a factor, divisor or quotient of 1 or -1"
+    )
 
     @field_validator("operands")
     @classmethod
@@ -75,6 +86,16 @@ class Rules(Settings):
             raise ValueError('a pair is two operators, the parent first: "*+" is a sum inside a product')
         return sorted(pairs)
 
+    @field_validator("with_shapes", "without_shapes", mode="before")
+    @classmethod
+    def _read_shapes(cls, given: Any) -> Any:
+        examples = given if isinstance(given, list | tuple) else [] if given is None else [given]
+        try:
+            by_shape = {shape_of(str(example)): str(example) for example in examples}
+        except InputError as error:
+            raise ValueError(f'{error}; give a shape as an example of it, such as "(1 + (2 + 3))"') from None
+        return list(by_shape.values())
+
     @property
     def cap(self) -> int:
         """The bound on every value in a tree, operands and result included."""
@@ -93,6 +114,9 @@ class Bucket(Rules):
         default="any", description="any, balanced, chain, chain-left or chain-right"
     )
     count: Annotated[int, Field(ge=1, le=limits.ROWS)] = Field(description="rows to draw")
+    swapped_pairs: bool = Field(
+        default=False, description="every second row is the one before it, with the sides of one + or * swapped"
+    )
 
     @property
     def family(self) -> Family:
@@ -138,6 +162,30 @@ class Bucket(Rules):
                 raise ValueError(f"{pair!r} is in with_pairs and without_pairs; give this bucket `without_pairs: []`")
             if self.ops < 2 or not set(pair) <= set(self.operators):
                 raise ValueError(f"impossible bucket: the pair {pair!r} needs 2 ops or more, and its own operators")
+        return self
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        banned = {shape for shape in map(shape_of, self.without_shapes) if is_in_family(shape, self.family)}
+        if len(banned) == count_shapes(self.family):
+            raise ValueError("impossible bucket: without_shapes rules out every shape of these ops and depth")
+        for example in self.with_shapes:
+            if not is_in_family(shape_of(example), self.family):
+                raise ValueError(f"impossible bucket: {example!r} in with_shapes has other ops, depth or shape")
+            if shape_of(example) in banned:
+                raise ValueError(
+                    f"{example!r} is in with_shapes and without_shapes; give this bucket `without_shapes: []`"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _check_operands_and_swaps(self) -> Self:
+        if self.with_operand_above is not None and max(map(abs, self.operands)) <= self.with_operand_above:
+            raise ValueError(f"impossible bucket: no operand is above {self.with_operand_above:,}; widen the operands")
+        if self.swapped_pairs and self.count % 2:
+            raise ValueError("swapped_pairs makes rows two at a time; give an even count")
+        if self.swapped_pairs and not {"+", "*"} & set(self.operators):
+            raise ValueError("impossible bucket: swapped_pairs needs + or * among the operators")
         return self
 
 

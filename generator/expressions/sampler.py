@@ -1,7 +1,8 @@
 """Draw a bucket's rows: uniform shapes, no repeats, and the operator mix that was asked for."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from random import Random
 from typing import Any
 
@@ -11,19 +12,24 @@ from generator.common.seeding import randbelow
 from generator.expressions.counting import count_rows, upper_bound
 from generator.expressions.filler import NoOperatorFits, Subtree, TreeFiller
 from generator.expressions.rules import Bucket
-from generator.expressions.shapes import count_shapes, shape_at
+from generator.expressions.shapes import Shape, count_shapes, is_in_family, shape_at, shape_of
+from generator.expressions.swaps import single_swaps, up_to_swaps
 from generator.problem import Problem
 
 # Rejections for which a row keeps its shape and steered weights. Changing it changes the bytes.
 INSISTENCE = 50
 MIX_TOLERANCE = 0.02
 _SPACED = [(operator, f" {operator} ") for operator in OPERATORS]  # a minus sign has no space after it
+_DIGITS = re.compile("[0-9]+")
 _PATIENCE = 1_000_000  # steps tried for one row before a bucket counts as dry
 
 
 class BucketSampler:
-    def __init__(self, bucket: Bucket, rng: Random, seen: set[str]) -> None:
-        """`seen` holds the rows of every earlier bucket, and gains this one's."""
+    def __init__(self, bucket: Bucket, rng: Random, seen: set[str], avoided: Collection[str] = ()) -> None:
+        """`seen` holds the rows of every earlier bucket, and gains this one's.
+
+        `avoided` holds rows, as `up_to_swaps` writes them, that must not be drawn with their sides in any order.
+        """
         self.bucket = bucket
         self.rng = rng
         self.seen = seen
@@ -31,9 +37,12 @@ class BucketSampler:
         self._filler = TreeFiller(bucket, rng)
         self._family = bucket.family
         self._shares = bucket.shares()
-        self._shapes = count_shapes(self._family)
+        self._avoided = avoided
+        self._listed_shapes = list(map(shape_of, bucket.with_shapes))
+        self._banned_shapes = list(map(shape_of, bucket.without_shapes))
+        self._shapes = len(self._listed_shapes) or count_shapes(self._family)
         self._rejected: Counter[str] = Counter()
-        self._outlines: dict[int, tuple[int, str]] = {}
+        self._outlines: dict[int, tuple[int, str]] = {}  # depth and name of shape, by rank
         self._rows = 0
         self._patience = _PATIENCE
         # Steering aims to be on target this many operators ahead: nearer is tighter but less random.
@@ -52,19 +61,15 @@ class BucketSampler:
         self._patience += 1000 * (exact or 0)
 
     def problems(self) -> Iterator[Problem]:
-        for index in range(self.bucket.count):
+        while self._rows < self.bucket.count:
             rank, (value, text, peak) = self._draw()
-            counts = {}
-            for operator, spaced in _SPACED:
-                counts[operator] = count = text.count(spaced)
-                self.operator_counts[operator] += count
-            self._rows += 1
-            depth, shape = self._outline(rank, text)
-            fields = published_fields(index, depth, value, peak, counts, text)
-            facts = expression_facts(counts, depth, shape, value)
-            if self.bucket.modulus:
-                facts["modulus"] = self.bucket.modulus
-            yield Problem(text, str(value), facts, fields)
+            yield self._problem(text, value, peak, *self._outline(rank, text))
+            if self.bucket.swapped_pairs:
+                twins = self._twins(text)
+                twin = twins[randbelow(self.rng, len(twins))]
+                self.seen.add(twin)
+                expression = parse(twin)
+                yield self._problem(twin, value, peak, expression.depth, expression.shape)
 
     def notes(self) -> dict[str, Any]:
         return {
@@ -92,11 +97,23 @@ class BucketSampler:
             "lower the count, widen the operands or change the mix"
         )
 
+    def _problem(self, text: str, value: int, peak: int, depth: int, shape: str) -> Problem:
+        counts = {}
+        for operator, spaced in _SPACED:
+            counts[operator] = count = text.count(spaced)
+            self.operator_counts[operator] += count
+        fields = published_fields(self._rows, depth, value, peak, counts, text)
+        facts = expression_facts(counts, depth, shape, value)
+        if self.bucket.modulus:
+            facts["modulus"] = self.bucket.modulus
+        self._rows += 1
+        return Problem(text, str(value), facts, fields)
+
     def _draw(self) -> tuple[int, Subtree]:
         aim = self._rows * self.bucket.ops + self._horizon
         owed = [max(share * aim - self.operator_counts[operator], 0.0) for operator, share in self._shares.items()]
         self._filler.set_weights(owed)
-        rank = randbelow(self.rng, self._shapes)
+        rank = self._draw_rank()
         failures = 0
         steps_before = self._filler.steps_tried
         while isinstance(tree := self._attempt(rank), str):
@@ -104,27 +121,53 @@ class BucketSampler:
             failures += 1
             if failures >= INSISTENCE:
                 self._filler.set_weights(list(self._shares.values()))
-                rank = randbelow(self.rng, self._shapes)
+                rank = self._draw_rank()
                 if failures + self._filler.steps_tried - steps_before > self._patience:
                     raise self._ran_dry(failures)
         self.seen.add(tree[1])
         return rank, tree
 
+    def _draw_rank(self) -> int:
+        while True:
+            rank = randbelow(self.rng, self._shapes)
+            if not self._banned_shapes or self._shape(rank) not in self._banned_shapes:
+                return rank
+
+    def _shape(self, rank: int) -> Shape | None:
+        return self._listed_shapes[rank] if self._listed_shapes else shape_at(self._family, rank)
+
     def _attempt(self, rank: int) -> Subtree | str:
         """A new tree, or the reason why this one was rejected."""
         try:
-            tree = self._filler.fill(shape_at(self._family, rank))
+            tree = self._filler.fill(self._shape(rank))
         except NoOperatorFits:
             return "no_operator_fits"
         if abs(tree[0]) > self.bucket.max_result:
             return "result_too_large"
-        if (digits := self.bucket.answer_digits) and len(str(abs(tree[0]))) != digits[self._rows % len(digits)]:
+        turn = self._rows // 2 if self.bucket.swapped_pairs else self._rows
+        if (digits := self.bucket.answer_digits) and len(str(abs(tree[0]))) != digits[turn % len(digits)]:
             return "other_answer_digits"
         if self.bucket.with_pairs or self.bucket.without_pairs:
             pairs = set(map("".join, parse(tree[1], self.bucket.modulus).operator_pairs()))
             if not (pairs.issuperset(self.bucket.with_pairs) and pairs.isdisjoint(self.bucket.without_pairs)):
                 return "other_operator_pairs"
+        bound = self.bucket.with_operand_above
+        if bound is not None and max(map(int, _DIGITS.findall(tree[1]))) <= bound:
+            return "no_large_operand"
+        if self.bucket.swapped_pairs and not self._twins(tree[1]):
+            return "nothing_to_swap"
+        if self._avoided and up_to_swaps(tree[1]) in self._avoided:
+            return "duplicate_up_to_swaps"
         return "duplicate" if tree[1] in self.seen else tree
+
+    def _twins(self, text: str) -> list[str]:
+        """The new rows, with a shape that the bucket allows, that are one swap away."""
+        return [twin for twin in single_swaps(text) if twin not in self.seen and self._allows(shape_of(twin))]
+
+    def _allows(self, shape: Shape | None) -> bool:
+        if self._listed_shapes:
+            return shape in self._listed_shapes
+        return is_in_family(shape, self._family) and shape not in self._banned_shapes
 
     def _outline(self, rank: int, text: str) -> tuple[int, str]:
         if rank not in self._outlines:

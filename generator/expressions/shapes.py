@@ -3,6 +3,8 @@
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from generator.arithmetic import NEGATE, parse
+
 
 class Shape(NamedTuple):
     """A node and its subtrees; None is an operand."""
@@ -89,6 +91,28 @@ def shape_at(family: Family, rank: int) -> Shape | None:
             return Shape(shape_at(left, left_rank), shape_at(right, right_rank), family.ops)
         rank -= size
     raise IndexError(f"{family} has no shape of that rank")
+
+
+def shape_of(text: str) -> Shape | None:
+    """The shape of an expression."""
+    stack: list[Shape | None] = []
+    for item in parse(text).postfix:
+        if not isinstance(item, str):
+            stack.append(None)
+        elif item != NEGATE:
+            right = stack.pop()
+            left = stack.pop()
+            stack.append(Shape(left, right, 1 + sum(side.ops for side in (left, right) if side)))
+    return stack[0]
+
+
+def is_in_family(shape: Shape | None, family: Family) -> bool:
+    """Whether `shape_at` gives the shape at some rank."""
+    if shape is None or shape.ops != family.ops:
+        return shape is None and family.ops == 0
+    return any(
+        is_in_family(shape.left, left) and is_in_family(shape.right, right) for left, right, _ in live_branches(family)
+    )
 
 
 def _up_to(ops: int, depth: int) -> Family:

@@ -12,7 +12,8 @@ from generator.common.seeding import derive_seed, stable_hash
 from generator.common.settings import Natural
 from generator.expressions.rules import Bucket, Rules
 from generator.expressions.sampler import BucketSampler
-from generator.problem import TRAIN, Problem, Split, standard_order
+from generator.expressions.swaps import up_to_swaps
+from generator.problem import TRAIN, Problem, Split, is_for_training, standard_order
 from generator.published.release import FILES
 from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
 from generator.tasks.published import published_split
@@ -28,6 +29,9 @@ class Expressions(Rules, Task):
     )
     published: list[str] = Field(
         default_factory=list, description="published splits to score too, as in [study1/ood_ops7]"
+    )
+    commuted_overlap: bool = Field(
+        default=True, description="false keeps out of other splits the training rows with sides of + or * swapped"
     )
 
     @model_validator(mode="before")
@@ -56,25 +60,38 @@ class Expressions(Rules, Task):
         borrowed = [published_split(_BORROWABLE[name]) for name in self.published]
         seen = {problem.input for split in borrowed for problem in split.problems}
         taken: Counter[str] = Counter()
+        # The rows so far, up to swaps, by whether they are for training.
+        commuted: dict[bool, set[str]] = {True: set(), False: self._up_to_swaps(seen)}
         # Earlier splits win a contested row, so a split added later disturbs none of them.
         for name in standard_order(self.splits):
             notes: dict[str, Any] = {"buckets": []}
-            yield Split(name, self._problems(name, seen, taken, notes), notes)
+            yield Split(name, self._problems(name, seen, commuted, taken, notes), notes)
         yield from borrowed
 
     def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+        avoided = self._up_to_swaps(taken)
         for index, bucket in enumerate(self.splits[TRAIN]):
-            sampler = BucketSampler(bucket, Random(derive_seed(seed, self.seed, index)), taken)
+            sampler = BucketSampler(bucket, Random(derive_seed(seed, self.seed, index)), taken, avoided)
             sampler.require_rows(0)
             yield from sampler.problems()
 
-    def _problems(self, name: str, seen: set[str], taken: Counter[str], notes: dict[str, Any]) -> Iterator[Problem]:
+    def _up_to_swaps(self, inputs: set[str]) -> set[str]:
+        return set() if self.commuted_overlap else set(map(up_to_swaps, inputs))
+
+    def _problems(
+        self, name: str, seen: set[str], commuted: dict[bool, set[str]], taken: Counter[str], notes: dict[str, Any]
+    ) -> Iterator[Problem]:
+        is_trained = is_for_training(name)
         for index, bucket in enumerate(self.splits[name]):
             population = stable_hash(bucket.population())
-            sampler = BucketSampler(bucket, Random(derive_seed(self.seed, "bucket", name, index)), seen)
+            rng = Random(derive_seed(self.seed, "bucket", name, index))
+            sampler = BucketSampler(bucket, rng, seen, commuted[not is_trained])
             try:
                 sampler.require_rows(taken[population])
-                yield from sampler.problems()
+                for problem in sampler.problems():
+                    if not self.commuted_overlap:
+                        commuted[is_trained].add(up_to_swaps(problem.input))
+                    yield problem
                 if shortfall := sampler.mix_shortfall():
                     if bucket.mix:
                         raise InputError(shortfall)
