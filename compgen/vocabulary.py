@@ -20,6 +20,15 @@ _MARKS = {"\x02": START, "\x03": END}  # how a solved example within a prompt sp
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A model's tokens and their ids. `Architecture.build_for` is given it, and a loaded run has it as `vocabulary`.
+
+    Ids 0, 1 and 2 are `pad_id`, `start_id` and `end_id`. `len(vocabulary)` counts them too.
+    """
+
+    pad_id: ClassVar[int] = PAD
+    start_id: ClassVar[int] = START
+    end_id: ClassVar[int] = END
+
     unit: str  # "characters", "words", or one for each side, as in "characters-to-words"
     tokens: tuple[str, ...]  # their ids follow those of PAD, START and END
     is_fixed: ClassVar[bool] = False  # True for a model's own tokenizer, which can spell any text
@@ -40,13 +49,16 @@ class Vocabulary:
 
     @property
     def by_id(self) -> list[str]:
+        """The text of each token, in the order of their ids."""
         return [*_SPECIAL_NAMES, *self.tokens]
 
     @property
     def is_digit(self) -> list[bool]:
+        """For each id, whether its token is one of 0 to 9."""
         return [token in tuple(string.digits) for token in self.by_id]
 
     def encode(self, text: str) -> list[int]:
+        """Return the ids of a target's tokens, without END. An unknown token raises InputError."""
         return self._encode(text, answer_unit(self.unit))
 
     def _encode(self, text: str, unit: str) -> list[int]:
@@ -63,6 +75,7 @@ class Vocabulary:
         return self.join([self.tokens[number - SPECIALS] for number in ids])
 
     def encode_prompt(self, prompt: str) -> list[int]:
+        """Return the ids that the model reads as `source`. An unknown token raises InputError."""
         return self._encode(prompt, input_unit(self.unit))
 
     def sequence(self, prompt: str, target: str) -> tuple[list[int], int]:

@@ -1,15 +1,18 @@
 """Each layer's state at each token of a prompt."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from compgen.evaluation.hooks import INPUT, on_stream
+from compgen.evaluation.hooks import INPUT, is_inspectable, on_stream
 from compgen.models.lstm.model import LSTMModel
 from compgen.nn.base import SequenceModel
+from compgen.training.loss import describe_value
 from compgen.vocabulary import PAD, START
+from generator.common.errors import InputError
 
 _ROUNDING = 1e-3
 
@@ -17,6 +20,9 @@ _ROUNDING = 1e-3
 @torch.no_grad()
 def layer_states(model: SequenceModel, source: Tensor) -> dict[str, Tensor]:
     """source [B, S], without padding -> by layer, [B, S, D]."""
+    own = model.layer_states(source)
+    if own is not None or not is_inspectable(model):
+        return _checked(own, source)
     if isinstance(model, LSTMModel):
         return _lstm_states(model, source)
     states: dict[str, Tensor] = {}
@@ -24,6 +30,16 @@ def layer_states(model: SequenceModel, source: Tensor) -> dict[str, Tensor]:
         model(source, torch.full_like(source[:, :1], START))
     layers = [stream for name, stream in states.items() if name != INPUT]
     return states | ({"layer mean": torch.stack(layers).mean(dim=0)} if len(layers) > 1 else {})
+
+
+def _checked(states: Any, source: Tensor) -> dict[str, Tensor]:
+    expected = f"[{len(source)}, {source.shape[1]}, width]"
+    if not (isinstance(states, dict) and states):
+        raise InputError(f"layer_states returned {describe_value(states)}; expected a dictionary of tensors {expected}")
+    for name, state in states.items():
+        if not isinstance(state, Tensor) or state.shape[:-1] != source.shape:
+            raise InputError(f"layer_states returned {describe_value(state)} for {name!r}; expected {expected}")
+    return {str(name): state.float() for name, state in states.items()}
 
 
 def _lstm_states(model: LSTMModel, source: Tensor) -> dict[str, Tensor]:

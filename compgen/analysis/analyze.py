@@ -13,10 +13,10 @@ from compgen.analysis.attention import attention_maps
 from compgen.analysis.context import AnalysisContext, NotApplicable
 from compgen.analysis.patching import patch_activations
 from compgen.analysis.probing import probe_layers
-from compgen.evaluation.hooks import has_heads
+from compgen.evaluation.hooks import is_inspectable
 from compgen.evaluation.trained_run import TrainedRun, find_run, load_run
 from compgen.execution.progress import Reporter
-from compgen.models.lstm.model import LSTMModel
+from compgen.nn.base import SequenceModel
 from compgen.report.build import build_report
 from compgen.report.html.analyses import record_analyses
 from compgen.report.section import Section
@@ -78,9 +78,13 @@ def analyze(
         raise InputError(f"{run} is a file; make a run's folder of a published checkpoint with `import`")
     folder = find_run(Path(run)).path
     trained = load_run(run, device=device, plugins=plugins)
-    if not (has_heads(trained.model) or isinstance(trained.model, LSTMModel)):
+    offers_states = type(trained.model).layer_states is not SequenceModel.layer_states
+    if not (is_inspectable(trained.model) or offers_states):
         arch = trained.record["config"]["model"]["arch"]
-        raise InputError(f"`analyze` is for the LSTM, the Transformer and the GPTs, but {folder} is of `arch: {arch}`")
+        raise InputError(
+            "`analyze` is for the LSTM, the Transformer and the GPTs, and for a model of your own that defines "
+            f"`layer_states`, but {folder} is of `arch: {arch}`"
+        )
     study = StudyFolder(folder.resolve().parent.parent)
     source, found = (str(data), trained.read(data)) if data else _study_rows(study, folder, split)
     distinct = list({problem.input: problem for problem in found}.values())
@@ -120,6 +124,8 @@ def _section(name: str, context: AnalysisContext, typed: list[Problem], log: Cal
     try:
         if name == "probes":
             return figures.probe_section(probe_layers(context, log), context.source)
+        if not is_inspectable(context.model):
+            raise NotApplicable("this model offers only its states, which the probes read")
         if name == "attention":
             by_length = sorted(context.problems, key=lambda problem: len(problem.input))
             examples = typed or [by_length[len(by_length) // 2]]

@@ -27,6 +27,11 @@ class TextGenerator:
     vocabulary: Vocabulary
     max_tokens: int
     batch_size: int
+    up_to_end: Callable[[str], str | None] | None = None  # the format's, if the model ends an answer as text does
+
+    def has_ended(self, ids: list[int]) -> bool:
+        """Whether these tokens are a whole output without END, as a pretrained model's are after a line break."""
+        return self.up_to_end is not None and self.up_to_end(self.vocabulary.decode(ids)) is not None
 
     def generate(self, prompts: list[str], logits_processor: LogitsProcessor | None = None) -> list[Output]:
         """Continue each prompt, with the result that it would have in a batch of its own.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from compgen.models.gpt.model import GPTModel
-from compgen.models.lstm.model import MemoryAttention
+from compgen.models.lstm.model import LSTMModel, MemoryAttention
 from compgen.models.transformer.model import TransformerModel
 from compgen.nn.attention import Attention, AttentionContext, additive_mask, attention_weights
 
@@ -28,6 +28,11 @@ class Site(NamedTuple):
 
 def has_heads(model: nn.Module) -> bool:
     return isinstance(model, GPTModel | TransformerModel)
+
+
+def is_inspectable(model: nn.Module) -> bool:
+    """Whether the analyses know the model's layers, and so can watch and change them."""
+    return has_heads(model) or isinstance(model, LSTMModel)
 
 
 @contextmanager

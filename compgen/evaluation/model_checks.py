@@ -1,17 +1,60 @@
 """Whether a user's model keeps the rules that make its scores mean what they say."""
 
 from collections.abc import Sequence
+from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from compgen.evaluation.predictor import Predictor
+from compgen.nn.base import SequenceModel
+from compgen.store.run_spec import RunSpec
 from compgen.training.datasets import Seq2SeqDataset
+from compgen.training.loss import describe_value
+from compgen.training.rows import training_rows
 from compgen.vocabulary import PAD
+from generator.common.errors import InputError
+from generator.common.registry import is_built_in
 from generator.problem import Problem
+from generator.splits import SplitSet
 
 _ROWS = 8
 _TOLERANCE = 1e-2  # in logits; far above what another order of summing gives
+
+
+@torch.no_grad()
+def check_shapes(model: SequenceModel, run: RunSpec, splits: SplitSet, device: torch.device) -> None:
+    """Pass one batch through a user's model, and raise InputError if its logits have the wrong shape."""
+    if is_built_in(type(model)):
+        return
+    name = run.recipe.model.part_name
+    if not isinstance(model, SequenceModel):
+        raise InputError(f"{name} built {describe_value(model)}; expected a subclass of compgen.SequenceModel")
+    train = run.recipe.train
+    problems = list(islice(training_rows(splits, train), train.batch_size))
+    examples = Seq2SeqDataset.of(problems, run.recipe.format, run.vocabulary, device)
+    source, prefix, _ = examples.batch(torch.arange(min(len(examples), train.batch_size)))
+    size = len(run.vocabulary)
+    # Two axes of one length could be swapped unseen.
+    if prefix.shape[1] > 1 and prefix.shape[1] in (size, len(prefix)):
+        prefix = prefix[:, :-1]
+
+    def require(logits: Any, steps: int, method: str) -> None:
+        # More logits than tokens do no harm: the model learns never to choose the others.
+        shape = logits.shape if isinstance(logits, Tensor) else ()
+        if len(shape) != 3 or shape[:2] != (len(source), steps) or shape[2] < size:
+            raise InputError(
+                f"{name} returned {describe_value(logits)}; expected {[len(source), steps, size]}. "
+                f"`{method}` must give logits of the shape [batch, target length, vocabulary size]"
+            )
+
+    model.eval()
+    require(model(source, prefix), prefix.shape[1], "forward")
+    step = model.decode(model.encode(source), prefix[:, :1])
+    if not isinstance(step, tuple | list) or len(step) != 2:
+        raise InputError(f"{name} returned {describe_value(step)} from `decode`; expected (logits, state)")
+    require(step[0], 1, "decode")
 
 
 @torch.no_grad()

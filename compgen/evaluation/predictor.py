@@ -26,7 +26,8 @@ class Predictor:
         self.run = run
         self.model = model
         batch_size = min(batch_size, run.recipe.model.largest_batch or batch_size)
-        self.writer = TextGenerator(model, run.vocabulary, self.token_budget([]), batch_size)
+        up_to_end = run.recipe.format.up_to_end if run.vocabulary.is_fixed else None
+        self.writer = TextGenerator(model, run.vocabulary, self.token_budget([]), batch_size, up_to_end)
 
     def score(self, problems: Sequence[Problem], judged: bool = True, budget: int = 0) -> list[dict[str, Any]]:
         """One row per problem, as predictions.jsonl holds them. Unless `judged`, none is marked correct."""
@@ -46,7 +47,7 @@ class Predictor:
 
     def _ended(self, output: Output) -> Output:
         """A pretrained model may end its answer with a line break and write on, as text does."""
-        text = self.run.recipe.format.up_to_end(output.text) if self.run.vocabulary.is_fixed else None
+        text = self.writer.up_to_end(output.text) if self.writer.up_to_end else None
         return output if text is None else Output(text)
 
     def token_budget(self, problems: Sequence[Problem]) -> int:

@@ -73,6 +73,8 @@ class Reporter:
             self._done[run] = event["step"] / event["steps"]
         elif event["kind"] == "epoch":
             self._on_epoch(run, event["row"], event["epochs"], event["seconds_left"])
+        elif event["kind"] == "score":
+            self._on_score(run, event["split"], event["done"], event["splits"])
         else:
             self._on_end(run, event["status"], event["error"])
         self._bars.update(
@@ -86,6 +88,17 @@ class Reporter:
             self.log(f"{run}: epoch {row['epoch']}/{epochs}, loss {row['train_loss']:.3f}{validation}, {left} left")
         elif run in self._tasks:
             self._bars.update(self._tasks[run], detail=f"epoch {row['epoch']}/{epochs}{validation}")
+
+    def _on_score(self, run: str, split: str, done: int, splits: int) -> None:
+        if self._bars.disable:
+            if not done:
+                self.log(f"{run}: scoring {splits} {'split' if splits == 1 else 'splits'}")
+            return
+        if not done and run in self._tasks:  # the bar of its training, whose speed would mislead
+            self._bars.remove_task(self._tasks.pop(run))
+        if run not in self._tasks:
+            self._tasks[run] = self._bars.add_task(run, total=splits, detail="")
+        self._bars.update(self._tasks[run], completed=done, detail=f"scoring {split}")
 
     def _on_end(self, run: str, status: str, error: str) -> None:
         self._done[run] = 1.0

@@ -19,6 +19,7 @@ import torch
 
 import compgen
 from compgen.evaluation.evaluate import Evaluator, watched_rows
+from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import Predictor, build_model
 from compgen.evaluation.validation import HeldOutMonitor, Validation
 from compgen.execution.job import Emit, Job, describe_os_error
@@ -26,7 +27,9 @@ from compgen.execution.tracking import Tracking
 from compgen.metrics.diagnostic import DIAGNOSTICS, diagnostics_for
 from compgen.nn.base import SequenceModel
 from compgen.store.checkpoint import DamagedCheckpoint, save_tensors
+from compgen.store.continuation import run_to_continue
 from compgen.store.run_folder import (
+    CONTINUE,
     ERROR_LOG,
     HISTORY,
     PREDICTIONS,
@@ -41,6 +44,7 @@ from compgen.store.weights import share_file, stored_weights, weights_file
 from compgen.training.build import trainer_class
 from compgen.training.data import EpochResampler, training_dataset
 from compgen.training.devices import describe_hardware
+from compgen.training.loss import loss_reads_facts
 from compgen.training.rows import all_training_rows
 from compgen.training.trainer import Callbacks, Diverged, Interrupted, Trainer, TrainState
 from generator.common.errors import InputError
@@ -85,12 +89,17 @@ class RunAttempt(Callbacks):
         self.diagnostics = diagnostics_for(self.record["config"], listed, to_annotate=True)
         model = build_model(run, self.device)
         self.predictor = Predictor(run, model)
+        if run.recipe.train.epochs:
+            check_shapes(model, run, self.splits, self.device)
+            if loss_reads_facts(model):
+                self.record["aids"] = [*self.record["aids"], "the rows' facts in its loss"]
         if "files" in self.record:
             return None
         self._begin(self.predictor)
         if run.recipe.train.epochs:
             return self._make_trainer(run)
         model.fit_closed_form(all_training_rows(self.splits, run.recipe.train, run.seed))
+        check_shapes(model, run, self.splits, self.device)
         self._keep_untrained(model, run)
         return None
 
@@ -160,7 +169,7 @@ class RunAttempt(Callbacks):
     def _make_trainer(self, run: RunSpec) -> Trainer:
         splits = self.splits
         config = run.recipe.train
-        dataset = training_dataset(run, splits, self.device)
+        dataset = training_dataset(run, splits, self.device, loss_reads_facts(self.predictor.model))
         trainer = trainer_class(config)(
             self.predictor.model,
             dataset,
@@ -171,6 +180,8 @@ class RunAttempt(Callbacks):
             resample=EpochResampler(run, splits, dataset) if run.fresh_from else None,
         )
         self._resume(trainer)
+        if not trainer.state.step:
+            self._continue_shorter_run(trainer, run)
         self._validation = None
         if VALIDATION in splits.hashes:
             problems = list(splits.problems(VALIDATION))
@@ -185,6 +196,9 @@ class RunAttempt(Callbacks):
     def _keep_trained(self, trainer: Trainer) -> None:
         save_tensors(self.folder.path / WEIGHTS["best"], trainer.best_weights)
         save_tensors(self.folder.path / WEIGHTS["last"], trainer.model.state_dict())
+        if trainer.config.horizon:
+            trainer.checkpoint = self.folder.path / CONTINUE
+            trainer.save()
         self._record_training(trainer.state)
 
     def _keep_untrained(self, model: SequenceModel, run: RunSpec) -> None:
@@ -223,14 +237,27 @@ class RunAttempt(Callbacks):
         else:
             self._emit("note", text=f"resuming from step {trainer.state.step}")
 
+    def _continue_shorter_run(self, trainer: Trainer, run: RunSpec) -> None:
+        shorter = run_to_continue(run, self.folder.path.parent)
+        if shorter is None:
+            return
+        try:
+            trainer.restore(shorter.path / CONTINUE)
+        except DamagedCheckpoint as damage:
+            self._emit("note", text=f"{damage}, so this run trains from the start")
+        else:
+            self.record["watched"] = shorter.read().get("watched", {})
+            self._emit("note", text=f"continuing {shorter.path.name} after epoch {len(trainer.state.history)}")
+
     def _score(self) -> None:
         run = self.predictor.run
         evaluator = Evaluator(self.predictor, self.splits, self.diagnostics)
         facts = evaluator.facts(self._origin(run).read_if_valid() if run.origin else {})
         with atomic_file(self.folder.path / PREDICTIONS) as file:
-            for name in evaluator.split_names:
+            for done, name in enumerate(evaluator.split_names):
                 if self.should_stop():
                     raise Interrupted
+                self._emit("score", split=name, done=done, splits=len(evaluator.split_names))
                 rows = evaluator.rows(name)
                 accuracy = sum(row["correct"] for row in rows) / len(rows)
                 self.tracking.log({f"final/{name}": accuracy}, self.record["epochs"], is_new_epoch=False)

@@ -1,7 +1,7 @@
 """What training and decoding need from a model."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from compgen.vocabulary import PAD
 from generator.problem import Problem
+
+# The loss and the logits, and optionally named numbers for the history.
+OwnLoss = tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Mapping[str, Tensor | float]]
 
 
 class SequenceModel(nn.Module):
@@ -25,8 +28,10 @@ class SequenceModel(nn.Module):
         """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
         raise NotImplementedError
 
-    def compute_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> tuple[Tensor, Tensor] | None:
+    def compute_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> OwnLoss | None:
         """Override this to train on another loss than cross-entropy.
+
+        Add a fourth argument named `facts` to be given each row's facts, as a list of B dictionaries.
 
         Args:
             source: [B, S], the prompts.
@@ -35,12 +40,24 @@ class SequenceModel(nn.Module):
 
         Returns:
             The scalar loss, and the logits [B, T, V] from which the history's loss and accuracy are taken.
+            A third item, such as {"depth": depth_loss}, is logged as the column `loss_depth` of history.csv.
         """
         return None
 
-    def own_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> tuple[Tensor, Tensor] | None:
+    def own_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> OwnLoss | None:
         """The earlier name of `compute_loss`. compgen calls this one, so a model may override either."""
         return self.compute_loss(source, prefix, target)
+
+    def layer_states(self, source: Tensor) -> dict[str, Tensor] | None:
+        """Override this to let `analyze` probe the model.
+
+        Args:
+            source: [B, S], prompts without padding.
+
+        Returns:
+            By any name, such as "layer 1", the state [B, S, D] at each token of the prompts.
+        """
+        return None
 
     def fit_closed_form(self, problems: Iterable[Problem]) -> None:
         """Called with the training rows instead of training, if there are no epochs."""

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -36,3 +36,9 @@ class Batch(NamedTuple):
     source: Tensor  # [B, S]
     prefix: Tensor  # [B, T]: START, then the target's text
     target: Tensor  # [B, T]: the target's text, then END
+
+
+class BatchWithFacts(Batch):
+    """A batch for a loss that reads the rows' facts. It unpacks to the same three tensors as any other."""
+
+    facts: list[dict[str, Any]]

@@ -16,6 +16,7 @@ HISTORY = "history.csv"
 WATCHED_COLUMN = "watched_"  # how the history's columns of held-out accuracy begin
 PREDICTIONS = "predictions.jsonl"
 RESUME = "resume.safetensors"
+CONTINUE = "continue.safetensors"  # with `train.horizon`, the checkpoint after the last step
 ERROR_LOG = "error.log"
 WEIGHTS = {"best": "best.safetensors", "last": "last.safetensors"}
 TRAINING_FILES = (*WEIGHTS.values(), HISTORY)

@@ -10,8 +10,10 @@ import torch
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
+from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import build_model
 from compgen.execution.scheduling import largest_stack
+from compgen.store.continuation import run_to_continue
 from compgen.store.run_spec import RunSpec
 from compgen.study.plan import make_plan
 from compgen.study.run_study import is_up_to_date, output_folder, resolve_resources
@@ -21,7 +23,7 @@ from compgen.training.build import trainer_class
 from compgen.training.data import training_dataset
 from compgen.training.datasets import epoch_batches
 from compgen.training.devices import controlled_torch
-from compgen.training.loss import batch_loss
+from compgen.training.loss import batch_loss, loss_reads_facts
 from compgen.training.stacked import StackedTrainer, stacked_step
 from generator.common.errors import InputError
 from generator.common.seeding import stable_hash
@@ -105,7 +107,8 @@ def plan_study(
                 timings[cost] = _time_steps(run, splits, torch.device(device), together)
             timing = timings[cost]
             state = run_folder.state(run.data)[0]
-            epochs_left = 0 if "files" in run_folder.read_if_valid() else settings.epochs - epochs_done(run_folder)
+            done = epochs_done(run_folder) or epochs_done(run_to_continue(run, run_folder.path.parent) or run_folder)
+            epochs_left = 0 if "files" in run_folder.read_if_valid() else settings.epochs - done
             seconds = 0.0 if is_up_to_date(run, run_folder, loaded) else timing.seconds(splits, settings, epochs_left)
             runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, timing.parameters, settings.epochs, seconds))
     return Estimate(runs, device, jobs)
@@ -135,10 +138,10 @@ def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: 
             batch_loss(first.model, first.collate(rows))
 
     try:
-        examples = training_dataset(run, splits, device)
-        trainers = [
-            trainer_class(settings)(build_model(run, device), examples, settings, run.seed) for _ in range(together)
-        ]
+        models = [build_model(run, device) for _ in range(together)]
+        check_shapes(models[0], run, splits, device)
+        examples = training_dataset(run, splits, device, loss_reads_facts(models[0]))
+        trainers = [trainer_class(settings)(model.train(), examples, settings, run.seed) for model in models]
         batches = epoch_batches(examples.lengths, settings, run.seed, 0)
         for _ in range(2):  # the first steps pay for set-up
             step(batches[0])

@@ -50,6 +50,6 @@ class CudaGraphTrainer(Trainer):
         self.optimizer.zero_grad()
         with self.matmul_precision():
             with self.autocast():
-                loss, sums = training_loss(self.model, self._inputs)
+                loss, sums, _ = training_loss(self.model, self._inputs)
             loss.backward()
         return sums

@@ -9,18 +9,30 @@ from compgen.store.run_spec import RunSpec
 from compgen.training.datasets import LMDataset, PackedLMDataset, Seq2SeqDataset, TokenDataset
 from compgen.training.row_check import RowCheck
 from compgen.training.rows import all_training_rows, further_forms, passages
+from generator.common.errors import InputError
 from generator.common.seeding import derive_seed
 from generator.problem import Problem
 from generator.splits import SplitSet
 from generator.tasks import TASKS
 
 
-def training_dataset(run: RunSpec, splits: SplitSet, device: torch.device) -> TokenDataset:
+def training_dataset(run: RunSpec, splits: SplitSet, device: torch.device, with_facts: bool = False) -> TokenDataset:
+    """Return all that a run trains on. `with_facts` keeps each example's facts, for a loss that reads them."""
     train = run.recipe.train
-    vocabulary = run.vocabulary
+    if with_facts and (train.windows or run.recipe.format.has_own_examples):
+        setting = "train.windows" if train.windows else f"the format {run.recipe.format.part_name!r}"
+        raise InputError(f"compute_loss takes `facts`, but with {setting} an example is not one row; drop either")
     rows = all_training_rows(splits, train, run.seed)
     forms = [(run.recipe.format, rows), *further_forms(rows, train)]
-    pairs = [pair for form, problems in forms for pair in form.examples(problems)]
+    dataset = _tokenized([pair for form, problems in forms for pair in form.examples(problems)], run, splits, device)
+    if with_facts:
+        dataset.facts = [problem.facts for _, problems in forms for problem in problems]
+    return dataset
+
+
+def _tokenized(pairs: list[tuple[str, str]], run: RunSpec, splits: SplitSet, device: torch.device) -> TokenDataset:
+    train = run.recipe.train
+    vocabulary = run.vocabulary
     if train.loss == "answer" and not train.windows:
         return Seq2SeqDataset(pairs, vocabulary, device, run.recipe.format.uses_eos)
     pieces = [vocabulary.sequence(prompt, target) for prompt, target in pairs]
@@ -62,4 +74,7 @@ class EpochResampler:
         row_check.add(problems, f"the fresh rows of epoch {epoch + 1}")
         row_check.require_fit(recipe)
         pairs = list(islice(cycle(recipe.format.examples(problems)), len(self.stored)))
-        return Seq2SeqDataset(pairs, vocabulary, self.stored.device, recipe.format.uses_eos)
+        dataset = Seq2SeqDataset(pairs, vocabulary, self.stored.device, recipe.format.uses_eos)
+        if self.stored.facts is not None:
+            dataset.facts = [problem.facts for problem in islice(cycle(problems), len(self.stored))]
+        return dataset

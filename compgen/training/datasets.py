@@ -4,13 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from itertools import chain, count, islice
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from compgen.nn.batch import Batch, PaddedSequences
+from compgen.nn.batch import Batch, BatchWithFacts, PaddedSequences
 from compgen.train_config import TrainConfig
 from compgen.vocabulary import END, PAD, START, Vocabulary
 from generator.common.errors import InputError
@@ -28,6 +28,7 @@ class TokenDataset(ABC):
         self.lengths = lengths
         self.device = device
         self.tokens = tokens
+        self.facts: list[dict[str, Any]] | None = None  # of each row, if the model's loss reads them
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -35,6 +36,14 @@ class TokenDataset(ABC):
     @abstractmethod
     def batch(self, rows: Tensor, trim: bool = True) -> Batch:
         """rows [B] -> their tokens, as wide as the longest of them, or the longest of all unless `trim`."""
+
+    def training_batch(self, rows: Tensor) -> Batch:
+        """As `batch`, with the rows' facts if the dataset keeps them."""
+        if self.facts is None:
+            return self.batch(rows)
+        batch = BatchWithFacts(*self.batch(rows))
+        batch.facts = [self.facts[row] for row in rows.tolist()]
+        return batch
 
     def fixed_batch(self, rows: Tensor, size: int) -> Batch:
         """Of the same shape whatever the rows. Those added to reach `size` have no target, and so no loss."""

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -25,6 +25,7 @@ from generator.common.seeding import derive_seed
 SAVE_INTERVAL_SECONDS = 60
 # An epoch ends in a checkpoint unless that would take more than this share of the run's time.
 SAVING_SHARE = 0.05
+TERM_COLUMN = "loss_"  # how the history's columns for the named terms of a model's own loss begin
 
 
 class Diverged(Exception):
@@ -102,6 +103,7 @@ class Trainer:
         self._batches: deque[Tensor] = deque()  # the rows of the epoch's remaining batches
         self._epoch_rows = 0
         self._epoch_sums = torch.zeros(3, device=self.device)  # on the device, so that no step waits to report its loss
+        self._term_sums: dict[str, Tensor] = {}  # [2] by name: the term's sum over the epoch's steps, and their number
         self._ticked_at = self._saved_at = time.monotonic()
         self._saved_seconds = self._saving_seconds = 0.0
         torch.manual_seed(derive_seed(seed, "dropout"))
@@ -119,9 +121,10 @@ class Trainer:
         self.optimizer.zero_grad()
         with self.matmul_precision():
             with self.autocast():
-                loss, sums = training_loss(self.model, batch)
+                loss, sums, terms = training_loss(self.model, batch)
             loss.backward()
         self.apply_gradients(sums)
+        self._add_terms(terms)
 
     def apply_gradients(self, sums: Tensor) -> None:
         """Clip the gradients and update the weights. `sums` [3] are the batch's loss, tokens and right rows."""
@@ -163,7 +166,7 @@ class Trainer:
 
     def collate(self, rows: Tensor) -> Batch:
         """Turn row numbers [B] into padded tensors."""
-        return self.dataset.batch(rows)
+        return self.dataset.training_batch(rows)
 
     def matmul_precision(self) -> AbstractContextManager[None]:
         return allowing_tf32(True) if self.config.precision == "tf32" else nullcontext()
@@ -183,6 +186,7 @@ class Trainer:
         began = time.monotonic()
         tensors = {
             "epoch_sums": self._epoch_sums,
+            **with_prefix("terms", self._term_sums),
             **with_prefix("model", self.model.state_dict()),
             **with_prefix("best", self.best_weights),
             **with_prefix("random", random_state(self.device)),
@@ -199,8 +203,15 @@ class Trainer:
         self.model.load_state_dict(under_prefix("model", tensors))
         self.best_weights = under_prefix("best", tensors)
         self._epoch_sums = tensors["epoch_sums"].to(self.device)
+        self._term_sums = {name: sums.to(self.device) for name, sums in under_prefix("terms", tensors).items()}
         self.optimizer.load(under_prefix("optimizer", tensors))
         set_random_state(under_prefix("random", tensors), self.device)
+
+    def _add_terms(self, terms: Mapping[str, Tensor | float]) -> None:
+        for name, term in terms.items():
+            sums = self._term_sums.setdefault(str(name), torch.zeros(2, device=self.device))
+            sums[0] += torch.as_tensor(term).detach().reshape(()).to(sums)
+            sums[1] += 1
 
     def _begin_epoch(self) -> None:
         epoch = len(self.state.history)
@@ -221,6 +232,8 @@ class Trainer:
         self._tick()
         loss, tokens, right = self._epoch_sums.tolist()
         self._epoch_sums.zero_()
+        terms = {TERM_COLUMN + name: float(total / steps) for name, (total, steps) in sorted(self._term_sums.items())}
+        self._term_sums.clear()
         state.history.append(
             {
                 "epoch": len(state.history) + 1,
@@ -230,6 +243,7 @@ class Trainer:
                 "train_loss": loss / tokens,
                 # A language model also predicts its prompts, which no model can get right.
                 "train_accuracy": None if self.config.is_running_text else right / self._epoch_rows,
+                **terms,
                 **validation,
             }
         )
