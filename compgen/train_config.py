@@ -5,15 +5,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from generator.common.settings import Count, Natural, Settings
+from generator.common import limits
+from generator.common.settings import Count, CountOrZero, Length, Rows, Settings
 from generator.problem import TRAIN
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
+_OF_THE_DECAY = ("schedule", "hold", "horizon")
+_OF_THE_STEPS = (
+    *("epoch_steps", "batch_size", "batches", "optimizer", "lr", "min_lr", "warmup_steps", *_OF_THE_DECAY),
+    *("betas", "weight_decay", "decay_on", "clip", "patience", "fresh"),
+)
 
 
 class TrainConfig(Settings):
-    epochs: Natural = Field(default=30, description="epochs to train for; 0 only scores the model")
-    epoch_steps: Count | None = Field(
+    epochs: CountOrZero = Field(default=30, description="epochs to train for; 0 only scores the model")
+    epoch_steps: Annotated[int, Field(ge=1, le=limits.EPOCH_STEPS)] | None = Field(
         default=None, description="steps in an epoch; null is one pass over the training examples"
     )
     batch_size: Count = Field(default=64, description="examples in each step")
@@ -23,7 +29,9 @@ class TrainConfig(Settings):
     optimizer: Literal["adamw", "muon"] = Field(default="adamw", description="adamw or muon")
     lr: Annotated[float, Field(gt=0)] = Field(default=1e-3, description="peak learning rate")
     min_lr: Annotated[float, Field(ge=0)] = Field(default=0.0, description="learning rate at the end of the decay")
-    warmup_steps: Natural = Field(default=100, description="steps over which the learning rate rises linearly to lr")
+    warmup_steps: CountOrZero = Field(
+        default=100, description="steps over which the learning rate rises linearly to lr"
+    )
     schedule: Literal["cosine", "linear"] = Field(default="cosine", description="shape of the decay: cosine or linear")
     hold: Annotated[float, Field(ge=0, lt=1)] = Field(
         default=0.0, description="after warm-up, stay at lr for this fraction of the remaining steps"
@@ -45,25 +53,30 @@ class TrainConfig(Settings):
         default=None, description="start from the trained weights of another model of this study"
     )
     split: str = Field(default=TRAIN, description="the split to train on: train or train_NAME")
-    rows: Count | None = Field(default=None, description="train on only the first so many rows; null is all")
+    rows: Rows | None = Field(default=None, description="train on only this many of the split's rows; null is all")
+    subset: Literal["first", "stratified"] = Field(
+        default="first", description="which rows those are: the first, or a stratified sample with the buckets' mix"
+    )
     packs: list[str] = Field(default_factory=list, description="further splits to train on, named train_NAME")
     adds: str | None = Field(
         default=None, description="an extra training split whose effect you want to measure against a control"
     )
-    repeats: Natural = Field(default=0, description="extra rows repeated from the training data, as that control gets")
-    also: dict[str, Count] = Field(
+    repeats: Annotated[int, Field(ge=0, le=limits.ROWS)] = Field(
+        default=0, description="extra rows repeated from the training data, as that control gets"
+    )
+    also: dict[str, Rows] = Field(
         default_factory=dict, description="also show this many rows in other formats, as in {detailed: 3000}"
     )
     fresh: bool = Field(default=False, description="draw new training rows for each epoch")
     loss: Literal["answer", "all"] = Field(
         default="answer", description="compute the loss on the answer, or on all tokens"
     )
-    windows: Count | None = Field(
+    windows: Length | None = Field(
         default=None, description="join the examples into one text and train on windows of this many tokens"
     )
     text: bool = Field(default=False, description="also train on the task's ordinary text")
     scored_rows: Count = Field(default=10_000, description="training rows that are scored at the end")
-    watched_rows: Natural = Field(
+    watched_rows: CountOrZero = Field(
         default=100, description="rows of each held-out split that are scored during training, for the report alone"
     )
     precision: Literal["fp32", "tf32", "bf16"] = Field(default="fp32", description="fp32, tf32 or bf16")
@@ -103,6 +116,25 @@ class TrainConfig(Settings):
         if self.text and not self.windows:
             raise ValueError("text is trained on as part of a stream; give windows")
         return self
+
+    def unused_settings(self) -> dict[str, str]:
+        unused = {}
+        if not (self.rows or self.also):
+            unused["subset"] = "neither rows nor also is set"
+        if not self.epochs:
+            return unused | dict.fromkeys(_OF_THE_STEPS, "epochs is 0")
+        if not self.weight_decay:
+            unused["decay_on"] = "weight_decay is 0"
+        # The first epoch is always the best so far.
+        if self.patience and 1 + self.patience >= self.epochs:
+            unused["patience"] = "the last epoch comes before it can stop training"
+        if self.epochs == 1:
+            unused["fresh"] = "the only epoch uses the stored rows"
+        if self.min_lr == self.lr:
+            unused |= dict.fromkeys(_OF_THE_DECAY, "min_lr equals lr, so the learning rate does not decay")
+        if self.epoch_steps and self.warmup_steps >= self.epochs * self.epoch_steps:
+            unused |= dict.fromkeys((*_OF_THE_DECAY, "min_lr"), "training ends before the warm-up does")
+        return unused
 
     @property
     def further_splits(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from compgen.config.bundled import find_study
 from compgen.config.overrides import Overrides, assign, merge, read_overrides, yield_to_shared
-from compgen.config.plugins import anchor_plugin, load_plugin
+from compgen.config.plugins import anchor_plugin, load_plugin, prepare_imports
 from compgen.config.schema import Study
 from compgen.config.yaml_reader import Document, read_yaml
 from generator.common import limits
@@ -34,6 +34,7 @@ def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
         for key, _ in changes:
             if isinstance(sweep, dict) and any(f"{key}.".startswith(f"{swept}.") for swept in sweep):
                 raise InputError(f"--set {key}: the sweep would overrule it; drop that key with --set sweep.KEY=null")
+        prepare_imports([str(plugin) for plugin in _plugins(document.values)])
         for index, plugin in enumerate(_plugins(document.values)):
             try:
                 load_plugin(str(plugin))
@@ -114,6 +115,8 @@ def _plain(value: Any) -> Any:
     """A copy of Python values as YAML would give them."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, range) and value[limits.YAML_VALUES :]:
+        raise InputError(f"{value} passes the limit of {limits.YAML_VALUES:,} values in a study; shorten it")
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     if hasattr(value, "tolist"):  # numpy

@@ -9,6 +9,7 @@ from compgen.models.architecture import MODELS, Architecture
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError, KeyPath, SettingError
 from generator.common.registry import Part, is_built_in
+from generator.common.user_code import FURTHER_CODE
 from generator.formats import FORMATS, Format
 
 
@@ -75,4 +76,8 @@ class Recipe:
         return {**parts, "train": self.train.model_dump(mode="json")}
 
     def identity(self) -> dict[str, Any]:
-        return {**{role: part.identity() for role, part in self.parts.items()}, "train": self.train.changed()}
+        identity = {role: part.identity() for role, part in self.parts.items()}
+        identity["train"] = self.train.changed()
+        if own := [form for form in map(FORMATS.parse, self.train.also) if not is_built_in(type(form))]:
+            identity[FURTHER_CODE] = {form.part_name: form.identity() for form in own}
+        return identity

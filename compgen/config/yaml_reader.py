@@ -19,6 +19,7 @@ _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INDENT = re.compile(r"^([ \t]+)[^\s#]", re.MULTILINE)
 _TAB_OR_QUOTED = re.compile(r"""\t|(?<!\w)(?:"[^"\n]*"|'[^'\n]*')""")
+_TEXT_KEYS = {("name",), ("description",), ("cost",), ("extends",), ("slurm", "account"), ("slurm", "partition")}
 _HINTS = {
     "alias": 'YAML gives * a meaning; put it in quotes, as in operators: "+-*/"',
     "mapping values are not allowed": "check the indentation, and put text that holds ': ' in quotes",
@@ -46,7 +47,8 @@ def read_yaml(path: Path) -> Document:
     return parse_yaml(read_text(path, limits.STUDY_FILE_BYTES), str(path))
 
 
-def parse_yaml(text: str, name: str) -> Document:
+def parse_yaml(text: str, name: str, at: KeyPath = ()) -> Document:
+    """`name` stands for the text in messages, and `at` is where in a study its values go."""
     text = _ordinary_spaces(text, name)
     try:
         _check_events(text, name)
@@ -61,7 +63,7 @@ def parse_yaml(text: str, name: str) -> Document:
     except (ValueError, OverflowError):
         raise InputError(f"{name}: a \\u escape names no character; {_HINTS['escape']}") from None
     builder = _Builder(name)
-    return Document(None if root is None else builder.build(root, ()), builder.origins)
+    return Document(None if root is None else builder.build(root, at), builder.origins)
 
 
 def flow_yaml(value: Any) -> str:
@@ -105,7 +107,8 @@ class _Builder:
         if len(path) > limits.YAML_NESTING:
             raise _too_deep(self._place(node))
         if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _scalar(node.value)
+            value = node.value if node.style else _scalar(node.value)
+            return node.value if value is not None and _is_text(path) else value
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         items = []
@@ -139,6 +142,11 @@ class _Builder:
 
     def _place(self, node: yaml.Node) -> str:
         return f"{self.name}, line {node.start_mark.line + 1}"
+
+
+def _is_text(path: KeyPath) -> bool:
+    """Whether a key holds text whatever it looks like, so that `name: 1e3` is not 1000.0."""
+    return path in _TEXT_KEYS or path[-2:] == ("train", "start_from")
 
 
 def _scalar(text: str) -> Any:

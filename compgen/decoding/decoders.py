@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from compgen.decoding.output import Output
+from generator.common import limits
 from generator.common.registry import Part, Registry
-from generator.common.settings import Count, Natural
+from generator.common.settings import Count, Length, Natural
 
 if TYPE_CHECKING:
     from compgen.decoding.generation import TextGenerator
@@ -19,15 +20,17 @@ class Decoder(Part):
 
     writes_once: ClassVar[bool] = False  # whether an output is one continuation of its prompt, and so has a chance
 
-    max_tokens: Count | None = Field(
+    max_tokens: Length | None = Field(
         default=None, description="longest output, end mark included; null leaves room for every true target"
     )
     # What stands before every prompt, in this order.
     preamble: str = Field(default="", description="text to put before every prompt")
-    text_characters: Natural = Field(
+    text_characters: Annotated[int, Field(ge=0, le=limits.SEQUENCE_TOKENS)] = Field(
         default=0, description="characters of the task's held-out text to put before every prompt"
     )
-    shots: Natural = Field(default=0, description="solved training examples to put before every prompt (few-shot)")
+    shots: Annotated[int, Field(ge=0, le=limits.REPETITIONS)] = Field(
+        default=0, description="solved training examples to put before every prompt (few-shot)"
+    )
     shots_of: str | None = Field(default=None, description="take the examples from this operator only; null is any")
     wrong_shots: bool = Field(default=False, description="give each example another example's answer")
 
@@ -68,6 +71,9 @@ class Sample(Decoder):
     temperature: Annotated[float, Field(gt=0)] = Field(default=0.8, description="sampling temperature")
     top_k: Count | None = Field(default=200, description="sample among this many likeliest tokens; null is all")
     seed: Natural = Field(default=0, description="seed of the sampling")
+
+    def unused_settings(self) -> dict[str, str]:
+        return dict.fromkeys(("temperature", "seed"), "top_k is 1") if self.top_k == 1 else {}
 
     def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
         from compgen.decoding.logits_processors import sampler

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from compgen.models.architecture import Architecture, DropoutRate, Layers, Limit
-from compgen.models.position_config import POSITIONS, AttentionShape, PositionScheme
+from compgen.models.position_config import POSITIONS, AttentionShape, PositionScheme, RandomizedPositions
 from compgen.train_config import TrainConfig
 from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError, SettingError
 from generator.common.registry import is_built_in
-from generator.common.settings import Count
+from generator.common.settings import Length, Width
 from generator.formats.base import Format
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ Init = Literal["xavier", "normal", "gpt2"]
 class MultiHeadConfig(Architecture):
     """An architecture whose width is shared out among attention heads."""
 
-    width: Count = Field(description="size of each token's hidden state")
-    heads: Count = Field(description="attention heads in each layer")
+    width: Width = Field(description="size of each token's hidden state")
+    heads: Width = Field(description="attention heads in each layer")
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -53,10 +53,10 @@ class MultiHeadConfig(Architecture):
 class AttentionConfig(MultiHeadConfig):
     """The defaults are those of the published Transformer."""
 
-    width: Count = 256
-    heads: Count = 8
+    width: Width = 256
+    heads: Width = 8
     layers: Layers = Field(default=3, description="Transformer blocks")
-    feedforward: Count | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
+    feedforward: Width | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
     dropout: DropoutRate = Field(
         default=0.1, description="dropout rate on attention weights and each sublayer's output"
     )
@@ -68,11 +68,11 @@ class AttentionConfig(MultiHeadConfig):
         default="sinusoidal",
         description="position scheme, such as sinusoidal, learned, rope, alibi, t5, fire, randomized or none",
     )
-    max_positions: Count = Field(default=64, description="longest sequence for learned and randomized positions")
+    max_positions: Length = Field(default=64, description="longest sequence for learned and randomized positions")
     position_range: Annotated[int, Field(ge=1, le=1_000_000)] = Field(
         default=2048, description="randomized positions are drawn from below this"
     )
-    window: Count | None = Field(
+    window: Length | None = Field(
         default=None, description="self-attention reaches this many positions each way; null is no limit"
     )
     loops: Layers = Field(default=1, description="passes through the same blocks")
@@ -142,6 +142,21 @@ class AttentionConfig(MultiHeadConfig):
             identity["positions"] = [scheme.identity() for scheme in self.position_schemes()]
             identity.pop("decoder_positions", None)
         return identity
+
+    def unused_settings(self) -> dict[str, str]:
+        if not is_built_in(type(self)):  # a subclass may read any of them
+            return {}
+        stacks = self.stacks()
+        unused = {"init_std": "init is xavier"} if self.init == "xavier" else {}
+        if not all(is_built_in(type(scheme)) for scheme, _ in stacks):
+            return unused
+        reason = f"the positions are {' and '.join(dict.fromkeys(scheme.part_name for scheme, _ in stacks))}"
+        limits = [scheme.length_limit(shape) or scheme.number_limit(shape) for scheme, shape in stacks]
+        if not any(limit and limit[1].startswith("max_positions") for limit in limits):
+            unused["max_positions"] = reason
+        if not any(isinstance(scheme, RandomizedPositions) for scheme, _ in stacks):
+            unused["position_range"] = reason
+        return unused
 
     def extra_supervision(self) -> list[str]:
         return [phrase for scheme in self.position_schemes() for phrase in scheme.aids()]

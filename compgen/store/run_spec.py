@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from compgen.config.recipe import Recipe
+from compgen.store.code_record import CodeRecord
 from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError
 from generator.common.seeding import stable_hash
+from generator.common.user_code import without_further_code
 from generator.problem import TRAIN, VALIDATION
 
-_OPTIONAL = ("fresh_from", "preamble", "text", "origin")
+_OPTIONAL = ("fresh_from", "preamble", "text", "origin", "code")
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,18 @@ class RunSpec:
     preamble: str = ""  # before every prompt
     text: str | None = None  # with `train.text`, its SHA-256
     origin: dict[str, str] = field(default_factory=dict)  # with `train.start_from`, that `run` and its `identity`
+    code: CodeRecord = field(default_factory=dict)  # the user's files behind its parts and its task
+    has_early_name: bool = False  # whether the first release named it, from fewer of those files
 
     @property
     def identity(self) -> str:
+        return stable_hash(without_further_code(self._decisive())) if self.has_early_name else self.full_identity
+
+    @property
+    def full_identity(self) -> str:
+        return stable_hash(self._decisive())
+
+    def _decisive(self) -> list[Any]:
         """Splits that are only scored are left out: adding one retrains nothing, unless fresh rows must avoid it."""
         data: Any = {TRAIN: self.data.get(self.recipe.train.split), VALIDATION: self.data.get(VALIDATION)}
         data |= {name: self.data[name] for name in self.recipe.train.further_splits}
@@ -36,7 +47,7 @@ class RunSpec:
             data = [self.data, self.fresh_from["identity"]]
         if any(further := [self.preamble, self.text, self.origin.get("identity")]):
             data = [data, *further]
-        return stable_hash([self.recipe.identity(), self.seed, self.vocabulary.unit, self.vocabulary.tokens, data])
+        return [self.recipe.identity(), self.seed, self.vocabulary.unit, self.vocabulary.tokens, data]
 
     @property
     def name(self) -> str:
@@ -46,6 +57,7 @@ class RunSpec:
         return {
             "run": self.name,
             "identity": self.identity,
+            **({"full_identity": self.full_identity} if self.has_early_name else {}),
             "model": self.model,
             "seed": self.seed,
             "config": self.recipe.resolved(),
@@ -65,6 +77,7 @@ class RunSpec:
                 raise InputError(f"the pretrained model has changed since {record['run']} was made from it; restore it")
             vocabulary = own
         run = cls(record["model"], record["seed"], recipe, vocabulary, record["longest_target"], record["data"])
+        run = replace(run, has_early_name="code" not in record or "full_identity" in record)
         return replace(run, **{name: record[name] for name in _OPTIONAL if name in record})
 
 

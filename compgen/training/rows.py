@@ -1,7 +1,7 @@
 """What a run is shown: its training rows and text, and what stands before each of its prompts."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from random import Random
 
 from compgen.config.recipe import Recipe
@@ -29,7 +29,33 @@ def training_rows(splits: SplitSet, train: TrainConfig) -> Iterator[Problem]:
         raise InputError(f"{train.split!r} holds a draw for each seed; name it in train.packs or train.adds")
     if train.rows and train.rows > (rows := splits.rows(train.split)):
         raise InputError(f"train.rows is {train.rows:,}, but the split {train.split!r} has only {rows:,}")
-    return islice(splits.problems(train.split), train.rows)
+    if train.subset == "first" or not (train.rows or train.also):
+        return islice(splits.problems(train.split), train.rows)
+    problems = list(splits.problems(train.split))
+    order = _stratified_order(bucket_sizes(splits, train.split) or [len(problems)])
+    return (problems[row] for row in order[: train.rows])
+
+
+def bucket_sizes(splits: SplitSet, name: str) -> list[int]:
+    """The rows of each of a split's buckets, which are stored in turn. Empty if it was not drawn in buckets."""
+    try:
+        sizes = [int(bucket["count"]) for bucket in splits.manifest["data"]["splits"][name]]
+    except (KeyError, TypeError, ValueError):
+        return []
+    return sizes if sum(sizes) == splits.rows(name) else []
+
+
+def _stratified_order(sizes: list[int]) -> list[int]:
+    """An order of the rows in which any first part is a random sample of each bucket, in proportion to its size.
+
+    It is the same for every seed, and a smaller sample is part of a larger one.
+    """
+    rng = Random(derive_seed(0, "stratified rows"))
+    places = {}
+    for start, end in pairwise([0, *accumulate(sizes)]):
+        shuffled = sorted(range(start, end), key=lambda _: rng.getrandbits(64))
+        places |= {row: (rank + 0.5) / len(shuffled) for rank, row in enumerate(shuffled)}
+    return sorted(places, key=places.__getitem__)
 
 
 def training_parts(splits: SplitSet, train: TrainConfig, seed: int) -> dict[str, list[Problem]]:

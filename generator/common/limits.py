@@ -6,6 +6,13 @@ YAML_VALUES = 100_000  # counted with every alias expanded
 EXTENDS_CHAIN = 16
 RUNS = 10_000
 
+COUNT = 10**9  # of any count that has no limit of its own, such as epochs
+EPOCH_STEPS = 5_000_000  # an epoch's batches are listed before it starts
+WIDTH = 1 << 18  # of a layer
+SEQUENCE_TOKENS = 1_000_000
+REPETITIONS = 10_000  # of work that is done for every row, such as shots in its prompt
+SEED = 10**40  # above the 128 bits of numpy's SeedSequence
+
 DATA_FILE_BYTES = 2 << 30  # counted after decompression
 RECORD_FILE_BYTES = 64 << 20  # checksum lists, manifests, run.json
 ROWS = 20_000_000

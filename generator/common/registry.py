@@ -1,15 +1,14 @@
 """Registries of the interchangeable parts, such as tasks, formats and models."""
 
-import hashlib
-import linecache
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from generator.common.errors import InputError, KeyPath, SettingError, suggest
+from generator.common.seeding import stable_hash
 from generator.common.settings import Settings
+from generator.common.user_code import FURTHER_CODE, source_hashes
 
 
 class Part(Settings):
@@ -17,7 +16,9 @@ class Part(Settings):
 
     part_name: ClassVar[str]
     name_key: ClassVar[str]
-    source_hash: ClassVar[str | None]  # of the file that defines a user's part
+    part_kind: ClassVar[str]
+    source_hash: ClassVar[str | None]  # of the file that registers a user's part
+    part_sources: ClassVar[list[tuple[str, str]]]  # the name and hash of that file, and of the others that it needs
     required_parts: ClassVar[dict[str, str]] = {}  # by role, the only parts that it works with
 
     def extra_supervision(self) -> list[str]:
@@ -37,7 +38,9 @@ class Part(Settings):
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for stored work to be reused; an edited plugin is another part."""
-        source = {"source_sha256": self.source_hash} if self.source_hash else {}
+        source: dict[str, Any] = {"source_sha256": self.source_hash} if self.source_hash else {}
+        if further := self.part_sources[1:]:
+            source[FURTHER_CODE] = stable_hash(further)
         return {self.name_key: self.part_name, **self.changed(), **source}
 
 
@@ -86,7 +89,9 @@ class Registry(Generic[P]):
                 raise InputError(f"the {self.kind} {name!r} is already registered; choose another name")
             part.part_name = name
             part.name_key = self.name_key
-            part.source_hash = None if is_built_in(part) else _source_hash(sys._getframe(1).f_code.co_filename)
+            part.part_kind = self.kind
+            part.part_sources = [] if is_built_in(part) else source_hashes(part, sys._getframe(1))
+            part.source_hash = part.part_sources[0][1] if part.part_sources else None
             self._parts[name] = part
             if replaceable:
                 self._replaceable.add(name)
@@ -123,10 +128,3 @@ def is_built_in(part: type) -> bool:
 
 def _definition(part: type) -> tuple[str, str]:
     return part.__module__.rpartition(".")[2], part.__qualname__
-
-
-def _source_hash(filename: str) -> str:
-    """linecache knows the text of notebook cells as well as that of files."""
-    path = Path(filename)
-    source = path.read_bytes() if path.is_file() else "".join(linecache.getlines(filename)).encode()
-    return hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()

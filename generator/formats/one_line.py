@@ -1,14 +1,17 @@
 """Digit arithmetic on one line: Lee et al.'s formats, and those that position coupling and Abacus need."""
 
 import re
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
+from pydantic import Field
+
+from generator.common import limits
 from generator.common.errors import InputError
-from generator.common.settings import Count
 from generator.digits.questions import Pair, read_pair, read_question
 from generator.formats.base import FORMATS, DigitOrder, Format, read_numeral
 from generator.problem import Problem
 
+PaddedDigits = Annotated[int, Field(ge=1, le=limits.EXPRESSION_DIGITS)]
 _SPACED = re.compile(r"[0-9=.+\-*(]")
 
 
@@ -70,7 +73,7 @@ class Spaced(OneLine):
 
 @FORMATS.register("padded")
 class Padded(OneLine):
-    digits: Count | None = 3  # None: those of the longer operand
+    digits: PaddedDigits | None = 3  # None: those of the longer operand
 
     def _question(self, problem: Problem) -> str:
         pair = read_pair(problem.input)
@@ -91,7 +94,7 @@ class Padded(OneLine):
 class Coupled(Padded):
     """Cho et al.'s: operands of one length, and the answer from its units up."""
 
-    digits: Count | None = None
+    digits: PaddedDigits | None = None
     reverse: bool = True
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, model_validator
@@ -116,3 +116,18 @@ def without_shared_rules(resolved: dict[str, Any], rules: type[Settings]) -> dic
                     if bucket[key] == resolved[key]:
                         del bucket[key]
     return resolved
+
+
+def unused_rules(task: Task, splits: Mapping[str, Any], rules: type[Settings]) -> dict[str, str]:
+    """Return the task's shared `rules` that reach no row of its `splits`, each with the reason."""
+    buckets = [bucket for source in splits.values() if isinstance(source, list) for bucket in source]
+    if not buckets:
+        return dict.fromkeys(rules.model_fields, "every split is read from a file")
+    unused = {}
+    for key in rules.model_fields:
+        reached = [bucket for bucket in buckets if getattr(bucket, key) == getattr(task, key)]
+        if not reached:
+            unused[key] = "every bucket has its own"
+        elif all(key in bucket.unused_settings() for bucket in reached):
+            unused[key] = reached[0].unused_settings()[key]
+    return unused

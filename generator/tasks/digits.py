@@ -22,7 +22,7 @@ from generator.digits.rules import DigitBucket, DigitRules, ExcludedDigit
 from generator.digits.sampler import DigitSampler
 from generator.digits.toy_corpus import stand_in_text
 from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
-from generator.tasks.base import TASKS, SplitName, with_shared_rules, without_shared_rules
+from generator.tasks.base import TASKS, SplitName, unused_rules, with_shared_rules, without_shared_rules
 from generator.tasks.sourced import OR_PATH, SourcedTask
 
 STAND_IN = "stand-in"
@@ -78,6 +78,12 @@ class Digits(DigitRules, SourcedTask):
                         if key not in DigitRules.model_fields and bucket[key] == field.default:
                             del bucket[key]
         return values
+
+    def unused_settings(self) -> dict[str, str]:
+        unused = unused_rules(self, self.splits, DigitRules)
+        if self.excluded_operands or self.excluded_digit:  # these are chosen among numbers of the task's own length
+            unused.pop("digits", None)
+        return unused
 
     def identity(self) -> dict[str, Any]:
         text = {"text": Path(self.text).name} if self.text else {}

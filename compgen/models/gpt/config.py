@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from compgen.models.architecture import MODELS, DropoutRate, Layers, Limit
 from compgen.models.attention_config import Activation, AttentionConfig, Init, Norm, NormType, Positions, Scale
 from compgen.models.position_config import POSITIONS, AttentionShape, PositionScheme
-from generator.common.settings import Count
+from generator.common.settings import Length, Width
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,7 +23,7 @@ class GPTConfig(AttentionConfig):
 
     norm: Norm = "pre"
     embedding_scale: Scale | None = 1.0
-    max_positions: Count = 256
+    max_positions: Length = 256
 
     def stacks(self) -> list[tuple[PositionScheme, AttentionShape]]:
         return [(POSITIONS.parse(self.positions), self.shape(causal=True))]
@@ -58,8 +58,8 @@ class GPTConfig(AttentionConfig):
 class NanoGPTConfig(GPTConfig):
     """Karpathy's nanoGPT, at the size of its character-level example."""
 
-    width: Count = 384
-    heads: Count = 6
+    width: Width = 384
+    heads: Width = 6
     layers: Layers = 6
     dropout: DropoutRate = 0.2
     positions: Positions = "learned"
@@ -75,12 +75,12 @@ class NanoGPTConfig(GPTConfig):
 class MicroGPTConfig(GPTConfig):
     """Karpathy's microGPT: one narrow block, with no biases or gains."""
 
-    width: Count = 16
-    heads: Count = 4
+    width: Width = 16
+    heads: Width = 4
     layers: Layers = 1
     dropout: DropoutRate = 0.0
     positions: Positions = "learned"
-    max_positions: Count = 13
+    max_positions: Length = 13
     bias: bool = False
     norm_type: NormType = "rms"
     embedding_norm: bool = True

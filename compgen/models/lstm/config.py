@@ -8,7 +8,7 @@ from compgen.models.architecture import MODELS, Architecture, DropoutRate, Layer
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError
 from generator.common.registry import is_built_in
-from generator.common.settings import Count
+from generator.common.settings import Length, Width
 
 if TYPE_CHECKING:
     from compgen.nn.base import SequenceModel
@@ -20,13 +20,13 @@ class LSTMConfig(Architecture):
 
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
-    embedding: Count = Field(default=128, description="size of each token's embedding")
-    hidden: Count = Field(default=256, description="state size of each encoder direction; the decoder's is twice this")
+    embedding: Width = Field(default=128, description="size of each token's embedding")
+    hidden: Width = Field(default=256, description="state size of each encoder direction; the decoder's is twice this")
     layers: Layers = Field(default=1, description="layers in the encoder, and in the decoder")
     dropout: DropoutRate = Field(
         default=0.2, description="dropout rate on embeddings, between layers and before the output"
     )
-    source_width: Count | None = Field(
+    source_width: Length | None = Field(
         default=64, description="pad every prompt to this length and read the padding too; null reads none"
     )
     attention: bool = Field(default=False, description="whether the decoder attends to the encoder's states")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from compgen.models.architecture import MODELS, DropoutRate, Layers
 from compgen.models.attention_config import MultiHeadConfig
-from generator.common.settings import Count
+from generator.common.settings import Width
 
 if TYPE_CHECKING:
     from compgen.nn.base import SequenceModel
@@ -18,10 +18,10 @@ class DataRouterConfig(MultiHeadConfig):
 
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
-    width: Count = 256
-    heads: Count = 4
+    width: Width = 256
+    heads: Width = 4
     steps: Layers = Field(default=15, description="times that the shared layer is applied")
-    feedforward: Count | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
+    feedforward: Width | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
     dropout: DropoutRate = Field(
         default=0.5, description="dropout rate after attention and inside the feedforward layer"
     )

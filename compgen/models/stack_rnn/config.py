@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field
 
 from compgen.models.architecture import MODELS, Architecture
-from generator.common.settings import Count
+from generator.common.settings import Width
 
 if TYPE_CHECKING:
     from compgen.nn.base import SequenceModel
@@ -17,9 +17,9 @@ class StackRNNConfig(Architecture):
 
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
-    embedding: Count = Field(default=32, description="size of each token's embedding")
-    hidden: Count = Field(default=256, description="size of the RNN's state")
-    cell: Count = Field(default=8, description="size of each element of the stack")
+    embedding: Width = Field(default=32, description="size of each token's embedding")
+    hidden: Width = Field(default=256, description="size of the RNN's state")
+    cell: Width = Field(default=8, description="size of each element of the stack")
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         from compgen.models.stack_rnn.model import StackRNNModel

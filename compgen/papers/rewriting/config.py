@@ -11,7 +11,7 @@ from compgen.models.architecture import MODELS, DropoutRate, Layers
 from compgen.models.attention_config import MultiHeadConfig
 from compgen.models.gpt.config import GPTConfig
 from compgen.vocabulary import Vocabulary
-from generator.common.settings import Count
+from generator.common.settings import Width
 from generator.formats.rewriting.loop import rewrite
 
 if TYPE_CHECKING:
@@ -26,12 +26,12 @@ class RewriterConfig(MultiHeadConfig):
     required_parts: ClassVar[dict[str, str]] = {"format": "rewriting", "decoder": "rewriting"}
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
-    width: Count = 64
-    heads: Count = 4
+    width: Width = 64
+    heads: Width = 4
     layers: Layers = Field(default=3, description="blocks in the solver")
-    feedforward: Count | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
+    feedforward: Width | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
     dropout: DropoutRate = Field(default=0.0, description="dropout rate in the solver")
-    selector_hidden: Count = Field(default=16, description="state size of the selector's LSTM")
+    selector_hidden: Width = Field(default=16, description="state size of the selector's LSTM")
 
     def extra_supervision(self) -> list[str]:
         return ["digit places"]

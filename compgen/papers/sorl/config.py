@@ -1,7 +1,7 @@
 """Registers `arch: sorl`, and the diagnostic that examines its abstraction tokens."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -11,8 +11,9 @@ from compgen.models.architecture import MODELS, DropoutRate, Layers
 from compgen.models.attention_config import Init, Positions
 from compgen.models.gpt.config import GPTConfig
 from compgen.train_config import TrainConfig
+from generator.common import limits
 from generator.common.errors import InputError
-from generator.common.settings import Count, Natural
+from generator.common.settings import CountOrZero, Length, Width
 from generator.digits.columns import naming_in
 from generator.problem import Problem
 
@@ -33,16 +34,20 @@ _HARD_SPLITS = ("add_C4", "add_C5", "add_C6", "sub_B3", "sub_B4", "sub_B5")
 class SoRLConfig(GPTConfig):
     """A GPT that chooses an abstraction token for each slot between the tokens of its text."""
 
-    width: Count = 128
-    heads: Count = 1
+    width: Width = 128
+    heads: Width = 1
     layers: Layers = 2
     dropout: DropoutRate = 0.0
     positions: Positions = "rope"
     bias: bool = False
     init: Init = "normal"
-    abstractions: Natural = Field(default=30, description="abstraction tokens to choose from; 0 is the plain baseline")
-    every: Count = Field(default=1, description="a slot stands after this many tokens")
-    candidates: Count = Field(default=4, description="fillings of the slots that are sampled for each training row")
+    abstractions: CountOrZero = Field(
+        default=30, description="abstraction tokens to choose from; 0 is the plain baseline"
+    )
+    every: Length = Field(default=1, description="a slot stands after this many tokens")
+    candidates: Annotated[int, Field(ge=1, le=limits.REPETITIONS)] = Field(
+        default=4, description="fillings of the slots that are sampled for each training row"
+    )
 
     @model_validator(mode="after")
     def _check_slots(self) -> Self:
@@ -59,6 +64,10 @@ class SoRLConfig(GPTConfig):
 
         gpt = self.build_gpt(vocabulary_size)  # first, so that a seed starts the baseline alike
         return TrainableSoRL(gpt, self.abstractions, self.every, self.candidates) if self.abstractions else gpt
+
+    def unused_settings(self) -> dict[str, str]:
+        of_slots = {} if self.abstractions else dict.fromkeys(("every", "candidates"), "abstractions is 0")
+        return super().unused_settings() | of_slots
 
     def supports_stacking(self) -> bool:
         return not self.abstractions and super().supports_stacking()

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from generator.common import limits
 from generator.common.errors import InputError
 from generator.common.seeding import randbelow
-from generator.common.settings import Count, Natural, Settings
+from generator.common.settings import Count, CountOrZero, Settings
 from generator.digits.columns import GENERATES, PROPAGATES, STOPS, ColumnProblem, column_kind
 from generator.digits.rules import Digits
 
@@ -40,7 +40,7 @@ class CarryRules(Settings):
 
 class CarryBucket(CarryRules):
     count: Annotated[Count, Field(le=limits.ROWS)]
-    cascade_depth: Natural | None = None
+    cascade_depth: CountOrZero | None = None
     chain_depth: Count | None = None
 
     @model_validator(mode="after")

@@ -11,7 +11,7 @@ from generator.common.seeding import derive_seed
 from generator.common.settings import Natural
 from generator.digits.columns import ColumnProblem, Naming, normalize_column_problem, try_column_problem
 from generator.problem import TRAIN, Problem, Split, is_for_training, standard_order
-from generator.tasks.base import TASKS, SplitName, with_shared_rules, without_shared_rules
+from generator.tasks.base import TASKS, SplitName, unused_rules, with_shared_rules, without_shared_rules
 from generator.tasks.carries.sampler import CarryBucket, CarryRules, draw_bucket, evaluation_buckets
 from generator.tasks.sourced import OR_PATH, SourcedTask
 
@@ -32,6 +32,9 @@ class Carries(CarryRules, SourcedTask):
 
     def resolved(self) -> dict[str, Any]:
         return without_shared_rules(super().resolved(), CarryRules)
+
+    def unused_settings(self) -> dict[str, str]:
+        return unused_rules(self, self._sources, CarryRules)
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "split_order": list(self._sources)}
