@@ -30,6 +30,8 @@ class Job:
     def memory_advice(self) -> str:
         if self.record["config"]["train"]["stack"]:
             return "a stack holds many runs at once, so set train.stack to false"
+        if self.device != "cpu":
+            return "the GPU is full, so lower --jobs, train.batch_size or the model's size, or use --device cpu"
         return "lower train.batch_size, the model's size or --jobs"
 
 

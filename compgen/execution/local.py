@@ -1,4 +1,4 @@
-"""The local executor: worker processes of one thread each, reused from run to run."""
+"""The local executor: worker processes that are reused from run to run."""
 
 import json
 import math
@@ -21,12 +21,24 @@ from compgen.execution.signals import STOP_SIGNALS, Stopped, StopRequest, deferr
 from compgen.store.run_folder import RunFolder
 
 _SAVE_SECONDS = 60
+_WORKERS_ON_A_GPU = 4
 
 
-def default_jobs(device: str) -> int:
-    """A process per core that this one may use, or per card."""
-    if device != "cpu":
-        return len(visible_cards(device))
+def default_jobs(device: str, threads: int = 1, share_gpus: bool = False) -> int:
+    """How many workers to start: one for each `threads` cores, or one for each GPU.
+
+    With `share_gpus` each GPU gets several, since a small model leaves most of one idle.
+    """
+    on_cores = max(usable_cores() // threads, 1)
+    if device == "cpu":
+        return on_cores
+    gpus = len(visible_cards(device))
+    if share_gpus and device == "cuda":
+        return max(min(gpus * _WORKERS_ON_A_GPU, on_cores), gpus)
+    return gpus
+
+
+def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # a container's quota; "max" when there is none
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
@@ -112,7 +124,7 @@ class _Worker:
 
     def start(self, jobs: list[Job]) -> None:
         self.jobs = {job.name: job for job in jobs}
-        with suppress(BrokenPipeError):  # the relay reports the death
+        with suppress(OSError):  # the relay reports the death
             self._requests.write(json.dumps(list(map(asdict, jobs))).encode() + b"\n")
             self._requests.flush()
 
@@ -123,7 +135,7 @@ class _Worker:
 
     def dismiss(self) -> None:
         self.jobs = {}
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             self._requests.close()
 
     def report_death(self) -> list[Event]:

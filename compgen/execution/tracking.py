@@ -1,12 +1,13 @@
 """Mirror a run's history to TensorBoard or Weights & Biases. The run's own files remain the record."""
 
+import uuid
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
 from generator.common.errors import SettingError
-from generator.common.seeding import stable_hash
+from generator.common.storage import write_file
 
 Metrics = dict[str, float]
 
@@ -39,7 +40,7 @@ class _WeightsAndBiases:
 
         self._run = wandb.init(
             dir=folder,
-            id=stable_hash(record["run"])[:32],
+            id=_wandb_id(folder),
             name=record["run"],
             group=record["model"],
             config={"seed": record["seed"], **record["config"]},
@@ -54,6 +55,14 @@ class _WeightsAndBiases:
 
     def close(self) -> None:
         self._run.finish()
+
+
+def _wandb_id(folder: Path) -> str:
+    """A random id, kept in the run's folder. One made from the run's name would be shared with other folders."""
+    path = folder / "wandb-id.txt"
+    if not path.exists():
+        write_file(path, uuid.uuid4().hex)
+    return path.read_text(encoding="utf-8").strip()
 
 
 _TRACKERS: dict[str, Callable[[dict[str, Any], Path, int], Tracker]] = {

@@ -19,10 +19,13 @@ def serve(plugins: list[str]) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plugin's prints must not reach the parent's parser
     # A descriptor of our own: a thread blocked in sys.stdin can abort the interpreter's shutdown.
     requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0)
+    # On Windows, loading a BLAS library inspects stdin, and would wait for the read that is pending on it.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
     stacks: SimpleQueue[list[Job] | None] = SimpleQueue()
 
     def emit(event: Event) -> None:
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # the parent has died
             events.write(json.dumps(event).encode() + b"\n")
 
     with deferred_signals() as stop:

@@ -11,7 +11,8 @@ class Packing:
 
     def __init__(self, is_token: Tensor, keep_padding: bool = False) -> None:
         self.rows, self.width = is_token.shape
-        places = None if keep_padding else _kept_places(is_token.flatten())
+        # Counting the real tokens would make the host wait for a GPU, on which padding costs little.
+        places = None if keep_padding or not is_token.is_cpu else _kept_places(is_token.flatten())
         self._places = None if places is None or len(places) == is_token.numel() else places
 
     def pack(self, padded: Tensor) -> Tensor:

@@ -71,13 +71,22 @@ class Randomized(Sinusoidal):
         return super().embed(embedded, self.scatter(position_ids, is_token), is_token)
 
     def scatter(self, position_ids: Tensor, is_token: Tensor) -> Tensor:
-        drawn = torch.randperm(len(self.shuffled)).to(position_ids.device) if self.training else self.shuffled
+        drawn = torch.randperm(len(self.shuffled), device=position_ids.device) if self.training else self.shuffled
         if not self.causal:
             return torch.where(is_token, drawn[: is_token.shape[1]], len(drawn)).sort().values
         # The length is not known while writing, so one draw covers all that could be written.
-        # Training draws fewer at times, or short rows would never reach the far places.
-        count = int(torch.randint(int(position_ids.max()), self.most, ())) + 1 if self.training else self.most
-        return drawn[:count].sort().values[position_ids]
+        # Training draws fewer at times, or short rows would never reach the far positions.
+        drawn = drawn[: self.most]
+        if self.training:
+            is_drawn = torch.arange(self.most, device=drawn.device) <= self._last_drawn(position_ids.max())
+            drawn = torch.where(is_drawn, drawn, len(self.shuffled))
+        return drawn.sort().values[position_ids]
+
+    def _last_drawn(self, highest_id: Tensor) -> Tensor:
+        """A random index from `highest_id` up. A GPU draws it without making the host wait for `highest_id`."""
+        if highest_id.is_cpu:
+            return torch.randint(int(highest_id), self.most, ())
+        return highest_id + torch.randint(1 << 31, (), device=highest_id.device) % (self.most - highest_id)
 
 
 class Learned(PositionEncoding):

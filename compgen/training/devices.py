@@ -18,7 +18,8 @@ from generator.common.errors import InputError, suggest
 def choose_device(name: str) -> torch.device:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        return torch.device(next(kind for kind, present in available.items() if present))
+        # Never MPS, which is untried, and would trade a worker on each core for a single one.
+        return torch.device("cuda" if available["cuda"] else "cpu")
     if name not in available:
         raise InputError(f"unknown device {name!r}. {suggest(name, ['auto', *available])}")
     if not available[name]:
@@ -27,21 +28,21 @@ def choose_device(name: str) -> torch.device:
 
 
 @contextmanager
-def controlled_torch(device: torch.device) -> Iterator[None]:
-    """One thread and full fp32, so results do not depend on the core count or on --jobs.
+def controlled_torch(device: torch.device, threads: int = 1) -> Iterator[None]:
+    """A fixed number of threads and full fp32, so results do not depend on the core count or on --jobs.
 
     The caller's threads, floating-point mode and random state come back afterwards.
     """
-    threads = torch.get_num_threads()
+    threads_before = torch.get_num_threads()
     random = random_state(device)
     flushed = sys.float_info.min / 2 == 0
-    torch.set_num_threads(1)
+    torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # sharp attention is full of subnormal numbers, which some processors are slow on
     try:
         with allowing_tf32(False):  # cuDNN's LSTM would round to TF32 unasked
             yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(threads_before)
         torch.set_flush_denormal(flushed)
         set_random_state(random, device)
 
@@ -83,6 +84,12 @@ def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
     torch.set_rng_state(state["cpu"])
     if device.type != "cpu" and device.type in state:
         torch.get_device_module(device).set_rng_state(state[device.type])
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """The CPU's allocator, MPS and CUDA's own start-up each raise a plain RuntimeError."""
+    phrases = ("out of memory", "allocate memory")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(phrase in str(error) for phrase in phrases)
 
 
 def describe_hardware(device: torch.device) -> dict[str, Any]:

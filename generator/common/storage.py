@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from generator.common.textfile import read_text
 
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
+_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5)
 
 
 @contextmanager
@@ -25,13 +27,23 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, path)
+        _replace(partial, path)
     except OSError as error:
         if error.filename in (None, str(partial)):
             error.filename = str(path)
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    """Windows refuses to replace a file while another process, such as `status`, is reading it."""
+    for pause in _RETRY_SECONDS:
+        try:
+            return os.replace(new, old)
+        except PermissionError:
+            time.sleep(pause)
+    os.replace(new, old)
 
 
 def write_file(path: Path, content: str | bytes) -> None:

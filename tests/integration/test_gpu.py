@@ -20,7 +20,7 @@ from compgen.training.trainer import Interrupted
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
 
-DEVICE = choose_device("auto")
+DEVICE = choose_device("mps" if torch.backends.mps.is_available() else "auto")
 CPU = torch.device("cpu")
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(DEVICE == CPU, reason="needs a GPU")]
 

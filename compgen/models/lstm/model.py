@@ -1,5 +1,6 @@
 """A bidirectional LSTM encoder whose final states start an LSTM decoder."""
 
+import warnings
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,8 @@ from compgen.nn.base import CachingModel
 from compgen.nn.dropout import Dropout
 from compgen.vocabulary import PAD
 
+_SATURATED = 1e4  # a gate with this input is exactly 0 or 1
+
 
 class LSTMState(NamedTuple):
     recurrent: tuple[Tensor, Tensor]  # h and c, each [layers, B, 2H]
@@ -21,11 +24,49 @@ class LSTMState(NamedTuple):
 class Recurrent(nn.LSTM):
     def to_length(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """As a call on inputs [B, S, D], but each row stops at its length."""
-        lengths = is_token.sum(dim=1).cpu()
+        if not inputs.is_cpu:
+            return self.with_gated_padding(inputs, is_token)
+        lengths = is_token.sum(dim=1)
         if lengths.min() == inputs.shape[1]:  # packing is much slower than a dense batch
             return self(inputs)
         outputs, final = self(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))
         return pad_packed_sequence(outputs, batch_first=True)[0], final
+
+    def with_gated_padding(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """As `to_length` in a bidirectional LSTM, but without packing, which would make the host wait for the lengths.
+
+        A further input is 1 on padding. It shuts the input gate and opens the forget gate, so padding leaves the cell
+        as it is. The backward direction thus reaches the last real token with its state still at zero.
+        """
+        size = self.hidden_size
+        gates = torch.cat([inputs.new_full((size, 1), value) for value in (-_SATURATED, _SATURATED, 0.0, 0.0)])
+        is_padding = (~is_token)[..., None].to(inputs.dtype)
+        last_token = (is_token.sum(dim=1) - 1)[:, None, None].expand(-1, 1, size)
+        zeros = inputs.new_zeros(2, len(inputs), size)
+        hiddens = []
+        cells = []
+        for layer in range(self.num_layers):
+            if layer:
+                inputs = functional.dropout(inputs, self.dropout, self.training)
+            weights = []
+            for from_input, *others in self.all_weights[2 * layer : 2 * layer + 2]:
+                weights += [torch.cat([from_input, gates], dim=1), *others]
+            with warnings.catch_warnings():  # cuDNN warns that it must copy the weights, which is cheap
+                warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+                inputs, hidden, cell = torch.lstm(
+                    torch.cat([inputs, is_padding], dim=-1),
+                    (zeros, zeros),
+                    weights,
+                    True,
+                    1,
+                    0.0,
+                    train=self.training,
+                    bidirectional=True,
+                    batch_first=True,
+                )
+            hiddens += [inputs[..., :size].gather(1, last_token)[:, 0], hidden[1]]
+            cells.append(cell)
+        return inputs * is_token[..., None], (torch.stack(hiddens), torch.cat(cells))
 
     def with_shared_tail(self, inputs: Tensor, tail: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """As a one-layer call on inputs [B, S, D], each followed by tail [1, P, D], one vector repeated.

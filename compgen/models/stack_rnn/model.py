@@ -44,7 +44,7 @@ class StackRNNModel(CachingModel):
         """tokens [B, T] -> hidden states [B, T, H]. Padding changes nothing, and the stack never overflows."""
         (hidden, cells) = state
         features = []
-        keep = torch.tensor([0.0, 0.0, 1.0], device=tokens.device)
+        keep = (torch.arange(3, device=tokens.device) == 2).float()
         for embedded, is_token in zip(self.embedding(tokens).unbind(1), (tokens != PAD).T[..., None], strict=True):
             hidden = self.controller(torch.cat([embedded, cells[:, 0]], dim=1), hidden).where(is_token, hidden)
             cells = move_stack(cells, self.actions(hidden).softmax(dim=1).where(is_token, keep), self.pushed(hidden))

@@ -83,7 +83,7 @@ class SoRLModel(SequenceModel):
     @torch.no_grad()
     def filled(self, slotted: Slotted, draws: int = 0) -> Slotted:
         """With the likeliest tokens in the slots; or each row `draws` times over, with tokens drawn by chance."""
-        copies = slotted.rows(torch.arange(len(slotted.ids)).repeat_interleave(draws or 1))
+        copies = slotted.rows(torch.arange(len(slotted.ids), device=slotted.ids.device).repeat_interleave(draws or 1))
         ids = copies.ids
         is_slot = copies.is_slot
         first = self.placeholder + 1

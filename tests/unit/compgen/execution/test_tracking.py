@@ -54,3 +54,9 @@ def test_the_runs_of_a_stack_are_tracked_apart():
     losses = [pd.read_csv(folder / "history.csv", dtype=str)["train_loss"][1].encode() for folder in folders]
     logs = [next(folder.glob("wandb/offline-run-*/*.wandb")).read_bytes() for folder in folders]
     assert [[loss in log for loss in losses] for log in logs] == [[True, False], [False, True]]
+
+
+def test_a_wandb_id_is_kept_by_one_folder_and_shared_with_no_other(tmp_path):
+    ids = [tracking._wandb_id(tmp_path / out / "lstm-seed0") for out in ("first", "first", "second")]
+    assert ids[0] == ids[1]
+    assert ids[0] != ids[2]

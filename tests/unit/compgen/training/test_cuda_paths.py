@@ -9,10 +9,11 @@ from torch.nn import functional
 import compgen
 from compgen.execution import local
 from compgen.models.architecture import MODELS
+from compgen.models.lstm.model import Recurrent
 from compgen.models.transformer.config import TransformerConfig
 from compgen.train_config import TrainConfig
 from compgen.training.datasets import Seq2SeqDataset
-from compgen.training.devices import allowing_tf32, controlled_torch
+from compgen.training.devices import allowing_tf32, choose_device, controlled_torch
 from compgen.training.loss import batch_loss
 from generator.common.errors import InputError
 from generator.formats import Plain
@@ -125,3 +126,24 @@ def test_workers_are_spread_over_the_cards_and_reused(tmp_path, monkeypatch):
     local.run_in_workers(jobs, 4, ["3", "5"], [], events.append)
     assert len(events) == 20
     assert sorted(card for card, _ in {tuple(event["at"]) for event in events}) == ["3", "3", "5", "5"]
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_the_lstms_gated_padding_equals_stock_packing(layers):
+    torch.manual_seed(0)
+    encoder = Recurrent(5, 7, layers, batch_first=True, bidirectional=True)
+    inputs = torch.randn(3, 6, 5)
+    is_token = torch.arange(6) < torch.tensor([[6], [1], [4]])
+    results = []
+    for outputs, (hidden, cell) in (encoder.with_gated_padding(inputs, is_token), encoder.to_length(inputs, is_token)):
+        loss = outputs.sin().sum() + hidden.sin().sum() + cell.sin().sum()
+        results.append([outputs, hidden, cell, *torch.autograd.grad(loss, list(encoder.parameters()))])
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(("cuda", "chosen"), [(True, "cuda"), (False, "cpu")])
+def test_auto_never_chooses_mps(cuda, chosen, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert choose_device("auto").type == chosen
+    assert choose_device("mps").type == "mps"
