@@ -20,6 +20,7 @@ _HOMES = {
     "build_report": "compgen.report.build",
     "compare_studies": "compgen.report.compare",
     "analyze": "compgen.analysis.analyze",
+    "load_figure": "compgen.report.build",
     "load_results": "compgen.report.results",
     "load_run": "compgen.evaluation.trained_run",
     "import_checkpoint": "compgen.evaluation.published_checkpoint",

@@ -10,7 +10,7 @@ from compgen.analysis.attention import AttentionMap
 from compgen.analysis.probing import CONTROLS
 from compgen.evaluation.hooks import CROSS
 from compgen.report.plots.facets import line_panels
-from compgen.report.plots.style import PAGE_INCHES, Chart, new_figure
+from compgen.report.plots.style import Chart, current_look, new_figure
 from compgen.report.section import Section
 from compgen.report.tables import Table, percent, signed, signed_range
 from generator.common.errors import excerpt
@@ -50,7 +50,7 @@ def _probe_charts(rows: pd.DataFrame) -> Iterator[Chart]:
         ]
         drawn = pd.concat(series)[["target", "layer", "features", "mean", "low", "high"]]
         figure = line_panels(
-            drawn, "layer", "features", "target", ("", "Score"), width=PAGE_INCHES, is_share=False, across=3
+            drawn, "layer", "features", "target", ("", "Score"), width="page", is_share=False, across=3
         )
         figure.axes[0].set_ylim(-0.25, 1.05)
         caption = (
@@ -72,9 +72,10 @@ def _attention_chart(name: str, shown: AttentionMap) -> Chart:
     layers, heads, queries, keys = shown.weights.shape
     across = min(heads, _HEADS_ACROSS)
     lines = math.ceil(layers * heads / across)
-    side = min((PAGE_INCHES - 0.9) / across, 0.6 + 0.09 * keys)
+    page = current_look().style.inches("page")
+    side = min((page - 0.9) / across, 0.6 + 0.09 * keys)
     height = max(side * queries / keys, min(0.1 * queries, side))
-    figure = new_figure(lines * (height + 0.32) + 0.35, {}, min(across * side + 1.2, PAGE_INCHES))
+    figure = new_figure(lines * (height + 0.32) + 0.35, {}, min(across * side + 1.2, page))
     grid = figure.subplots(lines, across, squeeze=False).flatten()
     for index, (axes, weights) in enumerate(zip(grid, shown.weights.flatten(0, 1), strict=False)):
         image = axes.imshow(weights.numpy(), cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")

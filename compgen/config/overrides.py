@@ -9,7 +9,7 @@ from generator.common.errors import InputError, KeyPath, SettingError, suggest
 
 Overrides = Mapping[str, Any] | Iterable[str]
 RECIPE_SECTIONS = ("train", "format", "decoder", "scorer")  # a model may carry its own of each
-_COLLECTIONS = (("models",), ("data", "splits"), ("sweep",), ("figures",))  # where null drops an entry
+_COLLECTIONS = (("models",), ("data", "splits"), ("sweep",), ("figures",), ("tables",))  # where null drops an entry
 _PART_NAMES = ("arch", "task", "name")
 
 

@@ -13,7 +13,17 @@ from pydantic import AfterValidator, Field, field_validator
 
 from compgen.config.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.config.recipe import Recipe
-from compgen.config.sections import FIT_THRESHOLD, DeclaredFigure, FigureName, Slurm, TrackerName, check_figures
+from compgen.config.sections import (
+    FIT_THRESHOLD,
+    DeclaredFigure,
+    DeclaredTable,
+    FigureName,
+    Slurm,
+    TrackerName,
+    check_figures,
+    check_tables,
+)
+from compgen.config.style import Style
 from compgen.config.yaml_reader import Document, as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
@@ -90,6 +100,10 @@ class StudyConfig(Settings):
         default=FIT_THRESHOLD, description="a run with a lower training accuracy gets a caution"
     )
     figures: dict[FigureName, DeclaredFigure] = Field(default_factory=dict, description="figures of your own, by name")
+    tables: dict[FigureName, DeclaredTable] = Field(default_factory=dict, description="tables of your own, by name")
+    style: Style = Field(
+        default=Style(), description="how figures and tables look, as in {venue: acl, models: {lstm: Our LSTM}}"
+    )
     slurm: Slurm = Field(
         default=Slurm(), description="for --executor slurm, as in {partition: gpu, gpus: 1, minutes: 60}"
     )
@@ -148,6 +162,7 @@ class Study:
                     arms.append(Arm(name, swept, task, recipe, _seeds_of(name, at_point)))
         require_beginnings(arms)
         check_figures(config.figures, list(config.sweep))
+        check_tables(config.tables, list(config.sweep))
         if (runs := sum(len(arm.seeds) for arm in arms)) > limits.RUNS:
             raise SettingError(("models",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
         diagnostics = _diagnostics(config)
@@ -251,7 +266,7 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
         "track": config.track,
         "slurm": config.slurm.changed(),
     }
-    presentation = {"published_curves", "diagnostics", "fit_threshold", "figures"}
+    presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "tables", "style"}
     closing |= {key: value for key, value in config.changed().items() if key in presentation}
     if config.diagnostics:
         closing["diagnostics"] = config.diagnostics  # as it was given, so that its paths are made absolute

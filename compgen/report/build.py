@@ -1,24 +1,31 @@
 """Write results.csv, the tables, the figures and report.html from a study's folder."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from compgen.config.plugins import load_plugins
 from compgen.metrics.diagnostic import Diagnostic
+from compgen.metrics.slices import ALL
 from compgen.report.aggregate import plain_section, summarise
 from compgen.report.html.page import render_page
 from compgen.report.html.text import findings, legend
-from compgen.report.plots.style import paper_style
+from compgen.report.plots.look import callers_style, draw_for_caller, font_cautions, study_look
+from compgen.report.plots.style import current_look, paper_style
 from compgen.report.results import StudyResults, write_csv
 from compgen.report.section import Section
 from compgen.report.sections import comparisons, custom
 from compgen.report.sections.accuracy import build_charts
 from compgen.report.sections.curves import watched_chart, watched_splits
-from compgen.report.tables import build_tables
+from compgen.report.sections.main_table import MAIN_TABLE, main_rows, main_table
+from compgen.report.tables import slice_rows, slice_table
 from compgen.report.writer import SectionWriter
 from compgen.store.study_folder import REPORT, RESULTS, StudyFolder
 from generator.common.storage import write_file
@@ -34,13 +41,38 @@ class Report:
     unfinished: dict[str, str]  # run name to its state and the reason
     text: str  # the table by split, with its notes
     tables: dict[str, pd.DataFrame]  # as the CSV files in tables/, by name
+    figures: list[str]  # the names that `figure` takes
+    _read: Callable[[], StudyResults] = field(compare=False)
 
     @property
     def html(self) -> Path:
+        """The path of report.html."""
         return self.folder / REPORT
+
+    def figure(self, name: str, **style: Any) -> Figure:
+        """Draw one of `figures` anew, as `load_figure` does. `style` takes the keys of a study's `style:`."""
+        return _figure(self._read(), name, style)
 
     def __repr__(self) -> str:
         return f"{self.text}\n\nReport: {self.html}"
+
+
+def load_figure(out: str | Path, name: str, *, plugins: Iterable[str | Path] = (), **style: Any) -> Figure:
+    """Draw one of a study's figures from its finished runs, and write nothing.
+
+    Whatever you have changed in `matplotlib.rcParams` overrules the report's own look.
+
+    Args:
+        out: the study's output folder.
+        name: the figure's name in figures/, such as "accuracy_by_split".
+        plugins: the files that define the study's own diagnostics.
+        style: any keys of a study's `style:`, such as `venue="acl"` or `models={"lstm": "Ours"}`.
+
+    Returns:
+        A matplotlib figure, to change further and to save.
+    """
+    load_plugins(plugins)
+    return _figure(StudyResults.read(StudyFolder(out)), name, style)
 
 
 def build_report(out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:
@@ -58,41 +90,74 @@ def build_report(out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Repo
     return write_report(StudyResults.read(folder), folder)
 
 
-def write_report(results: StudyResults, folder: StudyFolder) -> Report:
+def write_report(
+    results: StudyResults, folder: StudyFolder, read_again: Callable[[], StudyResults] | None = None
+) -> Report:
+    """Write every file of the report. `read_again` gives the results anew, if they are not those of `folder`."""
     counts = results.results()
     summary = results.summary()
     cautions = results.cautions()
     write_csv(folder.path / RESULTS, counts)
-    accuracy = _accuracy(results, summary)
-    own = custom.section(results)
-    sections = [own, accuracy, comparisons.section(results)]
-    sections += [_diagnostic_section(diagnostic, results) for diagnostic in results.diagnostics]
-    writer = SectionWriter(folder.path, cautions)
-    parts = [part for part in map(writer.write, sections) if part.tables or part.figures or part.notes]
-    writer.set_aside_stale_files(folder.new_archive)
-    numbers = writer.numbers
-    found = findings(results, summary, numbers.get(comparisons.PAIRS, pd.DataFrame()))
-    write_file(folder.path / REPORT, render_page(results, folder.path, found, cautions, parts))
-    table = accuracy.tables[0]
-    notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *own.notes]
-    text = "\n".join([table.title, "", table.text(), "", *notes])
-    return Report(folder.path, counts, summary, results.unfinished, text, numbers)
+    look = study_look(results)
+    writer = SectionWriter(folder.path, cautions, look)
+    with paper_style(look):
+        sections = _sections(results, summary)
+        written = list(map(writer.write, sections))
+        writer.set_aside_stale_files(folder.new_archive)
+        # The study's own tables are written last, so that they take no usual file's name, but are shown first.
+        parts = [part for part in (written[-1], *written[:-1]) if part.tables or part.figures or part.notes]
+        remarks = [*look.names.unmatched(), *font_cautions(look, writer.missing)]
+        found = findings(results, summary, writer.numbers.get(comparisons.PAIRS, pd.DataFrame()))
+        write_file(folder.path / REPORT, render_page(results, folder.path, found, cautions, parts))
+    table = slice_table(ALL, summary[summary["slice"] == ALL], look.names, legend(results, summary))
+    notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
+    text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
+    figures = [Path(figure.file).stem for part in parts for figure in part.figures]
+    read_again = read_again or partial(StudyResults.read, folder)
+    return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again)
+
+
+def _figure(results: StudyResults, name: str, style: dict[str, Any]) -> Figure:
+    look = study_look(results, style)
+    with callers_style(look, style):
+        charts = chain.from_iterable(section.charts for section in _sections(results, results.summary()))
+        figure, remarks = draw_for_caller(charts, name)
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=3)
+    return figure
+
+
+def _sections(results: StudyResults, summary: pd.DataFrame) -> list[Section]:
+    """Call it within `paper_style`. The study's own figures come first, and its own tables last."""
+    return [
+        custom.figures_section(results),
+        _accuracy(results, summary),
+        comparisons.section(results),
+        *(_diagnostic_section(diagnostic, results) for diagnostic in results.diagnostics),
+        custom.tables_section(results),
+    ]
 
 
 def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
-    part = Section("Accuracy", build_tables(summary, legend(results, summary)), numbers={"summary": summary})
+    names = current_look().names
+    notes = legend(results, summary)
+    part = Section("Accuracy", numbers={"summary": summary})
+    if results.finished:
+        part.tables.append(main_table(results, summary))
+        part.numbers[MAIN_TABLE] = main_rows(summary)
+    for name, rows in slice_rows(summary).items():
+        table = slice_table(name, rows, names, notes)
+        part.tables.append(table)
+        part.numbers.setdefault(table.name, rows)
     if results.finished:
         watched = watched_splits(results)
         published = results.index.study.get("published_curves") or {}
-        part.charts = chain(
-            build_charts(summary, results.finished, published), watched_chart(watched, list(results.arms))
-        )
+        part.charts = chain(build_charts(summary, results.finished, published), watched_chart(watched))
         part.numbers |= {"held_out_over_training": watched} if len(watched) else {}
     return part
 
 
 def _diagnostic_section(diagnostic: Diagnostic, results: StudyResults) -> Section:
     summary = summarise(results, diagnostic.part_name)
-    with paper_style():
-        section = diagnostic.section(summary, results)
+    section = diagnostic.section(summary, results)
     return plain_section(diagnostic.part_name, summary) if section is None else section

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from compgen.config.plugins import load_plugins
@@ -29,11 +30,16 @@ def compare_studies(folders: Iterable[str | Path], out: str | Path, *, plugins: 
     if not places or len(set(places)) < len(places):
         raise InputError("give each folder to compare once")
     _require_free(target)
-    study = {"name": " and ".join(_labels(places)), "description": "A comparison of studies.", "sweep": {}}
+    read = partial(_merged, sources, _labels(places))
+    return write_report(read(), target, read)
+
+
+def _merged(sources: list[StudyFolder], labels: list[str]) -> StudyResults:
+    study = {"name": " and ".join(labels), "description": "A comparison of studies.", "sweep": {}}
     merged = StudyResults(Index(study, {}, []))
-    for label, source in zip(_labels(places), sources, strict=True):
+    for label, source in zip(labels, sources, strict=True):
         _add(merged, StudyResults.read(source, len(sources)), label)
-    return write_report(merged, target)
+    return merged
 
 
 def _require_free(target: StudyFolder) -> None:
@@ -58,6 +64,11 @@ def _add(merged: StudyResults, own: StudyResults, label: str) -> None:
         names = {key: f"{label}/{getattr(entry, key)}" for key in ("run", "model", "dataset")}
         return IndexedRun(architecture=entry.architecture, seed=entry.seed, swept=entry.swept, control=control, **names)
 
+    # Each study names its own models. The rest of the style is that of the first study that has one.
+    style = own.index.study.get("style", {})
+    earlier = merged.index.study.get("style", {})
+    models = {f"{label}/{model}": f"{label}/{name}" for model, name in style.get("models", {}).items()}
+    merged.index.study["style"] = {**style, **earlier, "models": earlier.get("models", {}) | models, "model_order": []}
     merged.studies |= own.studies
     merged.skipped |= own.skipped
     merged.index.study["sweep"] |= own.index.study["sweep"]

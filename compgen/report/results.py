@@ -46,6 +46,11 @@ class FinishedRun:
     def train_accuracy(self) -> float:
         return next(row["accuracy"] for row in self.counts if (row["split"], row["slice"]) == (TRAIN, ALL))
 
+    @property
+    def did_not_fit(self) -> bool:
+        """Whether it was trained here, and still gets too many of its training rows wrong."""
+        return bool(len(self.history)) and self.train_accuracy < self.fit_threshold
+
 
 @dataclass
 class StudyResults:
@@ -148,7 +153,7 @@ class StudyResults:
             f"{run.entry.arm}, seed {run.entry.seed}, did not fit its training data ({run.train_accuracy:.1%} right), "
             "so its other scores say little about generalization"
             for run in self.finished
-            if run.train_accuracy < run.fit_threshold and len(run.history)
+            if run.did_not_fit
         ]
         cautions += dict.fromkeys(
             f"the logits of {run.entry.arm} depend on {breach}"

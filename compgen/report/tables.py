@@ -7,26 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from compgen.config.style import Style
 from compgen.metrics.slices import ALL, slice_order, value_order
+from compgen.report.latex import typeset
+from compgen.report.names import Names, capitalised
 from compgen.store.run_spec import slug
 from compgen.text_table import text_table
-from generator.common.escaping import escape_latex, escape_markdown
+from generator.common.escaping import escape_markdown
 from generator.problem import VALIDATION, is_for_training
 
-SLICE_TITLES = {
-    "ops": "operator count",
-    "operator_set": "the set of operators",
-    "cascade_depth": "cascade depth",
-    "chain_depth": "chain depth",
-    "c1": "the carry into the tens",
-    "c2": "the carry into the hundreds",
-    "c3": "the carry into the thousands",
-    "answer_digits": "digits in the answer",
-    "digits": "digits in the longer operand",
-    "digits_a": "digits in the left operand",
-    "digits_b": "digits in the right operand",
-}
-_NUMBERS = re.compile(r"(?:[-+<>.\d e]|to)+")
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 
 
@@ -40,7 +29,11 @@ class Table:
         header: the heading of each column.
         rows: the cells, row by row.
         text_columns: how many of the first columns hold labels. The rest hold numbers, and are aligned right.
-        notes: sentences under the table.
+        notes: sentences under the table. In LaTeX they are comments.
+        bold: the row and column of each cell whose number is bold.
+        footnotes: the meaning of each sign in the cells. In LaTeX they are typeset.
+        cautions: what a reader must know about these numbers.
+        one_column: whether its LaTeX must fit one column, even if that takes several blocks.
     """
 
     name: str
@@ -49,38 +42,51 @@ class Table:
     rows: list[list[str]]
     text_columns: int
     notes: Sequence[str] = ()
+    bold: Sequence[tuple[int, int]] = ()
+    footnotes: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    one_column: bool = False
+
+    def displayed(self, names: Names) -> "Table":
+        """Return the table with display names and the study's order, in the columns headed `model` or `split`."""
+        keys = self.header[: self.text_columns]
+        first_seen: dict[tuple[str, ...], int] = {}
+        ranks = [
+            [
+                (names.rank(key, row[column]), first_seen.setdefault(tuple(row[: column + 1]), number))
+                for column, key in enumerate(keys)
+            ]
+            for number, row in enumerate(self.rows)
+        ]
+        order = list(range(len(self.rows)))
+        # Without a chosen order the rows stay as they are, as they may be sorted by their numbers.
+        if any(len({rank for rank, _ in column}) > 1 for column in zip(*ranks, strict=True)):
+            order.sort(key=ranks.__getitem__)
+        rows = [[*map(names.show, keys, self.rows[number]), *self.rows[number][len(keys) :]] for number in order]
+        header = self.header
+        if header[0].islower():  # otherwise its headings are already as they are to be shown
+            header = [capitalised(text) if re.fullmatch(r"[a-z]{2,}( .*)?", text) else text for text in header]
+        bold = [(order.index(row), column) for row, column in self.bold]
+        return replace(self, header=header, rows=rows, bold=bold)
 
     def text(self) -> str:
+        """Return the table as aligned plain text."""
         return text_table(self.header, self.rows, right_aligned=range(self.text_columns, len(self.header)))
 
     def markdown(self, notes: Sequence[str]) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return f"| {' | '.join(map(escape_markdown, cells))} |"
-
+        """Return the table as Markdown, with further `notes` after its own."""
+        rows = [list(map(escape_markdown, row)) for row in (self.header, *self.rows)]
+        for row, column in self.bold:
+            number, sign, spread = rows[row + 1][column].partition(" ± ")
+            rows[row + 1][column] = f"**{number}**{sign}{spread}"
+        header, *body = (f"| {' | '.join(cells)} |" for cells in rows)
         rule = "|" + "---|" * self.text_columns + "---:|" * (len(self.header) - self.text_columns)
-        lines = [f"**{escape_markdown(self.title)}**", "", line(self.header), rule, *map(line, self.rows), ""]
-        return "\n".join([*lines, *(f"- {escape_markdown(note)}" for note in (*self.notes, *notes)), ""])
+        remarks = (f"- {escape_markdown(note)}" for note in (*self.footnotes, *self.notes, *self.cautions, *notes))
+        return "\n".join([f"**{escape_markdown(self.title)}**", "", header, rule, *body, "", *remarks, ""])
 
-    def latex(self, notes: Sequence[str]) -> str:
-        is_number = [column >= self.text_columns for column in range(len(self.header))]
-
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join(map(_latex_cell, cells, is_number)) + r" \\"
-
-        columns = "l" * self.text_columns + "r" * (len(self.header) - self.text_columns)
-        remarks = self.title, r"Needs \usepackage{booktabs}.", *self.notes, *notes
-        comments = [f"% {' '.join(note.split())}" for note in remarks]
-        body = [r"\toprule", line(self.header), r"\midrule", *map(line, self.rows), r"\bottomrule"]
-        return "\n".join([*comments, rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
-
-
-def _latex_cell(text: str, is_number: bool) -> str:
-    """Numbers get true dashes and minus signs, and room between them."""
-    escaped = escape_latex(text)
-    if not is_number or not _NUMBERS.fullmatch(text):
-        return escaped
-    ranged = re.sub(r"(?<=\d)-", "--", escaped)
-    return re.sub(r"(?<![\de-])-(?=\d)", "$-$", ranged).replace(" ", " " if "to" in text else r"\enspace ")
+    def latex(self, notes: Sequence[str], style: Style | None = None) -> str:
+        """Return the table as LaTeX that fits the widths of `style`, with further `notes` after its own."""
+        return typeset(self, [*self.cautions, *notes], style or Style())
 
 
 def held_out(summary: pd.DataFrame) -> pd.DataFrame:
@@ -89,21 +95,22 @@ def held_out(summary: pd.DataFrame) -> pd.DataFrame:
     return next((rows for rows in (untrained[untrained["split"] != VALIDATION], untrained) if len(rows)), summary)
 
 
-def build_tables(summary: pd.DataFrame, legend: Sequence[str]) -> list[Table]:
-    """The table by split, then one for each fact."""
-    tables = [_table(ALL, summary[summary["slice"] == ALL])]
+def slice_rows(summary: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the rows of the summary for the table by split, under `all`, and for the table of each fact."""
+    by_slice = {ALL: summary[summary["slice"] == ALL]}
     facts = held_out(summary[summary["slice"] != ALL])
     for name in sorted(set(facts["slice"]), key=slice_order):
         rows = facts[facts["slice"] == name]
         if rows["value"].nunique() <= MAX_TABLE_VALUES:
-            tables.append(_table(name, rows))
-    return [replace(table, notes=legend) for table in tables]
+            by_slice[name] = rows
+    return by_slice
 
 
-def _table(name: str, summary: pd.DataFrame) -> Table:
+def slice_table(name: str, summary: pd.DataFrame, names: Names, notes: Sequence[str]) -> Table:
+    """Return the table of one slice's rows of the summary, with every seed, the interval and the baseline."""
     splits = list(summary["split"].unique())
     cells = sorted(summary.to_dict("records"), key=lambda row: (splits.index(row["split"]), value_order(row["value"])))
-    labels = {"split": "split", **({} if name == ALL else {"value": name}), "model": "model"}
+    labels = {"split": "split", **({} if name == ALL else {"value": names.title(name)}), "model": "model"}
     numbers = {
         "n": lambda row: str(row["n"]),
         "accuracy": lambda row: percent(row["accuracy"]),
@@ -117,8 +124,8 @@ def _table(name: str, summary: pd.DataFrame) -> Table:
     if summary["published"].isna().all():
         del numbers["published"]
     rows = [[*(row[key] for key in labels), *(show(row) for show in numbers.values())] for row in cells]
-    stem, by = ("split", "split") if name == ALL else (slug(name), SLICE_TITLES.get(name, name))
-    return Table(f"accuracy_by_{stem}", f"Accuracy (%) by {by}", [*labels.values(), *numbers], rows, len(labels))
+    stem, by = ("split", "split") if name == ALL else (slug(name), names.fact(name))
+    return Table(f"accuracy_by_{stem}", f"Accuracy (%) by {by}", [*labels.values(), *numbers], rows, len(labels), notes)
 
 
 def percent(share: Any) -> str:

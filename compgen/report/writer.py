@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from compgen.report.plots.style import COLUMN_INCHES, Chart, paper_style
+from compgen.report.plots.style import Chart, Look, paper_style
 from compgen.report.results import write_csv
 from compgen.report.section import Section
 from compgen.report.tables import Table
@@ -19,6 +20,7 @@ from generator.common.storage import read_record, write_file, write_record
 
 # For a folder that has lost its list of written files.
 _USUAL = re.compile(r"(accuracy_by_.*|first_mistakes|generalization_gap|training_curves)\.(md|tex|csv|png|pdf)")
+_WIDE_INCHES = 4  # a wider figure takes the whole width of report.html
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,11 @@ class ShownSection:
 
 
 class SectionWriter:
-    """`cautions` go under every table."""
+    """Writes sections under `root`, in a study's `look`. `cautions` go under every table."""
 
-    def __init__(self, root: Path, cautions: Sequence[str] = ()) -> None:
+    def __init__(self, root: Path, cautions: Sequence[str] = (), look: Look | None = None) -> None:
+        self._look = look or Look()
+        self.missing: set[str] = set()  # the characters of the figures that no installed font has
         self._root = root
         self._cautions = cautions
         self.numbers: dict[str, pd.DataFrame] = {}  # the CSV files written to tables/, by name
@@ -56,13 +60,14 @@ class SectionWriter:
             file = f"{self._free(TABLES, name, '.csv')}.csv"
             write_csv(self._path(file), frame)
             self.numbers[Path(file).stem] = frame
-        for table in section.tables:
+        tables = [table.displayed(self._look.names) for table in section.tables]
+        for table in tables:
             stem = self._free(TABLES, table.name)
             write_file(self._path(f"{stem}.md"), table.markdown(self._cautions))
-            write_file(self._path(f"{stem}.tex"), table.latex(self._cautions))
-        with paper_style():
+            write_file(self._path(f"{stem}.tex"), table.latex(self._cautions, self._look.style))
+        with paper_style(self._look):
             figures = list(map(self._write_chart, section.charts))
-        return ShownSection(section.title, section.notes, section.tables, figures)
+        return ShownSection(section.title, section.notes, tables, figures)
 
     def set_aside_stale_files(self, new_archive: Callable[[], Path]) -> None:
         """A table or figure of runs that are now left out must not pass for a current one. Users' files stay."""
@@ -81,11 +86,11 @@ class SectionWriter:
     def _write_chart(self, chart: Chart) -> ShownFigure:
         stem = self._free(FIGURES, chart.name)
         png = chart.render("png")
-        chart.figure.set_layout_engine("none")  # laying it out is the slow part, and is done
+        self.missing |= chart.missing
         for kind in chart.formats:
             write_file(self._path(f"{stem}.{kind}"), png if kind == "png" else chart.render(kind))
         write_csv(self._path(f"{stem}.csv"), chart.numbers)
-        is_wide = bool(chart.figure.get_figwidth() > COLUMN_INCHES)
+        is_wide = isinstance(chart.figure, Figure) and bool(chart.figure.get_figwidth() > _WIDE_INCHES)
         return ShownFigure(f"{stem}.{chart.formats[0]}", chart.caption, is_wide, png)
 
     def _free(self, folder: str, name: str, suffix: str = "") -> str:

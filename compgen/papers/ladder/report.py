@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ import pandas as pd
 
 from compgen.metrics.measures import COVERED, Measures, Row
 from compgen.report.aggregate import coverage_notes, measure_table
-from compgen.report.plots.facets import dot_panels
-from compgen.report.plots.style import Chart
+from compgen.report.plots.facets import describe_marks, dot_panels
+from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import StudyResults
 from compgen.report.section import Section
 from compgen.report.tables import Table, held_out, signed, signed_range
@@ -149,7 +149,8 @@ def _against_controls(summary: pd.DataFrame) -> Table:
 def _stages(summary: pd.DataFrame, controls: list[str]) -> Iterator[Chart]:
     if len(suites := list(summary["split"].unique())) > _MOST_SUITES:
         return
-    panels = [(suite, _EXACT, "", f"{suite}: exact (%)") for suite in suites]
+    names = current_look().names
+    panels = [(suite, _EXACT, "", f"{names.split(suite)}: exact (%)") for suite in suites]
     panels += [
         (suites[-1], _MARGIN, "", "Flag margin*"),
         (suites[-1], _GIVEN, "", "Exact given high2* (%)"),
@@ -158,7 +159,7 @@ def _stages(summary: pd.DataFrame, controls: list[str]) -> Iterator[Chart]:
     keys = ["split", "measure", "value"]
     rows = pd.DataFrame(panels, columns=[*keys, "panel"]).merge(summary, on=keys)
     caption = (
-        f"The ladder, stage by stage; controls are grey, and starred panels are on {suites[-1]}. "
-        "Marks are means over seeds, bars 95% intervals, and faint dots single seeds."
+        f"The ladder, stage by stage; controls are grey, and starred panels are on {names.split(suites[-1])}. "
+        + describe_marks(rows)
     )
-    yield Chart(FAMILY, caption, dot_panels(rows, controls), rows)
+    yield Chart(FAMILY, caption, partial(dot_panels, rows, controls), rows)

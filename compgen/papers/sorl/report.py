@@ -1,13 +1,15 @@
 """What SoRL's abstraction tokens stand for, and what editing them does."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from compgen.metrics.measures import Measures, Row
 from compgen.report.aggregate import counts_by_run, measure_table
 from compgen.report.plots.heatmap import SHADES, draw_shares
-from compgen.report.plots.style import Chart, new_figure
+from compgen.report.plots.style import Chart, current_look, new_figure
 from compgen.report.results import StudyResults
 from compgen.report.section import Section
 from compgen.report.tables import Table, held_out, percent
@@ -24,6 +26,7 @@ _POSITION = "position"
 _FEWEST_SEEN = 10
 _PURE = 0.7
 _MOST_DRAWN = 4
+_LINE_INCHES = 0.13
 _RUN = ["model", "seed"]
 
 
@@ -118,12 +121,19 @@ def _heat_map(tokens: pd.DataFrame) -> Iterator[Chart]:
     ]
     if not 0 < len(panels := [own for own in panels if own["token"].nunique() > 1]) <= _MOST_DRAWN:
         return
+    split = current_look().names.split(panels[0]["split"].iloc[0])
+    caption = f"The sub-task of the digit that follows each abstraction token, on {split}."
+    yield Chart("abstraction_tokens", caption, partial(_draw_tokens, panels), pd.concat(panels))
+
+
+def _draw_tokens(panels: list[pd.DataFrame]) -> Figure:
     sizes = [own["token"].nunique() + 4 for own in panels]
-    figure = new_figure(0.5 + 0.13 * sum(sizes), {})
+    figure = new_figure(0.5 + _LINE_INCHES * sum(sizes), {})
     grid = figure.subplots(len(panels), squeeze=False, height_ratios=sizes)[:, 0]
-    for axes, own in zip(grid, panels, strict=True):
-        draw_shares(axes, own.pivot_table("share", "token", "value", fill_value=0), most_labelled=max(*sizes, 10))
-        axes.set(title=f"{own['model'].iloc[0]}, seed {own['seed'].iloc[0]}", ylabel="Token", xlabel="Sub-task")
+    for axes, own, size in zip(grid, panels, sizes, strict=True):
+        shares = own.pivot_table("share", "token", "value", fill_value=0)
+        draw_shares(axes, shares, (figure.get_figwidth() - 1, _LINE_INCHES * size))
+        model = current_look().names.model(own["model"].iloc[0])
+        axes.set(title=f"{model}, seed {own['seed'].iloc[0]}", ylabel="Token", xlabel="Sub-task")
     figure.colorbar(SHADES, ax=list(grid), label="Share of the token's slots (%)", aspect=35)
-    caption = f"The sub-task of the digit that follows each abstraction token, on {panels[0]['split'].iloc[0]}."
-    yield Chart("abstraction_tokens", caption, figure, pd.concat(panels))
+    return figure

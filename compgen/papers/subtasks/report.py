@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
 from compgen.metrics.measures import COVERED, Measures, Row
 from compgen.report.aggregate import coverage_notes, measure_table
-from compgen.report.plots.facets import line_panels
-from compgen.report.plots.style import COLUMN_INCHES, PAGE_INCHES, Chart
+from compgen.report.plots.facets import describe_marks, line_panels
+from compgen.report.plots.style import Chart
 from compgen.report.results import StudyResults
 from compgen.report.section import Section
 from compgen.report.sections.curves import over_epochs
@@ -75,13 +76,13 @@ def _charts(summary: pd.DataFrame, results: StudyResults) -> Iterator[Chart]:
         return
     if summary["split"].nunique() <= _MOST_PANELS:
         rows = summary[summary["measure"] == _DEPTHS["cascade_depth"]]
-        figure = line_panels(rows, "value", "model", "split", ("Cascade depth", "Exact match (%)"))
-        caption = "Exact match by cascade depth. Marks are means over seeds, and bars 95% intervals."
-        yield Chart("subtasks_by_cascade_depth", caption, figure, rows)
+        draw = partial(line_panels, rows, "value", "model", "split", ("Cascade depth", "Exact match (%)"))
+        caption = f"Exact match by cascade depth. {describe_marks(rows)}"
+        yield Chart("subtasks_by_cascade_depth", caption, draw, rows)
     if len(curves := over_epochs(results, LABEL_COLUMN, "label")):
         curves = curves.sort_values("label", key=lambda labels: labels.map(_ORDER.index), kind="stable")
         curves = curves.sort_values("model", key=lambda arms: arms.map(list(results.arms).index), kind="stable")
-        width = PAGE_INCHES if len(results.arms) > 2 else COLUMN_INCHES
-        figure = line_panels(curves, "step", "label", "model", ("Step", "Digits right (%)"), width=width)
-        caption = "When each sub-task is learned: decoded digits of the split val, as means over seeds."
-        yield Chart("subtasks_over_training", caption, figure, curves)
+        width = "page" if len(results.arms) > 2 else "column"
+        draw = partial(line_panels, curves, "step", "label", "model", ("Step", "Digits right (%)"), width=width)
+        caption = f"When each sub-task is learned: decoded digits of the validation split. {describe_marks(curves)}"
+        yield Chart("subtasks_over_training", caption, draw, curves)

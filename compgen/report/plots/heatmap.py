@@ -1,18 +1,19 @@
 """Accuracy on a grid of two facts, with the trained region outlined."""
 
 import math
-import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 
 from compgen.metrics.slices import GRIDS, Grid
-from compgen.report.plots.style import Chart, legend_handle, new_figure
-from compgen.report.tables import SLICE_TITLES, held_out
+from compgen.report.plots.style import Chart, characters_in, current_look, legend_handle, new_figure, wrapped
+from compgen.report.tables import held_out
 from generator.problem import TRAIN
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 HEAT_MAPS = {grid: "accuracy_by_{}_and_{}".format(*grid) for grid in GRIDS}
 SHADES = ScalarMappable(Normalize(0, 100), "viridis")
 _OUTLINE = "#D55E00"
-_MOST_LABELLED = 12
 _MOST_MODELS = 8
 
 
@@ -51,40 +51,83 @@ def heat_map(runs: Sequence["FinishedRun"], grid: Grid) -> Chart | None:
     is_grid = (cells.groupby(across)[up].nunique() > 1).sum() > 1
     if not is_grid or cells["model"].nunique() > _MOST_MODELS:
         return None
-    models = list(cells["model"].unique())
-    (xs, ys) = (sorted({*cells[name], *trained[name]}) for name in grid)
-    height = len(models) * (0.3 + min(0.22 * len(ys), 1.8)) + 0.4
-    figure = new_figure(height, {"seen in training": legend_handle(color=_OUTLINE, linewidth=1.4)})
-    panels = figure.subplots(len(models), sharex=True, squeeze=False)[:, 0]
+    average = "Mean accuracy over seeds" if cells["seeds"].max() > 1 else "Accuracy"
+    splits = current_look().names.splits(cells["split"])
+    caption = f"{average}, on {splits}. A blank cell has no held-out rows."
+    return Chart(HEAT_MAPS[grid], caption, partial(heat_map_panels, cells, grid, trained), cells)
+
+
+def heat_map_panels(cells: pd.DataFrame, grid: Grid, trained: pd.DataFrame) -> Figure:
+    """Draw a heat map for each model, one column wide.
+
+    Args:
+        cells: a row for each `model` and cell, with its `accuracy` and a column for each fact of `grid`.
+        grid: the facts across and up.
+        trained: a row for each `model` and cell that it was trained on; these are outlined. It may be empty.
+    """
+    names = current_look().names
+    across, up = grid
+    models = names.ordered("model", cells["model"])
+    xs, ys = (sorted({*cells[name], *trained[name]}) for name in grid)
+    panel_inches = min(max(0.2 * len(ys), 0.6), 1.8, 7.0 / len(models) - 0.3)
+    height = len(models) * (0.35 + panel_inches) + 0.4
+    legend = {"Seen in training": legend_handle(color=_OUTLINE, linewidth=1.4)} if len(trained) else {}
+    figure = new_figure(height, legend)
+    inches = figure.get_figwidth() - 1.2
+    panels = figure.subplots(len(models), squeeze=False)[:, 0]
     for axes, model in zip(panels, models, strict=True):
         own = cells[cells["model"] == model].pivot(index=up, columns=across, values="accuracy")
-        draw_shares(axes, own.reindex(index=ys, columns=xs))
-        _outline(axes, {(xs.index(x), ys.index(y)) for x, y in trained[trained["model"] == model][[*grid]].to_numpy()})
-        axes.set(title=textwrap.fill(model, 50), ylabel=SLICE_TITLES.get(up, up).capitalize())
-    panels[-1].set_xlabel(SLICE_TITLES[across].capitalize())
+        draw_shares(axes, own.reindex(index=ys, columns=xs), (inches, panel_inches))
+        seen = trained[trained["model"] == model]
+        _outline(axes, {(xs.index(x), ys.index(y)) for x, y in zip(seen[across], seen[up], strict=True)})
+        axes.set(title=wrapped(names.model(model), inches), ylabel=wrapped(names.title(up), panel_inches + 0.2))
+    panels[-1].set_xlabel(wrapped(names.title(across), inches))
     figure.colorbar(SHADES, ax=list(panels), label="Accuracy (%)", aspect=12 * height)
-    caption = f"Mean accuracy over seeds, on {', '.join(cells['split'].unique())}. A blank cell has no held-out rows."
-    return Chart(HEAT_MAPS[grid], caption, figure, cells)
+    return figure
 
 
-def draw_shares(axes: Axes, accuracies: pd.DataFrame, most_labelled: int = _MOST_LABELLED) -> None:
-    axes.imshow(100 * accuracies, cmap=SHADES.cmap, vmin=0, vmax=100, origin="lower", aspect="auto")
+def draw_shares(axes: Axes, shares: pd.DataFrame, inches: tuple[float, float]) -> None:
+    """Draw a table of shares from 0 to 1 as a heat map, with its first row at the bottom.
+
+    `inches` is about how wide and high the axes will be. Cells show their percentage if it fits.
+    """
+    import seaborn as sns
+
+    rows, columns = shares.shape
+    lines = characters_in(inches[1]) // 2  # a line of text is as high as two characters are wide
+    longest = max(len(str(value)) for value in shares.columns)
+    has_room = rows <= lines and 3 * columns <= characters_in(inches[0])
+    sns.heatmap(
+        100 * shares.astype(float),
+        cmap=SHADES.cmap,
+        vmin=0,
+        vmax=100,
+        cbar=False,
+        annot=shares.map(_cell_label) if has_room else None,
+        fmt="",
+        xticklabels=math.ceil(columns * min(longest + 1, 4) / characters_in(inches[0])),
+        yticklabels=math.ceil(rows / max(lines, 1)),
+        rasterized=not has_room,
+        ax=axes,
+    )
+    axes.set(ylim=(0, rows), xlabel="", ylabel="")
     axes.grid(False)
-    for axis, values in ((axes.xaxis, accuracies.columns), (axes.yaxis, accuracies.index)):
-        step = math.ceil(len(values) / most_labelled)
-        axis.set_ticks(range(0, len(values), step), list(map(str, values[::step])))
-    if max(accuracies.shape) > most_labelled:
-        return
-    for y, row in enumerate(accuracies.to_numpy()):
-        for x, share in enumerate(row):
-            if not math.isnan(share):
-                label = ">99" if 0.995 <= share < 1 else "<1" if 0 < share <= 0.005 else f"{100 * share:.0f}"
-                axes.text(x, y, label, ha="center", va="center", fontsize=6, color="black" if share > 0.55 else "white")
+    axes.tick_params(length=0)
+    axes.tick_params("y", labelrotation=0)
+    axes.tick_params("x", labelrotation=90 if longest > 3 and (longest + 1) * columns > characters_in(inches[0]) else 0)
+
+
+def _cell_label(share: float) -> str:
+    """Rounding never turns a near miss into 0 or 100."""
+    if 0.995 <= share < 1:
+        return ">99"
+    return "<1" if 0 < share <= 0.005 else f"{100 * share:.0f}"
 
 
 def _outline(axes: Axes, cells: set[tuple[int, int]]) -> None:
     for x, y in sorted(cells):
         for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1)):
             if (x + dx, y + dy) not in cells:
-                edge = [x + (dx - dy) / 2, x + (dx + dy) / 2], [y + (dy - dx) / 2, y + (dy + dx) / 2]
-                axes.plot(*edge, color=_OUTLINE, linewidth=1.4, clip_on=False, scalex=False, scaley=False, zorder=3)
+                xs = [x + (1 + dx - dy) / 2, x + (1 + dx + dy) / 2]
+                ys = [y + (1 + dy - dx) / 2, y + (1 + dy + dx) / 2]
+                axes.plot(xs, ys, color=_OUTLINE, linewidth=1.4, clip_on=False, scalex=False, scaley=False, zorder=3)

@@ -1,11 +1,16 @@
-"""The look that all figures share: one column wide, and legible without colour."""
+"""The look that all figures share: as wide as a paper's column, and legible without colour.
+
+Like matplotlib's own settings, the study's style and display names are set around the drawing, with `paper_style`.
+"""
 
 import io
+import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib
@@ -13,10 +18,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-COLUMN_INCHES = 3.3
-PAGE_INCHES = 6.9
+from compgen.config.style import Style
+from compgen.report.names import Names
+from compgen.report.plots.fonts import add_fallback_fonts, is_installed
+
+GREY = "#666666"
+ROW_INCHES = 2.0  # the height of a figure with one row of panels, before its legend
 # Okabe and Ito's palette, without its yellow, then three of Paul Tol's.
-# Markers repeat on another cycle, so pairs stay distinct.
 _COLOURS = (
     "#0072B2",
     "#D55E00",
@@ -29,23 +37,30 @@ _COLOURS = (
     "#999933",
     "#332288",
 )
+# Markers repeat on another cycle than colours, so pairs stay distinct.
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
-GREY = "#666666"
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-_SETTINGS: Any = {
-    "font.size": 7.5,
-    "axes.titlesize": 7.5,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "legend.fontsize": 7,
+_CHARACTER_EMS = 0.56  # the mean width of a character of DejaVu Sans
+# Without dates, a rebuild gives the same bytes.
+_SAVING: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 3}},
+}
+_SETTINGS = {
+    "axes.titlesize": "medium",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
     "axes.linewidth": 0.6,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=_COLOURS),
     "grid.color": "#E6E6E6",
     "grid.linewidth": 0.5,
+    "legend.columnspacing": 1.2,
+    "legend.frameon": False,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -55,62 +70,145 @@ _SETTINGS: Any = {
 
 
 @dataclass(frozen=True)
+class Look:
+    """A study's `style:` key, and the display names that follow from it."""
+
+    style: Style = field(default_factory=Style)
+    names: Names = field(default_factory=lambda: Names(Style()))
+
+
+_LOOK: ContextVar[Look] = ContextVar("look")
+
+
+def current_look() -> Look:
+    """Return the look of the study that is being drawn."""
+    return _LOOK.get(Look())
+
+
+@contextmanager
+def paper_style(look: Look | None = None, overrides: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Draw in a study's look, whatever the user's matplotlibrc says, and leave matplotlib as it was.
+
+    Args:
+        look: the study's; by default, that of an enclosing `paper_style`.
+        overrides: matplotlib settings that overrule the look.
+    """
+    look = look or current_look()
+    settings: Any = {**_SETTINGS, "font.size": look.style.font_size}
+    if look.style.font and is_installed(look.style.font):
+        settings["font.family"] = [look.style.font]
+    token = _LOOK.set(look)
+    try:
+        with matplotlib.rc_context(), warnings.catch_warnings():
+            # matplotlib would warn for each character of each figure. `Chart.missing` lets the report say it once.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            matplotlib.rcdefaults()
+            matplotlib.rcParams.update(settings | dict(overrides or {}))
+            yield
+    finally:
+        _LOOK.reset(token)
+
+
+@dataclass
 class Chart:
     """A figure of the report.
 
     Attributes:
         name: names its files in figures/.
         caption: shown under it.
-        figure: the matplotlib figure.
+        figure: the matplotlib figure, or a function that draws it when it is needed.
         numbers: what is drawn; written beside it as a CSV file.
         formats: the kinds of file to write.
+        cautions: what a reader must know about these numbers.
+        missing: once it is drawn, the characters in it that no installed font has.
     """
 
     name: str
     caption: str
-    figure: Figure
+    figure: Figure | Callable[[], Figure]
     numbers: pd.DataFrame
     formats: Sequence[str] = ("pdf", "png")
+    cautions: Sequence[str] = ()
+    missing: set[str] = field(default_factory=set, init=False)
+    _is_laid_out: bool = field(default=False, init=False, repr=False)
+
+    def draw(self) -> Figure:
+        """Return the figure, with a fallback font for any character that needs one."""
+        if not isinstance(self.figure, Figure):
+            self.figure = self.figure()
+        self.missing = add_fallback_fonts(self.figure)
+        return self.figure
 
     def render(self, kind: str) -> bytes:
+        """Return the figure as a file of this kind: pdf, png or svg."""
+        figure = self.figure if self._is_laid_out and isinstance(self.figure, Figure) else self.draw()
+        if not self._is_laid_out and (engine := figure.get_layout_engine()):
+            # Left to savefig, the layout would be done again for each file, and with one more drawing.
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        self._is_laid_out = True
         file = io.BytesIO()
-        self.figure.savefig(file, format=kind, dpi=300, metadata=_UNDATED.get(kind))
+        figure.savefig(file, format=kind, dpi=300, **_SAVING.get(kind, {}))
         return file.getvalue()
 
 
-@contextmanager
-def paper_style() -> Iterator[None]:
-    """Whatever the user's matplotlibrc says, and leaving it as it was."""
-    with matplotlib.rc_context(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_SETTINGS)
-        yield
+class _NotebookFigure(Figure):
+    """A notebook shows a plain Figure only once pyplot has drawn one."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png", dpi=150)
+        return file.getvalue()
 
 
-def model_styles(models: Sequence[str]) -> dict[str, dict[str, Any]]:
+def hue_styles(column: str | None, values: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Return the colour and marker of each value, in the order shown. A model has the same in every figure."""
+    names = current_look().names
+    shown = names.ordered(column, values)
+    everyone = names.arms if column == "model" and set(shown) <= set(names.arms) else shown
+    colours = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color", _COLOURS)
+    places = {value: everyone.index(value) for value in shown}
     return {
-        model: {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
-        for index, model in enumerate(models)
+        value: {"color": colours[place % len(colours)], "marker": _MARKERS[place % len(_MARKERS)]}
+        for value, place in places.items()
     }
 
 
-def new_figure(height: float, key: dict[str, Line2D], width: float = COLUMN_INCHES) -> Figure:
-    """A figure with `height` inches for its axes, and the key below them."""
-    if not key:
-        return Figure(figsize=(width, height), layout="constrained")
-    labels = ["\n".join(textwrap.wrap(label, int(15 * width))) for label in key]
-    columns = max(min(int(width / (0.5 + 0.052 * max(map(len, labels)))), len(labels)), 1)
-    lines = -(-sum(label.count("\n") + 1 for label in labels) // columns)
-    figure = Figure(figsize=(width, height + 0.15 * lines + 0.1), layout="constrained")
-    legend = figure.legend(
-        list(key.values()), ["-"] * len(key), loc="outside lower center", ncols=columns, frameon=False
-    )
-    # Set afterwards, as matplotlib drops a label that starts with an underscore.
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)
+def new_figure(height: float, legend: Mapping[str, Line2D], width: float | str = "column") -> Figure:
+    """Return an empty figure with a legend at its foot.
+
+    Args:
+        height: inches for the axes, which the study's `style.height` scales.
+        legend: the handle of each label; it may be empty.
+        width: "column", "page" or inches.
+    """
+    style = current_look().style
+    inches = style.inches(width)
+    labels = [wrapped(label, inches - 0.5) for label in legend]
+    longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
+    columns = max(min(int(characters_in(inches) / (longest + 5)), len(labels)), 1)
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    legend_inches = (1.5 * lines + 0.8) * matplotlib.rcParams["font.size"] / 72 if labels else 0
+    total = height * style.height / ROW_INCHES if style.height else height + legend_inches
+    figure = _NotebookFigure(figsize=(inches, total), layout="constrained")
+    if labels:
+        drawn = figure.legend(list(legend.values()), ["-"] * len(labels), loc="outside lower center", ncols=columns)
+        # Set afterwards, as matplotlib drops a label that starts with an underscore.
+        for text, label in zip(drawn.get_texts(), labels, strict=True):
+            text.set_text(label)
     return figure
 
 
 def legend_handle(**style: Any) -> Line2D:
+    """Return a line for a legend, with matplotlib's keywords for its look."""
     return Line2D([], [], **style)
+
+
+def characters_in(inches: float) -> int:
+    """Return about how many characters fit in this width, at the current font size."""
+    return max(int(72 * inches / (_CHARACTER_EMS * matplotlib.rcParams["font.size"])), 1)
+
+
+def wrapped(text: str, inches: float) -> str:
+    """Return the text in lines that fit this width."""
+    return textwrap.fill(text, max(characters_in(inches), 12))

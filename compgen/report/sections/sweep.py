@@ -1,19 +1,18 @@
 """Accuracy against a swept number, a line per model."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from compgen.report.plots.facets import scale_x
-from compgen.report.plots.style import GREY, Chart, legend_handle, model_styles, new_figure
+from compgen.report.plots.facets import describe_marks, line_panels
+from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import FinishedRun
 from compgen.report.tables import held_out
 from generator.problem import TEST
 
-_LABELS = {"rows": "Training rows", "count": "Rows", "lr": "Learning rate"}
 _MOST_PANELS = 4
-_PUBLISHED: dict[str, Any] = {"linestyle": "--", "linewidth": 0.7, "markerfacecolor": "none", "markeredgewidth": 0.6}
 
 
 def sweep_charts(overall: pd.DataFrame, runs: Sequence[FinishedRun], published: dict[str, Any]) -> Iterator[Chart]:
@@ -36,33 +35,27 @@ def sweep_charts(overall: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     kind = kinds.pop()
     if published.get("against") and {key for run in swept for key in run.entry.swept} != {published["against"]}:
         published = {}
-    yield _chart("accuracy_by_sweep", rows, "swept", _LABELS.get(kind, kind), published)
+    label = current_look().names.title(next(iter(swept[0].entry.swept)))
+    yield _chart("accuracy_by_sweep", rows, "swept", label, published)
     if kind == "rows" and (rows := rows.dropna(subset="tokens"))["line"].nunique() > 1:
         yield _chart("accuracy_by_tokens", rows, "tokens", "Tokens in the training set", {})
 
 
 def _chart(name: str, rows: pd.DataFrame, x: str, label: str, published: dict[str, Any]) -> Chart:
-    styles = model_styles(list(rows["line"].unique()))
-    splits = list(rows["split"].unique())
-    curves = {line: curve for line, curve in published.get("accuracy", {}).items() if line in styles and TEST in splits}
-    key = {line: legend_handle(**style) for line, style in styles.items()}
-    if curves:
-        key["published (full size)"] = legend_handle(color=GREY, marker="o", **_PUBLISHED)
-    figure = new_figure(0.6 + 1.4 * len(splits), key)
-    panels = figure.subplots(len(splits), sharex=True, squeeze=False)[:, 0]
+    curves = published.get("accuracy", {}) if TEST in set(rows["split"]) else {}
     theirs = pd.DataFrame(
-        [(line, TEST, float(value), share) for line, curve in curves.items() for value, share in curve.items()],
+        [
+            (line, TEST, float(value), share)
+            for line, curve in curves.items()
+            if line in set(rows["line"])
+            for value, share in curve.items()
+        ],
         columns=["line", "split", x, "published"],
     )
-    for axes, split in zip(panels, splits, strict=True):
-        for line, own in rows[rows["split"] == split].sort_values(x).groupby("line"):
-            axes.vlines(own[x], 100 * own["low"], 100 * own["high"], color=styles[line]["color"], linewidth=0.8)
-            axes.plot(own[x], 100 * own["accuracy"], clip_on=False, zorder=3, **styles[line])
-        for line, own in theirs[theirs["split"] == split].sort_values(x).groupby("line"):
-            axes.plot(own[x], 100 * own["published"], clip_on=False, **styles[line], **_PUBLISHED)
-        axes.set(title=split, ylabel="Accuracy (%)", ylim=(0, min(max(axes.get_ylim()[1], 1), 102)))
-    scale_x(panels[-1], sorted(set(rows[x])))
-    panels[-1].set_xlabel(label)
-    source = f" Dashed lines are from {published['source']}." if curves else ""
-    caption = f"Accuracy against {label.lower()}. Marks are means over seeds, and bars 95% intervals.{source}"
-    return Chart(name, caption, figure, pd.concat([rows, theirs]) if curves else rows)
+    ours = rows[["line", "split", x, "seeds", "low", "high"]].assign(mean=rows["accuracy"])
+    marks = (pd.concat([ours, theirs]) if len(theirs) else ours).rename(columns={"line": "model"})
+    labels = label, "Accuracy (%)"
+    draw = partial(line_panels, marks, x, "model", "split", labels, may_be_logarithmic=True, across=1)
+    source = f" Dashed lines are from {published['source']}." if len(theirs) else ""
+    caption = f"Accuracy against {label.lower()}. {describe_marks(ours)}{source}"
+    return Chart(name, caption, draw, pd.concat([rows, theirs]) if len(theirs) else rows)

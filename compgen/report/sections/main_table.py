@@ -1,0 +1,150 @@
+"""Tables as a paper has them: a cell for each model and split, as mean ± standard deviation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import stdev
+
+import pandas as pd
+
+from compgen.metrics.slices import ALL
+from compgen.report.names import listed
+from compgen.report.plots.style import current_look
+from compgen.report.results import StudyResults
+from compgen.report.tables import Table, held_out, percent
+
+MAIN_TABLE = "main_results"
+_CONSTANT = "Constant"
+_MOST_ACROSS = 6
+_HELPED = "†"
+_UNFIT = "‡"
+_INCOMPLETE = "§"
+
+
+def main_rows(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of the summary that the main table shows: whole splits that are held out."""
+    return held_out(summary[summary["slice"] == ALL]).drop(columns=["slice", "value"])
+
+
+def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:
+    """Return the table of models by held-out splits. With many splits, they go down and the models across."""
+    rows = main_rows(summary)
+    marks = rows.assign(mean=rows["accuracy"])
+    fingerprints = {arm: next(iter(runs.values())).summary.fingerprints for arm, runs in results.arms.items()}
+    # Models compete only where they were scored on the same rows.
+    marks["contest"] = [(row.split, fingerprints[row.model].get(row.split)) for row in rows.itertuples()]
+    notes = []
+    constants = rows.dropna(subset="constant").drop_duplicates(["split", "constant"])
+    if len(constants) and constants["split"].is_unique:
+        marks = pd.concat([marks, constants.assign(model=None, mean=constants["constant"], by_seed=None)])
+        notes.append(f"{_CONSTANT} always gives the commonest training answer.")
+    is_turned = rows["split"].nunique() > max(_MOST_ACROSS, rows["model"].nunique())
+    down, across = ("split", "model") if is_turned else ("model", "split")
+    table = pivot_table(MAIN_TABLE, "Accuracy (%) on held-out splits", marks, [down], across, results)
+    return replace(table, notes=[*table.notes, *notes], one_column=True)
+
+
+def pivot_table(
+    name: str, title: str, marks: pd.DataFrame, down: Sequence[str], across: str, results: StudyResults
+) -> Table:
+    """Return a table of accuracies, with display names and the best in bold.
+
+    Args:
+        name: names its files.
+        title: its caption.
+        marks: a row for each cell, with its `mean`, its list `by_seed` and its `contest`. The highest mean of each
+            contest is bold. A row whose `model` is missing is the constant baseline.
+        down: the columns of `marks` that label the table's rows.
+        across: the column of `marks` that labels the table's columns.
+        results: the study's runs, which say what a reader must know about each model.
+    """
+    names = current_look().names
+    signs, footnotes = _signs(results, set(marks["model"].dropna()) if "model" in marks else set())
+    cells = marks.to_dict("records")
+    for cell in cells:
+        if "model" in cell and pd.isna(cell["model"]):
+            cell["model"] = ""
+
+    def label(key: str, value: str) -> str:
+        if key == "model":
+            return names.model(value) + signs.get(value, "") if value else _CONSTANT
+        return names.show(key, value) or "not swept"
+
+    def values_of(key: str) -> list[str]:
+        ordered = names.ordered(key, (cell[key] for cell in cells))
+        return sorted(ordered, key=lambda value: value == "")
+
+    orders = {key: values_of(key) for key in (*down, across)}
+    lines = sorted(
+        {tuple(cell[key] for key in down) for cell in cells},
+        key=lambda line: [orders[key].index(value) for key, value in zip(down, line, strict=True)],
+    )
+    rows = [[*map(label, down, line), *("-" for _ in orders[across])] for line in lines]
+    bold = []
+    winners = _winners(cells)
+    for number, cell in enumerate(cells):
+        row = lines.index(tuple(cell[key] for key in down))
+        column = len(down) + orders[across].index(cell[across])
+        seeds = [value for value in cell["by_seed"] or () if value is not None]
+        rows[row][column] = percent(cell["mean"]) + (f" ± {100 * stdev(seeds):.1f}" if len(seeds) > 1 else "")
+        if number in winners:
+            bold.append((row, column))
+    headings = [label(across, value) for value in orders[across]]
+    if across not in ("model", "split"):
+        title = f"{title}. The columns give {names.fact(across)}"
+    notes = [_spread_note(cells)]
+    if bold:
+        notes.append("Bold is the highest mean, which is no test of significance.")
+    header = [*map(names.title, down), *headings]
+    return Table(name, title, header, rows, len(down), notes, bold=bold, footnotes=footnotes)
+
+
+def _winners(cells: list[dict]) -> set[int]:
+    """The cells that show the highest number of their contest. Where all show the same, none wins."""
+    contests: dict[object, list[int]] = {}
+    for number, cell in enumerate(cells):
+        if cell["by_seed"]:
+            contests.setdefault(cell["contest"], []).append(number)
+    winners = set()
+    for numbers in contests.values():
+        best = percent(max(cells[number]["mean"] for number in numbers))
+        level = [number for number in numbers if percent(cells[number]["mean"]) == best]
+        if len(level) < len(numbers):
+            winners.update(level)
+    return winners
+
+
+def _spread_note(cells: list[dict]) -> str:
+    counts = sorted({sum(value is not None for value in cell["by_seed"]) for cell in cells if cell["by_seed"]})
+    if counts[-1:] <= [1]:
+        return "One seed, so there is no standard deviation."
+    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+    return f"Mean ± standard deviation over {seeds} seeds."
+
+
+def _signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str], list[str]]:
+    """The footnote signs of each model that is shown, and the footnotes."""
+    signs: dict[str, set[str]] = {}
+    aids: list[str] = []
+    for entry in results.index.runs:
+        run = results.arms.get(entry.arm, {}).get(entry.seed)
+        for name in shown & {entry.arm, entry.model}:
+            own = signs.setdefault(name, set())
+            if run is None:
+                own.add(_INCOMPLETE)
+                continue
+            if run.record.get("aids"):
+                own.add(_HELPED)
+                aids += run.record["aids"]
+            if run.did_not_fit:
+                own.add(_UNFIT)
+    is_same_help = len({tuple(run.record["aids"]) for run in results.finished if run.record.get("aids")}) == 1
+    meanings = {
+        _HELPED: f"Had help: {listed(aids)}."
+        if is_same_help
+        else f"Had some of this help: {', '.join(dict.fromkeys(aids))}.",
+        _UNFIT: "Did not fit its training data, in at least one seed.",
+        _INCOMPLETE: "Not every seed finished.",
+    }
+    used = set().union(*signs.values())
+    footnotes = [f"{sign} {meaning}" for sign, meaning in meanings.items() if sign in used]
+    return {name: "".join(sign for sign in meanings if sign in own) for name, own in signs.items()}, footnotes
