@@ -7,6 +7,7 @@ from typing import Any
 TRAIN = "train"
 VALIDATION = "val"
 TEST = "test"
+ANSWER_BY_RULE = "answer_by_rule"  # the field in which a deliberate exception keeps its true answer
 
 
 @dataclass(slots=True)

@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 def stable_hash(value: Any) -> str:
@@ -21,3 +24,8 @@ def randbelow(rng: Random, bound: int) -> int:
     while (value := rng.getrandbits(bits)) >= bound:
         pass
     return value
+
+
+def shuffled(items: Iterable[T], rng: Random) -> list[T]:
+    """Return the items in a random order. Unlike that of `Random.shuffle`, it is the same in every Python."""
+    return sorted(items, key=lambda _: rng.random())

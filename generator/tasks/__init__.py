@@ -1,6 +1,18 @@
 """Tasks make problems. Importing this package registers the built-in ones."""
 
-from generator.tasks import carries, digits, expressions, files, ladder, published
+from generator.tasks import carries, digits, exceptions, expressions, files, ladder, listops, mcd, published
 from generator.tasks.base import TASKS, Task
 
-__all__ = ["TASKS", "Task", "carries", "digits", "expressions", "files", "ladder", "published"]
+__all__ = [
+    "TASKS",
+    "Task",
+    "carries",
+    "digits",
+    "exceptions",
+    "expressions",
+    "files",
+    "ladder",
+    "listops",
+    "mcd",
+    "published",
+]

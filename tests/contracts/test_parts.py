@@ -31,6 +31,9 @@ SMALL_TASKS = {
     "expressions": {"splits": {"train": {"ops": 2, "count": 20}, "test": {"ops": 2, "count": 5}}},
     "digits": {"splits": {"train": {"count": 20}, "test": {"count": 5}}},
     "carries": {"splits": {"train": {"count": 20}, "test": {"count": 5}}},
+    "listops": {"splits": {"train": {"count": 20}, "test": {"count": 5, "depth": [3, 4]}}},
+    "mcd": {"operands": [1, 9], "pool": [{"ops": 3, "count": 60}], "train": 20, "val": 5, "test": 5},
+    "exceptions": {"exceptions": {"*+": "-"}, "without_pairs": ["*+"], "splits": {"train": {"ops": 2, "count": 20}}},
     "files": {"splits": {"train": "rows.txt"}, "validation": 1},
 }
 PINNED_ELSEWHERE = {"published", "ladder"}  # large, and tests/compat has their hashes
