@@ -5,7 +5,7 @@ import gc
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -40,9 +40,28 @@ Record = dict[str, Any]
 Schema = dict[str, str]  # column to "int64" or "string", or a list of either
 
 
-def check_kind(kind: str) -> None:
-    if kind not in _SUFFIXES:
-        raise InputError(f"cannot export as {kind!r}. {suggest(kind, _SUFFIXES)}")
+def check_kind(kind: str, further_kinds: Iterable[str] = ()) -> None:
+    kinds = [*_SUFFIXES, *further_kinds]
+    if kind not in kinds:
+        raise InputError(f"cannot export as {kind!r}. {suggest(kind, kinds)}")
+
+
+def write_files(files: Mapping[str, Iterable[str]], out: Path) -> None:
+    """Write text files, given piece by piece, and their checksums. Either all of them appear in `out`, or none."""
+    with staging_folder(out) as staging:
+        for name, pieces in files.items():
+            with (staging / name).open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(pieces)
+        write_checksums(staging, {name: sha256_of(staging / name) for name in files})
+        _move_without_overwriting([*files, CHECKSUMS], staging, out)
+
+
+def _move_without_overwriting(names: list[str], staging: Path, out: Path) -> None:
+    for name in names:
+        if (out / name).exists() and sha256_of(out / name) != sha256_of(staging / name):
+            raise InputError(f"{out / name} exists with other content; delete it or choose another --out")
+    for name in names:
+        os.replace(staging / name, out / name)
 
 
 def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format, stop: str, task: Task) -> list[str]:
@@ -76,12 +95,7 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
         names = [*files.values(), *([hf_layout.CONFIG] if carries else [])]
         write_checksums(staging, {name: sha256_of(staging / name) for name in names})
         (staging / _CARD).write_text(_card(splits, files, schema, title), encoding="utf-8", newline="\n")
-        names += [CHECKSUMS, _CARD]
-        for name in names:
-            if (out / name).exists() and sha256_of(out / name) != sha256_of(staging / name):
-                raise InputError(f"{out / name} exists with other content; delete it or choose another --out")
-        for name in names:
-            os.replace(staging / name, out / name)
+        _move_without_overwriting([*names, CHECKSUMS, _CARD], staging, out)
     if kind == "csv" and formulas:
         return [
             *splits.warnings(),

@@ -24,8 +24,10 @@ class Recipe:
     @classmethod
     def parse(cls, config: dict[str, Any], path: KeyPath = ()) -> "Recipe":
         """From the mapping that `resolved` gives; `path` is where a study holds the model."""
+        model = MODELS.parse(config["model"], path)
+        config = config | model.fixed_sections
         recipe = cls(
-            MODELS.parse(config["model"], path),
+            model,
             FORMATS.parse(config["format"], (*path, "format")),
             DECODERS.parse(config["decoder"], (*path, "decoder")),
             SCORERS.parse(config["scorer"], (*path, "scorer")),

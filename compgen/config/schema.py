@@ -30,7 +30,7 @@ from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
 from compgen.metrics.scorers import SCORERS
 from compgen.train_config import TrainConfig
 from generator.common import limits
-from generator.common.errors import SettingError, suggest
+from generator.common.errors import InputError, SettingError, suggest
 from generator.common.paths import with_absolute_paths
 from generator.common.settings import Natural, Settings
 from generator.formats import FORMATS
@@ -156,10 +156,10 @@ class Study:
                 swept = {
                     key: as_text(with_absolute_paths(value))
                     for key, value in point.items()
-                    if _concerns(key, name, at_point)
+                    if _concerns(key, name, at_point) and key.partition(".")[0] not in recipe.model.fixed_sections
                 }
                 if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
-                    arms.append(Arm(name, swept, task, recipe, _seeds_of(name, at_point)))
+                    arms.append(Arm(name, swept, task, recipe, _seeds_of(name, recipe, at_point)))
         require_beginnings(arms)
         check_figures(config.figures, list(config.sweep))
         check_tables(config.tables, list(config.sweep))
@@ -226,8 +226,13 @@ def _own_seeds(model: Any) -> dict[str, Any]:
     return {"seeds": model["seeds"]} if isinstance(model, dict) and model.get("seeds") is not None else {}
 
 
-def _seeds_of(name: str, config: StudyConfig) -> list[int]:
-    return _OwnSeeds.parse({"seeds": config.seeds, **_own_seeds(config.models[name])}, ("models", name)).seeds
+def _seeds_of(name: str, recipe: Recipe, config: StudyConfig) -> list[int]:
+    own = _own_seeds(config.models[name])
+    seeds = _OwnSeeds.parse({"seeds": config.seeds, **own}, ("models", name)).seeds
+    try:
+        return recipe.model.choose_seeds(seeds, bool(own), recipe.parts)
+    except InputError as error:
+        raise SettingError(("models", name, "seeds"), str(error)) from None
 
 
 def _recipes(config: StudyConfig) -> dict[str, Recipe]:

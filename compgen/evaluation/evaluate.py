@@ -9,11 +9,10 @@ import torch
 from compgen.evaluation.model_checks import check_invariances
 from compgen.evaluation.predictor import Predictor
 from compgen.evaluation.teacher_forcing import add_confidence
-from compgen.metrics.diagnostic import Diagnostic, annotators
+from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators
 from compgen.metrics.measures import Row
 from compgen.metrics.slices import GRIDS, grid_cell
 from compgen.training.rows import training_parts
-from generator.common.errors import InputError
 from generator.common.registry import is_built_in
 from generator.common.seeding import derive_seed
 from generator.problem import TRAIN, VALIDATION, Problem
@@ -64,19 +63,10 @@ class Evaluator:
         ]
         if not is_trained:
             add_confidence(predictor, problems, rows)
-            for diagnostic in self.diagnostics:
-                self._annotate(diagnostic, name, problems, rows)
+            with torch.no_grad():
+                for diagnostic in self.diagnostics:
+                    annotate_rows(diagnostic, predictor, name, problems, rows)
         return rows
-
-    @torch.no_grad()
-    def _annotate(self, diagnostic: Diagnostic, split: str, problems: list[Problem], rows: list[Row]) -> None:
-        before = [dict(row) for row in rows]
-        diagnostic.annotate(self.predictor, split, problems, rows)
-        if len(rows) != len(before) or any(new | old != new for old, new in zip(before, rows, strict=True)):
-            raise InputError(
-                f"the diagnostic {diagnostic.part_name!r} changed a prediction's existing columns; "
-                "it may only add columns under new names"
-            )
 
 
 def watched_rows(splits: SplitSet, count: int) -> dict[str, list[Problem]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 from compgen.metrics.measures import Measures, Row
+from generator.common.errors import InputError
 from generator.common.registry import Part, Registry, is_built_in
 from generator.problem import Problem
 
@@ -16,6 +17,8 @@ class Diagnostic(Part):
 
     # If True, its columns are stored for every run, so that turning it on later needs only `report`.
     annotates_every_run: ClassVar[bool] = False
+    # If False, `annotate` uses only `predictor.score` and `predictor.run`, and so works for a served model too.
+    needs_weights: ClassVar[bool] = True
 
     @classmethod
     def is_automatic(cls, config: dict[str, Any]) -> bool:
@@ -73,6 +76,19 @@ def diagnostics_for(
     }
     by_name |= {diagnostic.part_name: diagnostic for diagnostic in listed}
     return list(by_name.values())
+
+
+def annotate_rows(
+    diagnostic: Diagnostic, predictor: Any, split: str, problems: Sequence[Problem], rows: list[Row]
+) -> None:
+    """Call the diagnostic's `annotate`, and refuse any change to what the rows already held."""
+    before = [dict(row) for row in rows]
+    diagnostic.annotate(predictor, split, problems, rows)
+    if len(rows) != len(before) or any(new | old != new for old, new in zip(before, rows, strict=True)):
+        raise InputError(
+            f"the diagnostic {diagnostic.part_name!r} changed a prediction's existing columns; "
+            "it may only add columns under new names"
+        )
 
 
 def annotators(diagnostics: Iterable[Diagnostic]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What an architecture must provide. No torch is imported here, so that studies are read quickly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, model_validator
@@ -29,6 +29,10 @@ class Architecture(Part):
     is_causal: ClassVar[bool] = False  # whether it reads prompt and target as one sequence, as a GPT does
     largest_batch: ClassVar[int | None] = None  # in scoring
     supports_bf16: ClassVar[bool] = True
+    is_external: ClassVar[bool] = False  # whether its answers come from a file or a server; see compgen/external
+    fixed_sections: ClassVar[
+        dict[str, Any]
+    ] = {}  # sections of a study that do not apply to it, and what it has instead
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """Return a freshly initialised model. torch's generator has been seeded for the run."""
@@ -83,6 +87,16 @@ class Architecture(Part):
             raise InputError("train.windows and `loss: all` are for causal models, such as gpt; give this one neither")
         if train.precision == "bf16" and not self.supports_bf16:
             raise InputError("this model does not train in bf16; give it `train: {precision: fp32}`, or tf32")
+
+    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Part]) -> list[int]:
+        """Return the seeds of the model's runs.
+
+        Args:
+            seeds: those that the study gives it.
+            are_its_own: whether they were given to this model, rather than to all.
+            parts: its format, decoder and scorer, under those names.
+        """
+        return seeds
 
     def check_model_files(self, train: TrainConfig) -> None:
         """As `check_training`, for what only the model's own files can tell. A study is read without them."""
