@@ -24,6 +24,7 @@ test: install
 
 test-slow: .venv/extras
 	$(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -m simulated tests/devices
 
 gpu: install
 	$(BIN)/python -m pytest -q -m gpu

@@ -80,6 +80,9 @@ class TrainConfig(Settings):
         default=100, description="rows of each held-out split that are scored during training, for the report alone"
     )
     precision: Literal["fp32", "tf32", "bf16"] = Field(default="fp32", description="fp32, tf32 or bf16")
+    threads: Annotated[int, Field(ge=1, le=256)] = Field(
+        default=1, description="CPU threads for each run; more than 1 changes the rounding"
+    )
     stack: bool = Field(default=False, description="train the runs of a tiny model together, in one pass")
     cuda_graph: bool = Field(default=False, description="replay each step as a CUDA graph")
 
@@ -91,6 +94,8 @@ class TrainConfig(Settings):
 
     @model_validator(mode="after")
     def _check_paths(self) -> Self:
+        if self.stack and self.threads > 1:
+            raise ValueError("a stack's rounding must not depend on its size, so it cannot have several threads")
         if self.stack and self.cuda_graph:
             raise ValueError("stack and cuda_graph cannot be combined; keep one of them")
         if self.stack and (self.optimizer != "adamw" or self.decay_on != "all"):

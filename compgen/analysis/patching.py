@@ -81,12 +81,12 @@ def patch_activations(context: AnalysisContext) -> pd.DataFrame:
         )
         for layer, part, logits in patched:
             gains[layer, part].append(log_likelihood(logits, batch.target) - floor)
-    gap = torch.cat(gaps).double().cpu().numpy()
+    gap = torch.cat(gaps).cpu().double().numpy()
     rows = []
     if ratio_interval(gap, gap)[0] is None:
         raise NotApplicable("altering an operand does not reliably change this model's likelihoods")
     for key, parts in gains.items():
-        gain = torch.cat(parts).double().cpu().numpy()
+        gain = torch.cat(parts).cpu().double().numpy()
         rows.append([*key, gain.sum() / gap.sum(), *ratio_interval(gain, gap), gain.mean(), gap.mean(), len(gap)])
     return pd.DataFrame(rows, columns=["layer", "part", "restored", "low", "high", "gain", "gap", "n"])
 

@@ -13,7 +13,7 @@ from generator.common.settings import Count, Natural, Settings
 TrackerName = Literal["tensorboard", "wandb"]
 FIT_THRESHOLD = 0.8  # the published study's rule
 # compgen finds and requeues its jobs through these.
-_RESERVED = ("array", "job-name", "output", "error", "signal", "chdir", "requeue", "no-requeue", "wrap")
+_RESERVED = ("array", "job-name", "output", "error", "signal", "chdir", "requeue", "no-requeue", "wrap", "clusters")
 
 
 def _check_figure_name(name: str) -> str:
@@ -141,6 +141,7 @@ class Slurm(Settings):
     )
     gpus: Natural = Field(default=0, description="GPUs for each job")
     parallel: Count = Field(default=256, description="most jobs that run at once")
+    array_size: Count = Field(default=1000, description="most jobs in one job array")
     requeues: Natural = Field(default=20, description="most times that a job requeues itself")
     setup: list[str] = Field(default_factory=list, description="shell lines to run before each job")
     options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z-]*$")], bool | int | Line] = Field(

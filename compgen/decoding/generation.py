@@ -13,6 +13,7 @@ from compgen.vocabulary import END, PAD, START, Vocabulary
 
 # Rounding moves a logit by far less than this between batch shapes, but can still flip a closer call.
 TIE_MARGIN = 1e-3
+_END_CHECK_STEPS = 4  # on a GPU, where each check makes the host wait
 
 # (logits [B, V], the prompts' indices [B], step) -> scores [B, V]; the highest is written.
 LogitsProcessor = Callable[[Tensor, Tensor, int], Tensor]
@@ -78,7 +79,7 @@ class TextGenerator:
             written.append(token)
             close |= writing & (top.values[:, 0] - top.values[:, 1] < TIE_MARGIN)
             writing &= token > END
-            if not writing.any():
+            if (token.is_cpu or (step + 1) % _END_CHECK_STEPS == 0) and not writing.any():
                 break
         return torch.stack(written, dim=1).tolist(), close.tolist()
 

@@ -9,6 +9,7 @@ from compgen.decoding.generation import TextGenerator
 from compgen.decoding.output import Output
 from compgen.nn.base import SequenceModel
 from compgen.store.run_spec import RunSpec
+from compgen.training.devices import move_to
 from generator.common.seeding import derive_seed
 from generator.problem import Problem
 
@@ -18,7 +19,7 @@ BATCH_SIZE = 256
 def build_model(run: RunSpec, device: torch.device) -> SequenceModel:
     """Initialised on the CPU, so that a seed gives the same starting weights on every device."""
     torch.manual_seed(derive_seed(run.seed, "weights"))
-    return run.recipe.model.build_for(run.vocabulary).to(device)
+    return move_to(run.recipe.model.build_for(run.vocabulary), device)
 
 
 class Predictor:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # Every event has "run" and "kind". The kinds, and their further keys:
-#   step: step, steps    epoch: row, epochs, seconds_left    note: text    end: status, error
+#   step: step, steps    epoch: row, epochs, seconds_left    note: text
+#   score: split, done, splits    end: status, error
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
 

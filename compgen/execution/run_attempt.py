@@ -43,7 +43,7 @@ from compgen.store.run_spec import RunSpec
 from compgen.store.weights import share_file, stored_weights, weights_file
 from compgen.training.build import trainer_class
 from compgen.training.data import EpochResampler, training_dataset
-from compgen.training.devices import describe_hardware
+from compgen.training.devices import describe_hardware, is_out_of_memory
 from compgen.training.loss import loss_reads_facts
 from compgen.training.rows import all_training_rows
 from compgen.training.trainer import Callbacks, Diverged, Interrupted, Trainer, TrainState
@@ -79,6 +79,7 @@ class RunAttempt(Callbacks):
             self._set_aside(f"{path / RECORD} is damaged", RECORD, *TRAINING_FILES)
         self._save_record(status="running")
         run = RunSpec.from_record(self.record)
+        torch.set_num_threads(run.recipe.train.threads)
         self.splits = SplitSet(Path(self.job.data_folder))
         if run.identity != self.record["identity"] or self.splits.hashes != run.data:
             raise InputError("a plugin or the data changed while the study was running; run it again")
@@ -280,7 +281,7 @@ class RunAttempt(Callbacks):
             return str(error)
         if isinstance(error, OSError):
             return describe_os_error(error)
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+        if is_out_of_memory(error):
             return f"out of memory; {self.job.memory_advice}"
         summary = traceback.format_exception_only(error)[0].strip().splitlines()[0]
         return f"crashed: {summary} (the traceback is in the run's {ERROR_LOG})"

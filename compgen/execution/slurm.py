@@ -5,12 +5,14 @@ process dies, a later one still sees what is queued.
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,7 +27,11 @@ from generator.common.errors import InputError
 from generator.common.storage import read_record, write_record
 
 _SUBMISSION = "submission.json"
-_ARRAY_SIZE = 1000  # Slurm's default limit
+# Inside an allocation these describe that allocation. The SBATCH_ ones would overrule what compgen finds its jobs by.
+_NOT_PASSED_ON = re.compile(
+    r"(SLURMD?|SRUN|SUBMITIT)_(?!CONF|JWT).*"
+    r"|SBATCH_(JOB_NAME|ARRAY_INX|OUTPUT|ERROR|SIGNAL|NO_REQUEUE|REQUEUE|CLUSTERS|WAIT)"
+)
 _WARNING_SECONDS = 90
 _POLL_SECONDS = (1.0, 30.0)  # the wait between polls grows from one to the other
 
@@ -53,20 +59,42 @@ def require_slurm(folder: StudyFolder) -> None:
 def submit(jobs: Sequence[Job], settings: Slurm, plugins: Sequence[str], folder: StudyFolder) -> None:
     import submitit
 
-    for start in range(0, len(jobs), _ARRAY_SIZE):
-        array = jobs[start : start + _ARRAY_SIZE]
+    for start in range(0, len(jobs), settings.array_size):
+        array = jobs[start : start + settings.array_size]
         name = f"compgen-{uuid.uuid4().hex[:12]}"
         logs = folder.path.resolve() / SLURM / name
         write_record(logs / _SUBMISSION, {"folder": str(logs), "runs": [job.name for job in array]})
         executor = submitit.SlurmExecutor(logs)
-        executor.update_parameters(job_name=name, **_parameters(settings, logs))
+        executor.update_parameters(job_name=name, **_parameters(settings, logs, _threads(array)))
         try:
-            with executor.batch():
+            with _without_inherited_settings(), executor.batch():
                 for job in array:
                     executor.submit(run_on_node, asdict(job), list(plugins), settings.requeues)
         except submitit.core.utils.FailedJobError as error:
             reason = " ".join(str(error).split())
             raise InputError(f"Slurm refused the jobs: {reason}; check the study's `slurm:` section") from None
+
+
+def asks_for_a_gpu(settings: Slurm) -> bool:
+    """Through `gpus`, or through an option such as `gres: gpu:a100:1`."""
+    options = settings.options
+    resources = [options.get("gres", ""), options.get("tres-per-task", "")]
+    if settings.gpus or any(re.search(r"(^|[,/])gpu\b(?!.*[:=]0$)", str(resource)) for resource in resources):
+        return True
+    return any(name.startswith("gpus") and value not in (0, "0") for name, value in options.items())
+
+
+def _threads(jobs: Sequence[Job]) -> int:
+    return max(job.record["config"]["train"]["threads"] for job in jobs)
+
+
+@contextmanager
+def _without_inherited_settings() -> Iterator[None]:
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if _NOT_PASSED_ON.fullmatch(name)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def queued_runs(folder: StudyFolder) -> dict[str, QueuedRun]:
@@ -118,14 +146,15 @@ def _outcome(job: Job, last_seen: QueuedRun | None) -> dict[str, str]:
     return {"status": "failed", "error": f"its Slurm job ended early ({causes}); the logs are in {logs}"}
 
 
-def _parameters(settings: Slurm, logs: Path) -> dict[str, Any]:
+def _parameters(settings: Slurm, logs: Path, threads: int) -> dict[str, Any]:
     exports = [f"export {name}={shlex.quote(value)}" for name, value in worker_environment().items()]
     options = {name: value for name, value in settings.options.items() if value is not False}
     return {
         "partition": settings.partition,
         "account": settings.account,
         "time": settings.minutes,
-        "cpus_per_task": settings.cpus,
+        "ntasks_per_node": 1,  # or srun starts the run once for each CPU that it was given
+        "cpus_per_task": max(settings.cpus, threads),
         "mem": settings.memory_gb and f"{round(settings.memory_gb * 1024)}M",
         "gres": f"gpu:{settings.gpus}" if settings.gpus else None,
         "array_parallelism": settings.parallel,

@@ -11,6 +11,11 @@ from torch import Tensor
 from compgen.vocabulary import PAD
 
 
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to a device without waiting, except on MPS, where that is not known to be safe."""
+    return tensor.to(device, non_blocking=device.type != "mps")
+
+
 class PaddedSequences:
     """Right-padded rows of ids. Lengths stay on the CPU, so trimming a batch never waits for a device."""
 
@@ -28,7 +33,7 @@ class PaddedSequences:
 
     def take(self, rows: Tensor, trim: bool = True) -> Tensor:
         """rows [B] -> ids [B, the longest of them], or the longest of all unless `trim`."""
-        ids = self.ids.index_select(0, rows.to(self.ids.device, non_blocking=self.ids.is_cuda))
+        ids = self.ids.index_select(0, upload(rows, self.ids.device))
         return (ids[:, : int(self.lengths[rows].max())] if trim else ids).long()
 
 

@@ -120,12 +120,13 @@ def _training_rows(splits: SplitSet, settings: TrainConfig) -> list[int]:
 
 def _cost_key(run: RunSpec, dataset: str) -> str:
     paths = run.recipe.train.model_dump(
-        include={"batch_size", "batches", "precision", "stack", "cuda_graph", *_MATERIAL}
+        include={"batch_size", "batches", "precision", "threads", "stack", "cuda_graph", *_MATERIAL}
     )
     return stable_hash([run.recipe.model.identity(), run.recipe.format.identity(), paths, dataset])
 
 
 def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: int) -> _Timing:
+    torch.set_num_threads(run.recipe.train.threads)
     settings = run.recipe.train
 
     def step(rows: torch.Tensor) -> None:

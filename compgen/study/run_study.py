@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +11,12 @@ from compgen.config.overrides import Overrides
 from compgen.config.schema import Study
 from compgen.execution import slurm
 from compgen.execution.job import Job
-from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, visible_cards
+from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, usable_cores, visible_cards
 from compgen.execution.progress import Reporter
-from compgen.execution.scheduling import in_stages, would_gain_from_stacking
+from compgen.execution.scheduling import can_share_a_gpu, idle_cores_hint, in_stages, would_gain_from_stacking
 from compgen.metrics.diagnostic import annotators, diagnostics_for
 from compgen.report.build import Report, build_report
-from compgen.store.run_folder import LOCK, RunFolder, locked
+from compgen.store.run_folder import LOCK, RunFolder, is_locked, locked
 from compgen.store.run_spec import RunSpec, slug
 from compgen.store.study_folder import FIGURES, TABLES, Index, StudyFolder
 from compgen.study.plan import Plan, commit_plan, make_plan
@@ -63,6 +63,8 @@ def run_study(
         reporter.log(f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}")
         if executor == "local" and not finished and would_gain_from_stacking(fresh):
             reporter.log("Many runs of a model this small are several times faster with --set train.stack=true")
+        if place == "cpu" and not (jobs or finished) and (hint := idle_cores_hint(fresh, usable_cores())):
+            reporter.log(hint)
         on_slurm: list[Job] = []
         with reporter.expect(len(pending)):
             for stage in in_stages(pending):
@@ -99,7 +101,7 @@ def _executor(
     if jobs is not None:
         raise InputError("--jobs is for the local executor; on Slurm, set slurm.parallel")
     # What this machine has says nothing about the nodes, so the request decides.
-    usable = "cuda" if config.slurm.gpus else "cpu"
+    usable = "cuda" if slurm.asks_for_a_gpu(config.slurm) else "cpu"
     if device not in ("auto", "cpu", usable):
         raise InputError(f"device {device!r} cannot be used on Slurm; for cuda, set slurm.gpus to 1")
     device = usable if device == "auto" else device
@@ -121,7 +123,9 @@ def resolve_resources(study: Study, device: str, jobs: int | None) -> tuple[str,
 
         device = choose_device(device).type
     _require_device(study, device)
-    return device, jobs or default_jobs(device)
+    threads = max((arm.recipe.train.threads for arm in study.arms), default=1)
+    share_gpus = all(can_share_a_gpu(arm.recipe) for arm in study.arms)
+    return device, jobs or default_jobs(device, threads, share_gpus)
 
 
 def _require_device(study: Study, device: str) -> None:
@@ -133,19 +137,22 @@ def _require_device(study: Study, device: str) -> None:
 @contextmanager
 def _claimed(folder: StudyFolder) -> Iterator[None]:
     """Lock the folder and clear what a kill left. A study that is refused leaves no folder behind."""
-    is_new = not folder.path.exists()
-    with locked(folder.path, _LOCK_WAIT_SECONDS):
+    with ExitStack() as held:
+        if not folder.path.exists():
+            held.callback(_remove_if_unused, folder)  # after the lock is closed, as Windows needs
+        held.enter_context(locked(folder.path, _LOCK_WAIT_SECONDS))
         for leftover in folder.path.glob(f"{STAGING_PREFIX}*"):
             shutil.rmtree(leftover)
         for place in (folder.path, folder.path / TABLES, folder.path / FIGURES):
             remove_partial_files(place)
-        try:
-            yield
-        finally:
-            if is_new and not folder.has_index():
-                with suppress(OSError):
-                    (folder.path / LOCK).unlink()
-                    folder.path.rmdir()
+        yield
+
+
+def _remove_if_unused(folder: StudyFolder) -> None:
+    if not (folder.has_index() or is_locked(folder.path)):
+        with suppress(OSError):
+            (folder.path / LOCK).unlink(missing_ok=True)
+            folder.path.rmdir()
 
 
 def _mention_audit(index: Index, reporter: Reporter) -> None:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from compgen.nn.batch import Batch, BatchWithFacts, PaddedSequences
+from compgen.nn.batch import Batch, BatchWithFacts, PaddedSequences, upload
 from compgen.train_config import TrainConfig
 from compgen.vocabulary import END, PAD, START, Vocabulary
 from generator.common.errors import InputError
@@ -121,5 +121,5 @@ class PackedLMDataset(TokenDataset):
         super().__init__(torch.tensor([width]).expand(len(ids) - width), device, len(ids))
 
     def batch(self, rows: Tensor, trim: bool = True) -> Batch:
-        places = rows.to(self.device)[:, None] + self._places
+        places = upload(rows, self.device)[:, None] + self._places
         return Batch(places[:, :0], self._ids[places], self._targets[places + 1])

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from generator.common.errors import InputError, suggest
+
+M = TypeVar("M", bound=nn.Module)
 
 
 def choose_device(name: str) -> torch.device:
@@ -84,6 +86,18 @@ def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
     torch.set_rng_state(state["cpu"])
     if device.type != "cpu" and device.type in state:
         torch.get_device_module(device).set_rng_state(state[device.type])
+
+
+def move_to(model: M, device: torch.device) -> M:
+    """As `model.to(device)`, but raises InputError if the device is full or would compute the model wrongly."""
+    lstms = [module for module in model.modules() if isinstance(module, nn.LSTM)]
+    if device.type == "mps" and any(lstm.dropout and lstm.num_layers > 1 for lstm in lstms):
+        raise InputError("on MPS, PyTorch gets the dropout between an LSTM's layers wrong; use --device cpu")
+    try:
+        return model.to(device)
+    except RuntimeError as error:
+        reason = "is out of memory" if is_out_of_memory(error) else f"failed ({str(error).splitlines()[0]})"
+        raise InputError(f"the device {device.type} {reason}; free it, lower --jobs, or use --device cpu") from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:

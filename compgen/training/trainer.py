@@ -129,7 +129,7 @@ class Trainer:
     def apply_gradients(self, sums: Tensor) -> None:
         """Clip the gradients and update the weights. `sums` [3] are the batch's loss, tokens and right rows."""
         if self.config.clip:
-            nn.utils.clip_grad_norm_(self.weights, self.config.clip, foreach=True)
+            nn.utils.clip_grad_norm_(self.weights, self.config.clip)
         self.optimizer.step(self.config.lr_at(self.state.step, self.steps_per_epoch))
         self._epoch_sums += sums
         self.state.step += 1

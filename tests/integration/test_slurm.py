@@ -79,4 +79,10 @@ def test_a_refused_or_cancelled_job_is_reported_and_sent_again():
     assert_refused(cli(*run, "--set", "slurm.partition=nowhere"), "Slurm refused", "partition")
     result = cli(*run, "--set", "slurm.setup=[exit 3]")
     assert result.returncode == 1 and "ended early" in result.stderr and states("out") == ["pending"]
-    assert cli(*run).returncode == 0 and states("out") == ["finished"]
+    # As if typed inside another allocation, whose settings would clash with ours or hide the job.
+    inherited = {"SLURM_MEM_PER_CPU": "100", "SLURM_MEM_PER_NODE": "100", "SBATCH_JOB_NAME": "other"}
+    assert cli(*run, "--set", "slurm.options={exclusive: true}", env=os.environ | inherited).returncode == 0
+    assert states("out") == ["finished"]
+    # With the whole node, srun would start a task on each of its CPUs.
+    assert not list(Path("out").glob("slurm/*/*_1_log.out"))
+    assert all("--ntasks-per-node=1" in script.read_text() for script in Path("out").glob("slurm/*/*submission.sh"))

@@ -34,6 +34,10 @@ class PretrainedModel(SequenceModel):
         self.size = len(vocabulary)
         self._accepted = set(inspect.signature(network.forward).parameters)
         self._cache_name = "cache" if "cache" in self._accepted else "past_key_values"  # renamed within version 5
+        if self._cache_name not in self._accepted:
+            raise InputError(
+                f"{type(self.network).__name__} has no key-value cache, which decoding needs; use another model"
+            )
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         return self._read(self.encode(source), prefix, keeps_cache=False)[0]
