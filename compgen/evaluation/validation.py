@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from compgen.evaluation.predictor import Predictor
-from compgen.metrics.diagnostic import Diagnostic
+from compgen.metrics.diagnostic import Diagnostic, overrides
 from compgen.nn.base import CachingModel, SequenceModel
 from compgen.store.run_folder import WATCHED_COLUMN
 from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.loss import batch_loss
+from compgen.training.rows import all_training_rows
 from generator.common.errors import InputError
 from generator.problem import Problem
+from generator.splits import SplitSet
 
 _WATCHED_EPOCHS = 6
 _TRAINING_COLUMNS = ("epoch", "step", "seconds", "lr", "train_loss", "train_accuracy")
@@ -54,10 +56,7 @@ class Validation:
         loss, tokens, _ = torch.stack(sums).sum(0).tolist()
         metrics = {"val_loss": loss / tokens, "val_accuracy": _accuracy(scored)}
         for diagnostic in self._diagnostics:
-            further = diagnostic.validation_metrics(scored, self._data)
-            if taken := sorted(further.keys() & {*metrics, *_TRAINING_COLUMNS}):
-                raise InputError(f"the diagnostic {diagnostic.part_name!r} must give its {taken[0]!r} another name")
-            metrics |= further
+            _add_columns(metrics, diagnostic.validation_metrics(scored, self._data), diagnostic)
         return metrics
 
     def _score(self, problems: Sequence[Problem]) -> list[dict[str, Any]]:
@@ -77,6 +76,30 @@ class HeldOutMonitor:
         if (epochs - epoch) % math.ceil(epochs / _WATCHED_EPOCHS):
             return {}
         return {WATCHED_COLUMN + name: _accuracy(self.predictor.score(rows)) for name, rows in self.samples.items()}
+
+
+class TrainingMonitor:
+    """Adds the columns that diagnostics measure on the training rows. Those are read only if one of them asks."""
+
+    def __init__(self, predictor: Predictor, splits: SplitSet, diagnostics: Sequence[Diagnostic]) -> None:
+        self.predictor = predictor
+        self._diagnostics = [diagnostic for diagnostic in diagnostics if overrides(diagnostic, "training_metrics")]
+        self._problems = []
+        if self._diagnostics:
+            self._problems = all_training_rows(splits, predictor.run.recipe.train, predictor.run.seed)
+
+    @torch.no_grad()
+    def add_to(self, metrics: dict[str, float]) -> None:
+        """Add to an epoch's other columns, in place."""
+        for diagnostic in self._diagnostics:
+            self.predictor.model.eval()
+            _add_columns(metrics, diagnostic.training_metrics(self.predictor, self._problems), diagnostic)
+
+
+def _add_columns(metrics: dict[str, float], further: dict[str, float], diagnostic: Diagnostic) -> None:
+    if taken := sorted(further.keys() & {*metrics, *_TRAINING_COLUMNS}):
+        raise InputError(f"the diagnostic {diagnostic.part_name!r} must give its {taken[0]!r} another name")
+    metrics |= further
 
 
 def _accuracy(scored: list[dict[str, Any]]) -> float:

@@ -21,7 +21,7 @@ import compgen
 from compgen.evaluation.evaluate import Evaluator, watched_rows
 from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import Predictor, build_model
-from compgen.evaluation.validation import HeldOutMonitor, Validation
+from compgen.evaluation.validation import HeldOutMonitor, TrainingMonitor, Validation
 from compgen.execution.job import Emit, Job, describe_os_error
 from compgen.execution.tracking import Tracking
 from compgen.metrics.diagnostic import DIAGNOSTICS, diagnostics_for
@@ -136,6 +136,7 @@ class RunAttempt(Callbacks):
 
     def validate(self, trainer: Trainer) -> dict[str, float]:
         metrics = self._validation() if self._validation else {}
+        self._training_monitor.add_to(metrics)
         return metrics | self._monitor(len(trainer.state.history) + 1)
 
     def on_step(self, trainer: Trainer) -> None:
@@ -187,6 +188,7 @@ class RunAttempt(Callbacks):
         if VALIDATION in splits.hashes:
             problems = list(splits.problems(VALIDATION))
             self._validation = Validation(self.predictor, problems, self.diagnostics, splits.manifest["data"])
+        self._training_monitor = TrainingMonitor(self.predictor, splits, self.diagnostics)
         self._monitor = HeldOutMonitor(self.predictor, watched_rows(splits, config.watched_rows))
         # A split that changes between two attempts has no one curve.
         earlier = self.record.get("watched", {}) if trainer.state.history else splits.hashes

@@ -1,6 +1,7 @@
 """Diagnostics add measures, and a section of the report, to a study."""
 
 from collections.abc import Iterable, Sequence
+from inspect import getattr_static
 from typing import Any, ClassVar
 
 from compgen.metrics.measures import Measures, Row
@@ -26,7 +27,7 @@ class Diagnostic(Part):
         return False
 
     def annotate(self, predictor: Any, split: str, problems: Sequence[Problem], rows: list[Row]) -> None:
-        """Add JSON values to the rows of a held-out split, in place. This is the only hook that has the model.
+        """Add JSON values to the rows of a held-out split, in place.
 
         Args:
             predictor: has the torch module as `model`, and `score(problems)`, which decodes and judges others.
@@ -39,6 +40,15 @@ class Diagnostic(Part):
         """Return further columns of history.csv, from the predictions for `val` after an epoch.
 
         `data` is the study's `data:` section.
+        """
+        return {}
+
+    def training_metrics(self, predictor: Any, problems: Sequence[Problem]) -> dict[str, float]:
+        """Return further columns of history.csv after an epoch, from the model and the rows that it trains on.
+
+        Args:
+            predictor: as for `annotate`, with the weights of that epoch.
+            problems: all the stored training rows. Scoring many of them after each epoch is slow.
         """
         return {}
 
@@ -92,9 +102,19 @@ def annotate_rows(
 
 
 def annotators(diagnostics: Iterable[Diagnostic]) -> dict[str, Any]:
-    """The identities of the user's diagnostics that add columns to predictions. run.json records them."""
+    """The identities of the diagnostics that add columns which a finished run may lack. run.json records them."""
     return {
         diagnostic.part_name: diagnostic.identity()
         for diagnostic in diagnostics
-        if not is_built_in(type(diagnostic)) and type(diagnostic).annotate is not Diagnostic.annotate
+        if overrides(diagnostic, "annotate") and not _is_always_stored(diagnostic)
     }
+
+
+def overrides(diagnostic: Diagnostic, hook: str) -> bool:
+    """Whether the diagnostic has its own version of a hook."""
+    return getattr_static(diagnostic, hook) is not getattr_static(Diagnostic, hook)
+
+
+def _is_always_stored(diagnostic: Diagnostic) -> bool:
+    """Such a built-in diagnostic annotates a run whether or not its study lists it."""
+    return is_built_in(type(diagnostic)) and (diagnostic.annotates_every_run or overrides(diagnostic, "is_automatic"))

@@ -58,7 +58,7 @@ def pivot_table(
         results: the study's runs, which say what a reader must know about each model.
     """
     names = current_look().names
-    signs, footnotes = _signs(results, set(marks["model"].dropna()) if "model" in marks else set())
+    signs, footnotes = model_signs(results, set(marks["model"].dropna()) if "model" in marks else set())
     cells = marks.to_dict("records")
     for cell in cells:
         if "model" in cell and pd.isna(cell["model"]):
@@ -121,8 +121,8 @@ def _spread_note(cells: list[dict]) -> str:
     return f"Mean ± standard deviation over {seeds} seeds."
 
 
-def _signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str], list[str]]:
-    """The footnote signs of each model that is shown, and the footnotes."""
+def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str], list[str]]:
+    """Return the footnote signs of each model that is shown, and the footnotes."""
     signs: dict[str, set[str]] = {}
     aids: list[str] = []
     for entry in results.index.runs:
