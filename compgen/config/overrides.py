@@ -49,7 +49,7 @@ def read_overrides(overrides: Overrides) -> list[tuple[str, Any]]:
         key, equals, value = text.partition("=")
         if not equals or not key.strip():
             raise InputError(f"--set {text}: write key=value, as in --set train.epochs=5")
-        pairs.append((key.strip(), parse_yaml(value, f"--set {key}").values))
+        pairs.append((key.strip(), parse_yaml(value, f"--set {key}", tuple(key.strip().split("."))).values))
     return pairs
 
 

@@ -1,9 +1,9 @@
 """A study as typed, frozen objects: one arm per model and point of the sweep."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -24,6 +24,7 @@ from compgen.config.sections import (
     check_tables,
 )
 from compgen.config.style import Style
+from compgen.config.unused import SettingUse
 from compgen.config.yaml_reader import Document, as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
@@ -32,7 +33,7 @@ from compgen.train_config import TrainConfig
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
 from generator.common.paths import with_absolute_paths
-from generator.common.settings import Natural, Settings
+from generator.common.settings import Settings
 from generator.formats import FORMATS
 from generator.tasks import TASKS, Task
 
@@ -52,7 +53,7 @@ def _check_seeds(seeds: list[int]) -> list[int]:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
-Seeds = Annotated[list[Natural], Field(min_length=1), AfterValidator(_check_seeds)]
+Seeds = Annotated[list[Annotated[int, Field(ge=0, le=limits.SEED)]], Field(min_length=1), AfterValidator(_check_seeds)]
 
 
 class _OwnSeeds(Settings):
@@ -141,25 +142,13 @@ class Study:
     resolved: dict[str, Any]
     document: Document
     source: Path | None
+    unused: dict[str, str]  # the dotted keys that it states to no effect, and why
 
     @classmethod
     def of(cls, document: Document, source: Path | None) -> "Study":
         config = StudyConfig.of(document.values)
-        tasks: list[Task] = []
-        arms: list[Arm] = []
-        for point in _grid(config):
-            at_point = StudyConfig.of(_values_at(point, document))
-            task = TASKS.parse(at_point.data, ("data",))
-            if task not in tasks:
-                tasks.append(task)
-            for name, recipe in _recipes(at_point).items():
-                swept = {
-                    key: as_text(with_absolute_paths(value))
-                    for key, value in point.items()
-                    if _concerns(key, name, at_point) and key.partition(".")[0] not in recipe.model.fixed_sections
-                }
-                if not any((arm.model, arm.swept) == (name, swept) for arm in arms):
-                    arms.append(Arm(name, swept, task, recipe, _seeds_of(name, recipe, at_point)))
+        use = SettingUse(document, source, config.sweep)
+        tasks, arms = _expand(config, document, use)
         require_beginnings(arms)
         check_figures(config.figures, list(config.sweep))
         check_tables(config.tables, list(config.sweep))
@@ -167,7 +156,47 @@ class Study:
             raise SettingError(("models",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
         diagnostics = _diagnostics(config)
         resolved = with_absolute_paths(_resolve(config, tasks[0], arms))
-        return cls(config, tasks, arms, diagnostics, resolved, document, source)
+        use.add(("slurm",), document.values.get("slurm"), config.slurm)
+        for index, spec in enumerate(config.diagnostics):
+            use.add(("diagnostics", index), spec, DIAGNOSTICS.parse(spec))
+        return cls(config, tasks, arms, diagnostics, resolved, document, source, use.unused())
+
+
+def _expand(config: StudyConfig, document: Document, use: SettingUse) -> tuple[list[Task], list[Arm]]:
+    """The distinct tasks, and an arm for each model at each point of the sweep that concerns it."""
+    tasks: dict[Hashable, Task] = {}
+    task_at: dict[Hashable, Task] = {}  # by the swept values of the data
+    arms: dict[Hashable, Arm] = {}
+    labels: dict[int, str] = {}  # by the `id` of a swept value
+    for point in _grid(config):
+        values = _values_at(point, document)
+        at_point = StudyConfig.of(values)
+        of_data = _frozen([value for key, value in point.items() if key.partition(".")[0] == "data"])
+        if of_data not in task_at:
+            task = TASKS.parse(at_point.data, ("data",))
+            task_at[of_data] = tasks.setdefault(_frozen(task.resolved()), task)
+            use.add(("data",), at_point.data, task)
+        recipes = _recipes(at_point)
+        for value in point.values():
+            if id(value) not in labels:
+                labels[id(value)] = as_text(with_absolute_paths(value))
+        for name, recipe in recipes.items():
+            swept = {
+                key: labels[id(value)]
+                for key, value in point.items()
+                if _concerns(key, name, at_point) and key.partition(".")[0] not in recipe.model.fixed_sections
+            }
+            if (place := (name, *swept.items())) not in arms:
+                arms[place] = Arm(name, swept, task_at[of_data], recipe, _seeds_of(name, recipe, at_point))
+                use.add_model(name, recipe, at_point.models[name], values)
+    return list(tasks.values()), list(arms.values())
+
+
+def _frozen(value: Any) -> Hashable:
+    """A form of YAML values that a set can hold, and that is equal whenever they are."""
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(item)) for key, item in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def _grid(config: StudyConfig) -> list[dict[str, Any]]:
@@ -175,7 +204,7 @@ def _grid(config: StudyConfig) -> list[dict[str, Any]]:
         section = key.partition(".")[0]
         if section not in _SWEEPABLE:
             raise SettingError(("sweep", key), f"{section!r} cannot be swept. {suggest(section, _SWEEPABLE)}")
-        if any(value in values[:place] for place, value in enumerate(values[: limits.RUNS])):
+        if len(set(map(_frozen, values))) < len(values):
             raise SettingError(("sweep", key), "a value is repeated")
     runs = math.prod(map(len, config.sweep.values())) * max(len(config.models), 1) * len(config.seeds)
     if runs > limits.RUNS:
@@ -184,19 +213,27 @@ def _grid(config: StudyConfig) -> list[dict[str, Any]]:
 
 
 def _values_at(point: dict[str, Any], document: Document) -> dict[str, Any]:
-    values = deepcopy(document.values)
+    """The keys that shape runs, at one point of the sweep. Copying the sweep itself for each would be quadratic."""
+    values = _copy({key: value for key, value in document.values.items() if key in (*_SWEEPABLE, "name", "seeds")})
     for key, value in point.items():
         path = assign(values, key, value)
         document.origins[path] = document.origins.get(("sweep", key), "sweep")
     # If setting a key again changes anything, another key has overruled it and its column would lie.
     if len(point) > 1:
         for key, value in point.items():
-            again = deepcopy(values)
+            again = _copy(values)
             with suppress(SettingError):  # what null dropped cannot be dropped again
                 assign(again, key, value)
             if again != values:
                 raise SettingError(("sweep", key), "another swept key sets the same thing; keep one of them")
     return values
+
+
+def _copy(value: Any) -> Any:
+    """A deep copy of YAML values, several times faster than `deepcopy`."""
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items()}
+    return list(map(_copy, value)) if isinstance(value, list) else value
 
 
 def _diagnostics(config: StudyConfig) -> list[Diagnostic]:
@@ -278,29 +315,45 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
     return {**heading, **sections, **closing}
 
 
-def parent_of(arm: Arm, arms: Sequence[Arm]) -> Arm | None:
-    """The named model at the same point of the sweep."""
-    if (name := arm.recipe.train.start_from) is None:
-        return None
-    where = ("models", arm.model, "train", "start_from")
-    if name not in (names := [other.model for other in arms]):
-        raise SettingError(where, f"there is no model {name!r}. {suggest(name, dict.fromkeys(names))}")
-    found = [other for other in arms if other.model == name and other.swept.items() <= arm.swept.items()]
-    if not found:
-        raise SettingError(where, f"the sweep makes several models {name!r}; give each a name of its own instead")
-    if found[0].recipe.model != arm.recipe.model:
-        raise SettingError(where, f"to take the weights of {name!r}, this model needs the same `arch` and settings")
-    if lacking := [seed for seed in arm.seeds if seed not in found[0].seeds]:
-        raise SettingError(where, f"{name!r} has no run of seed {lacking[0]} to start from; give it that seed too")
-    return found[0]
+def find_parents(arms: Sequence[Arm]) -> list[int | None]:
+    """For each arm, the index of the one that it starts from: the named model at the same point of the sweep."""
+    # By model, by its swept keys, and by their values.
+    places: dict[str, dict[tuple[str, ...], dict[tuple[str | None, ...], int]]] = defaultdict(lambda: defaultdict(dict))
+    for index, arm in enumerate(arms):
+        places[arm.model][tuple(arm.swept)][tuple(arm.swept.values())] = index
+
+    def parent_of(arm: Arm) -> int | None:
+        if (name := arm.recipe.train.start_from) is None:
+            return None
+        where = ("models", arm.model, "train", "start_from")
+        if name not in places:
+            raise SettingError(where, f"there is no model {name!r}. {suggest(name, places)}")
+        candidates = (by_values.get(tuple(map(arm.swept.get, keys))) for keys, by_values in places[name].items())
+        found = next((index for index in candidates if index is not None), None)
+        if found is None:
+            raise SettingError(where, f"the sweep makes several models {name!r}; give each a name of its own instead")
+        if arms[found].recipe.model != arm.recipe.model:
+            raise SettingError(where, f"to take the weights of {name!r}, this model needs the same `arch` and settings")
+        seeds = set(arms[found].seeds)
+        if lacking := [seed for seed in arm.seeds if seed not in seeds]:
+            raise SettingError(where, f"{name!r} has no run of seed {lacking[0]} to start from; give it that seed too")
+        return found
+
+    return list(map(parent_of, arms))
 
 
 def require_beginnings(arms: Sequence[Arm]) -> None:
-    for arm in arms:
+    parents = find_parents(arms)
+    for arm, earlier in zip(arms, parents, strict=True):
         met = {arm.model}
-        earlier = parent_of(arm, arms)
-        while earlier:
-            if earlier.model in met:
+        while earlier is not None:
+            if arms[earlier].model in met:
                 raise SettingError(("models", arm.model), "models start from one another in a circle")
-            met.add(earlier.model)
-            earlier = parent_of(earlier, arms)
+            met.add(arms[earlier].model)
+            earlier = parents[earlier]
+
+
+def parent_of(arm: Arm, arms: Sequence[Arm]) -> Arm | None:
+    """The named model at the same point of the sweep."""
+    index = find_parents(arms)[arms.index(arm)] if arm.recipe.train.start_from else None
+    return None if index is None else arms[index]

@@ -8,12 +8,21 @@ from pydantic import AfterValidator, Field, field_validator
 
 from compgen.config.style import AxisRange, Inches, Width
 from generator.common.errors import KeyPath, SettingError, suggest
-from generator.common.settings import Count, Natural, Settings
+from generator.common.settings import Count, CountOrZero, Settings
 
 TrackerName = Literal["tensorboard", "wandb"]
 FIT_THRESHOLD = 0.8  # the published study's rule
 # compgen finds and requeues its jobs through these.
 _RESERVED = ("array", "job-name", "output", "error", "signal", "chdir", "requeue", "no-requeue", "wrap", "clusters")
+# sbatch's names for the settings of `Slurm`.
+_SAME_OPTION = {
+    "time": "minutes",
+    "partition": "partition",
+    "account": "account",
+    "cpus-per-task": "cpus",
+    "mem": "memory_gb",
+    "gres": "gpus",
+}
 
 
 def _check_figure_name(name: str) -> str:
@@ -132,21 +141,28 @@ class Slurm(Settings):
         default=None, description="the partition to submit to; null is the cluster's default"
     )
     account: Line | None = Field(default=None, description="the account to charge")
-    minutes: Annotated[int, Field(ge=2)] = Field(
+    minutes: Annotated[Count, Field(ge=2)] = Field(
         default=60, description="time limit of each job; a run that needs longer requeues itself"
     )
     cpus: Count = Field(default=1, description="cores for each job")
     memory_gb: Annotated[float, Field(gt=0)] | None = Field(
         default=None, description="memory for each job; null is the cluster's default"
     )
-    gpus: Natural = Field(default=0, description="GPUs for each job")
+    gpus: CountOrZero = Field(default=0, description="GPUs for each job")
     parallel: Count = Field(default=256, description="most jobs that run at once")
     array_size: Count = Field(default=1000, description="most jobs in one job array")
-    requeues: Natural = Field(default=20, description="most times that a job requeues itself")
+    requeues: CountOrZero = Field(default=20, description="most times that a job requeues itself")
     setup: list[str] = Field(default_factory=list, description="shell lines to run before each job")
     options: dict[Annotated[str, Field(pattern=r"^[a-z][a-z-]*$")], bool | int | Line] = Field(
         default_factory=dict, description="further sbatch options, by their long names"
     )
+
+    def unused_settings(self) -> dict[str, str]:
+        return {
+            key: f"slurm.options.{option} replaces it"
+            for option, key in _SAME_OPTION.items()
+            if self.options.get(option)
+        }
 
     @field_validator("options")
     @classmethod

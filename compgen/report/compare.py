@@ -43,7 +43,8 @@ def _merged(sources: list[StudyFolder], labels: list[str]) -> StudyResults:
 
 
 def _require_free(target: StudyFolder) -> None:
-    if target.has_index() or target.path.is_file():
+    target.require_outside_archives()
+    if target.has_index() or target.holds_runs() or target.path.is_file():
         raise InputError(f"--out {target.path} is a file or a study's own folder; give a new folder")
     if not (target.path / WRITTEN).exists():
         for path in (target.path / name for name in REPORT_FILES if (target.path / name).exists()):

@@ -2,15 +2,17 @@
 
 import os
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from compgen.config.yaml_reader import read_yaml
 from compgen.store.run_folder import PREDICTIONS, RunFolder
 from generator.common.errors import InputError
 from generator.common.seeding import stable_hash
-from generator.common.storage import read_record, write_file, write_record
+from generator.common.storage import NewerFormatError, read_record, write_file, write_record
 from generator.splits import MANIFEST
 
 INDEX = "index.json"
@@ -55,6 +57,7 @@ class Index:
     study: dict[str, Any]  # resolved
     datasets: dict[str, dict[str, Any]]  # by folder: the splits' hashes, published figures and audit
     runs: list[IndexedRun]
+    warnings: list[str] = field(default_factory=list)  # about the study's settings
 
     def hashes(self, run: IndexedRun) -> dict[str, str]:
         return self.datasets[run.dataset]["splits"]
@@ -62,6 +65,10 @@ class Index:
     def scored(self) -> set[tuple[str, str, str]]:
         """Every (run, split, hash) that the results stand on."""
         return {(run.run, *split) for run in self.runs for split in self.hashes(run).items()}
+
+
+class DamagedIndex(InputError):
+    """The index of a study's folder cannot be read, but the study and its runs can give it again."""
 
 
 class StudyFolder:
@@ -72,30 +79,81 @@ class StudyFolder:
         # An index can come from anyone.
         if Path(name).name != name or name.startswith("."):
             raise InputError(f"{self.path / INDEX} names the run {name!r}, which is not a plain folder name")
-        return RunFolder(self.path / RUNS / name)
+        return RunFolder((self.archived_from() or self.path) / RUNS / name)
+
+    def archived_from(self) -> Path | None:
+        """For an archive in previous/, the study's folder, which still holds its runs."""
+        path = self.path.resolve()
+        is_archive = path.parent.name == PREVIOUS and path.name.isdecimal()
+        if is_archive and any((path.parents[1] / name).exists() for name in (INDEX, WRITTEN)):
+            return path.parents[1]
+        return None
+
+    def require_outside_archives(self) -> None:
+        """Refuse to write in a folder of earlier results."""
+        path = self.path.resolve()
+        for place in (path, *path.parents):
+            if StudyFolder(place).archived_from():
+                raise InputError(
+                    f"{place} is an archive of earlier results, which is never changed. Read its files as they are, "
+                    f"or give another --out, as in `report {place} --out NEW`"
+                )
 
     def has_index(self) -> bool:
         return (self.path / INDEX).is_file()
 
     def read_index(self) -> Index:
-        if not self.has_index():
+        if not self.has_index() and not self.holds_runs():
             raise InputError(f"{self.path} is not a study's output folder: it has no {INDEX}; give the --out of `run`")
-        record = read_record(self.path / INDEX, "study", "datasets", "runs")
         try:
-            index = Index(record["study"], record["datasets"], [IndexedRun(**run) for run in record["runs"]])
-            index.scored()
-        except (TypeError, KeyError, AttributeError) as error:
-            raise InputError(f"{self.path / INDEX} is damaged ({error!r}); restore it from a copy") from None
+            record = read_record(self.path / INDEX, "study", "datasets", "runs")
+            runs = [IndexedRun(**run) for run in record["runs"]]
+            index = Index(record["study"], record["datasets"], runs, record.get("warnings", []))
+            _check_shape(index)
+        except NewerFormatError:
+            raise
+        except (InputError, TypeError, LookupError, AttributeError) as error:
+            if not self.holds_runs():
+                raise InputError(f"{self.path / INDEX} is damaged or is not compgen's; use another folder") from error
+            state = "damaged" if self.has_index() else "missing"
+            raise DamagedIndex(f"{self.path / INDEX} is {state}; `report {self.path}` rebuilds it") from error
         return index
 
+    def read_index_if_valid(self) -> Index | None:
+        """The index, or None if it is absent or can be rebuilt."""
+        try:
+            return self.read_index() if self.has_index() else None
+        except DamagedIndex:
+            return None
+
+    def holds_runs(self) -> bool:
+        """Whether `run` has used this folder, judged without its index."""
+        has_records = any(RunFolder(path).read_if_valid() for path in self.path.glob(f"{RUNS}/*/"))
+        return has_records or (self.written_study() is not None and (self.path / DATA).is_dir())
+
+    def recorded_study(self) -> dict[str, Any]:
+        """The filled-in study of the last `run`, or nothing if there was none."""
+        if index := self.read_index_if_valid():
+            return index.study
+        return read_yaml(file).values if (file := self.written_study()) else {}
+
+    def written_study(self) -> Path | None:
+        """The filled-in study file that the last `run` wrote, unless it is gone or has been edited."""
+        files = [self.path / name for name in (STUDY, RESOLVED_STUDY) if (self.path / name).is_file()]
+        return next(filter(_is_as_written, files), None)
+
     def write_index(self, index: Index) -> None:
+        if self.has_index() and self.read_index_if_valid() is None:
+            free_names = (self.path / f"{INDEX}.old{number}" for number in count(1))
+            shutil.copyfile(self.path / INDEX, next(free for free in free_names if not free.exists()))
         write_record(self.path / INDEX, asdict(index))
 
     def require_ours_or_free(self, study_file: Path | None) -> None:
         """Refuse a folder where the run would overwrite something that compgen did not write."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file; give a folder")
-        if self.has_index():
+        self.require_outside_archives()
+        if self.has_index() or self.holds_runs():
             return
         for name in (STUDY, DATA, *REPORT_FILES):
             path = self.path / name
@@ -104,14 +162,14 @@ class StudyFolder:
                 raise InputError(f"{path} exists, and a run would overwrite it; choose another --out")
 
     def is_study_file(self, file: Path | None) -> bool:
-        return file is not None and (self.path / STUDY).is_file() and file.samefile(self.path / STUDY)
+        own = [self.path / name for name in (STUDY, RESOLVED_STUDY)]
+        return file is not None and any(path.is_file() and file.samefile(path) for path in own)
 
     def write_study(self, text: str) -> None:
         """A study.yaml that the user wrote or edited is left alone, and ours goes beside it."""
         path = self.path / STUDY
-        if path.exists():
-            heading, _, body = path.read_text(encoding="utf-8", errors="replace").partition("\n")
-            path = path if heading == _heading(body) else self.path / RESOLVED_STUDY
+        if path.exists() and not _is_as_written(path):
+            path = self.path / RESOLVED_STUDY
         write_file(path, f"{_heading(text)}\n{text}")
 
     def new_archive(self) -> Path:
@@ -129,6 +187,22 @@ class StudyFolder:
         for name in REPORT_FILES:
             if (self.path / name).exists():
                 os.replace(self.path / name, archive / name)
+
+
+def _check_shape(index: Index) -> None:
+    """Raise LookupError or TypeError if the index lacks something that reports rely on."""
+    index.scored()
+    itemgetter("name", "data", "sweep")(index.study)
+    for dataset in index.datasets.values():
+        itemgetter("files", "findings")(dataset["audit"])
+        itemgetter("published", "warnings")(dataset)
+    if not index.runs:
+        raise LookupError("it lists no runs")
+
+
+def _is_as_written(study: Path) -> bool:
+    heading, _, body = study.read_text(encoding="utf-8", errors="replace").partition("\n")
+    return heading == _heading(body)
 
 
 def _heading(body: str) -> str:

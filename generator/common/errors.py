@@ -35,6 +35,14 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     return f"{guess}Choose from: {', '.join(names) or '(none)'}."
 
 
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Join names as a sentence would: "a, b and c". Past `most`, the rest are only counted."""
+    shown = list(names)
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
 def excerpt(text: str, width: int = 60) -> str:
     """Quote a user's text, shortened to fit in a message."""
     return repr(text if len(text) <= width else text[: width - 3] + "...")
