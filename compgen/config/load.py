@@ -82,10 +82,21 @@ def _extend(document: Document, source: Path | None, descendants: list[Path]) ->
             )
         base = _extend(_read(path), path, chain)
         inherited = {key: value for key, value in base.values.items() if key not in _NOT_INHERITED}
+        if inherited.get("example_models") is True:
+            _drop_examples(inherited, document.values.get("models"))
         yield_to_shared(inherited, document.values)
         return Document(merge(inherited, document.values), {**base.origins, **document.origins})
     except SettingError as error:
         raise document.explain(error) from None
+
+
+def _drop_examples(inherited: dict[str, Any], listed: Any) -> None:
+    """Keep only the inherited models that the extending study lists. One that it gives an `arch` is its own."""
+    if not isinstance(listed, dict) or all(model is None for model in listed.values()):
+        return
+    named = [name for name, own in listed.items() if own is None or (isinstance(own, dict) and "arch" not in own)]
+    inherited["models"] = {name: model for name, model in (inherited.get("models") or {}).items() if name in named}
+    del inherited["example_models"]
 
 
 def _override(document: Document, key: str, value: Any) -> None:

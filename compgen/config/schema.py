@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from compgen.config.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.config.recipe import Recipe
@@ -46,6 +46,12 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_pair(facts: Any) -> Any:
+    if not isinstance(facts, list | tuple) or len(facts) != 2 or facts[0] == facts[1]:
+        raise ValueError("a heat map is two different facts in brackets of their own, as in [[ops, depth]]")
+    return facts
+
+
 def _check_seeds(seeds: list[int]) -> list[int]:
     if len(set(seeds)) < len(seeds):
         raise ValueError("a seed is repeated, which would count one run twice")
@@ -53,6 +59,7 @@ def _check_seeds(seeds: list[int]) -> list[int]:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
+FactPair = Annotated[tuple[Name, Name], BeforeValidator(_check_pair)]
 Seeds = Annotated[list[Annotated[int, Field(ge=0, le=limits.SEED)]], Field(min_length=1), AfterValidator(_check_seeds)]
 
 
@@ -83,6 +90,9 @@ class StudyConfig(Settings):
     models: dict[Name, Any] = Field(
         default_factory=dict, description="any names; a model may carry its own train: and format:"
     )
+    example_models: bool = Field(
+        default=False, description="if true, a study that extends this one and lists models gets only those it lists"
+    )
     format: Any = Field(default="plain", description="how a problem is written for the model")
     decoder: Any = Field(default="greedy", description="how the model's answer is generated")
     scorer: Any = Field(default="exact", description="how the answer is judged")
@@ -104,6 +114,9 @@ class StudyConfig(Settings):
     tables: dict[FigureName, DeclaredTable] = Field(default_factory=dict, description="tables of your own, by name")
     style: Style = Field(
         default=Style(), description="how figures and tables look, as in {venue: acl, models: {lstm: Our LSTM}}"
+    )
+    heat_maps: list[FactPair] = Field(
+        default_factory=list, description="pairs of facts to draw accuracy over, as in [[ops, intermediate_digits]]"
     )
     slurm: Slurm = Field(
         default=Slurm(), description="for --executor slurm, as in {partition: gpu, gpus: 1, minutes: 60}"
@@ -308,7 +321,7 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
         "track": config.track,
         "slurm": config.slurm.changed(),
     }
-    presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "tables", "style"}
+    presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "heat_maps", "tables", "style"}
     closing |= {key: value for key, value in config.changed().items() if key in presentation}
     if config.diagnostics:
         closing["diagnostics"] = config.diagnostics  # as it was given, so that its paths are made absolute
