@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 from generator.common.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
 from generator.common.errors import InputError
 from generator.common.storage import atomic_file, read_record, write_file, write_record
+from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
 from generator.problem import Problem, Split, is_for_training
 from generator.tasks.base import Task, check_split_name
 
@@ -28,9 +29,18 @@ class SplitSet:
         self.manifest = read_record(folder / MANIFEST, "data", "sources", "splits")
 
     @classmethod
-    def write(cls, task: Task, folder: Path) -> "SplitSet":
+    def write(cls, task: Task, folder: Path, extra: ExtraSplits | None = None) -> "SplitSet":
+        """Write the task's own splits, then any extra ones, and their manifest and checksums."""
         splits: dict[str, dict[str, Any]] = {}
-        for split in task.make_splits():
+
+        def all_splits() -> Iterable[Split]:
+            yield from task.make_splits()
+            if extra and extra.given:
+                own_inputs = _inputs(folder, splits) if extra.generator else set()
+                tokens = next(iter(splits.values()), {}).get("tokens", "characters")
+                yield from extra.make_splits(task, list(splits), own_inputs, tokens)
+
+        for split in all_splits():
             try:
                 check_split_name(split.name)
             except ValueError as error:
@@ -40,6 +50,9 @@ class SplitSet:
                 raise InputError(f"two splits are named {split.name!r}, up to letter case; rename one")
             splits[split.name] = _write_split(split, folder)
         manifest: dict[str, Any] = {"data": task.identity(), "sources": task.sources(), "splits": splits}
+        if extra and extra.given:
+            manifest["sources"] = manifest["sources"] | extra.sources()
+            manifest[EXTRA_SPLITS] = extra.identity()
         if published := task.published_accuracy():
             manifest["published"] = published
         hashes = {f"{name}.jsonl": split["sha256"] for name, split in splits.items()}
@@ -90,6 +103,16 @@ class SplitSet:
         """Those that every run is scored on, `val` included."""
         return [name for name in self.manifest["splits"] if not is_for_training(name)]
 
+    @property
+    def extra(self) -> list[str]:
+        """Those of `data.extra_splits`. They are held out, and nothing about training may depend on them."""
+        return [name for name, _ in self.manifest.get(EXTRA_SPLITS, [])]
+
+    @property
+    def own_held_out(self) -> list[str]:
+        """The held-out splits that the task itself makes."""
+        return [name for name in self.held_out if name not in self.extra]
+
     def draws(self, name: str) -> int:
         return self.manifest["splits"][name].get("draws", 1)
 
@@ -127,10 +150,10 @@ def staging_folder(parent: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
-def generate_into(task: Task, out: Path) -> SplitSet:
+def generate_into(task: Task, out: Path, extra: ExtraSplits | None = None) -> SplitSet:
     """Write the task's splits to `out`, which may gain splits but never loses a file."""
     with staging_folder(out) as staging:
-        fresh = SplitSet.write(task, staging)
+        fresh = SplitSet.write(task, staging, extra)
         names = [fresh.path(name).name for name in fresh.hashes] + ([TEXT] if "text" in fresh.manifest else [])
         old = SplitSet(out).hashes if (out / MANIFEST).exists() else {}
         if dropped := [name for name in old if name not in fresh.hashes]:
@@ -141,6 +164,14 @@ def generate_into(task: Task, out: Path) -> SplitSet:
         for name in [*names, MANIFEST, CHECKSUMS]:
             os.replace(staging / name, out / name)
     return SplitSet(out)
+
+
+def _inputs(folder: Path, names: Iterable[str]) -> set[str]:
+    inputs: set[str] = set()
+    for name in names:
+        with (folder / f"{name}.jsonl").open("rb") as file:
+            inputs.update(json.loads(line)["input"] for line in file)
+    return inputs
 
 
 def _write_split(split: Split, folder: Path) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from compgen.analysis.context import AnalysisContext, NotApplicable
 from compgen.analysis.patching import patch_activations
 from compgen.analysis.probing import probe_layers
 from compgen.evaluation.hooks import is_inspectable
-from compgen.evaluation.trained_run import TrainedRun, find_run, load_run
+from compgen.evaluation.stored_runs import find_run, splits_of
+from compgen.evaluation.trained_run import TrainedRun, load_run
 from compgen.execution.progress import Reporter
 from compgen.nn.base import SequenceModel
 from compgen.report.build import build_report
@@ -26,7 +27,6 @@ from compgen.store.study_folder import StudyFolder
 from compgen.training.devices import controlled_torch
 from generator.common.errors import InputError, suggest
 from generator.problem import VALIDATION, Problem
-from generator.splits import SplitSet
 
 ANALYSES = {
     "probes": "Probes",
@@ -61,12 +61,24 @@ def analyze(
     problems: str | Iterable[str] = (),
     device: str = "auto",
     plugins: Iterable[str] = (),
+    model: str | None = None,
+    seed: int | None = None,
     quiet: bool = False,
 ) -> Analysis:
     """Write probes, attention maps, head ablation and patching to the run's folder, and rebuild its study's report.
 
-    They use up to `rows` rows of a `split` of its study (`val` by default), or of a `data` file.
-    Attention is drawn for `problems`, or else for one of those rows.
+    Args:
+        run: a run's folder, a study's output folder, or a loaded run.
+        split: the split of its study to use; by default `val`.
+        data: a file to use in place of a split.
+        rows: the most rows to use.
+        only: some of "probes", "attention", "ablation" and "patching"; by default all.
+        problems: the inputs to draw attention for; by default, one of the rows.
+        device: auto, cpu, cuda or mps.
+        plugins: the files that define the run's own parts, if it has any.
+        model: in a study's folder, the name of the run's model.
+        seed: in a study's folder, the run's seed.
+        quiet: whether to print no progress.
     """
     wanted = ([only] if isinstance(only, str) else list(only)) or list(ANALYSES)
     if unknown := [name for name in wanted if name not in ANALYSES]:
@@ -76,8 +88,8 @@ def analyze(
     run = run.path if isinstance(run, TrainedRun) else run
     if Path(run).is_file():
         raise InputError(f"{run} is a file; make a run's folder of a published checkpoint with `import`")
-    folder = find_run(Path(run)).path
-    trained = load_run(run, device=device, plugins=plugins)
+    folder = find_run(Path(run), model, seed).path
+    trained = load_run(folder, device=device, plugins=plugins)
     offers_states = type(trained.model).layer_states is not SequenceModel.layer_states
     if not (is_inspectable(trained.model) or offers_states):
         arch = trained.record["config"]["model"]["arch"]
@@ -86,7 +98,7 @@ def analyze(
             f"`layer_states`, but {folder} is of `arch: {arch}`"
         )
     study = StudyFolder(folder.resolve().parent.parent)
-    source, found = (str(data), trained.read(data)) if data else _study_rows(study, folder, split)
+    source, found = (str(data), trained.read(data)) if data else _study_rows(folder, split)
     distinct = list({problem.input: problem for problem in found}.values())
     Random(0).shuffle(distinct)
     context = AnalysisContext(trained.predictor_for(distinct[:rows], source), distinct[:rows], source)
@@ -106,13 +118,10 @@ def analyze(
     return Analysis(folder / ANALYSIS, tables, "\n\n".join(lines))
 
 
-def _study_rows(study: StudyFolder, folder: Path, split: str | None) -> tuple[str, list[Problem]]:
-    entries = (
-        [entry for entry in study.read_index().runs if entry.run == folder.resolve().name] if study.has_index() else []
-    )
-    if not entries:
+def _study_rows(folder: Path, split: str | None) -> tuple[str, list[Problem]]:
+    splits = splits_of(folder)
+    if splits is None:
         raise InputError(f"{folder} is not among a study's current runs, so its data is not known; give --data FILE")
-    splits = SplitSet(study.path / entries[0].dataset)
     split = split or (VALIDATION if VALIDATION in splits.hashes else [*splits.held_out, *splits.hashes][0])
     if split not in splits.hashes:
         raise InputError(f"there is no split {split!r}. {suggest(split, splits.hashes)}")

@@ -11,7 +11,6 @@ from generator.common.textfile import decode
 
 Study = Annotated[str, typer.Argument(help="A study file, or the name of a bundled study.")]
 OutputFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A study's output folder.")]
-Run = Annotated[Path, typer.Argument(help="A run's folder, such as results/quick/runs/lstm-seed0-...")]
 Problems = Annotated[
     list[str], typer.Argument(metavar="PROBLEM...", help="Quote each one; - reads one a line from stdin.")
 ]

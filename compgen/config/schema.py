@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
+from compgen.config.comparisons import PlannedComparison, check_model_names
 from compgen.config.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.config.recipe import Recipe
 from compgen.config.sections import (
@@ -34,8 +35,9 @@ from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
 from generator.common.paths import with_absolute_paths
 from generator.common.settings import Settings
+from generator.extra_splits import EXTRA_SPLITS, ExtraSplits, parse_data
 from generator.formats import FORMATS
-from generator.tasks import TASKS, Task
+from generator.tasks import Task
 
 _SWEEPABLE = ("data", "models", *RECIPE_SECTIONS)
 
@@ -110,6 +112,12 @@ class StudyConfig(Settings):
     fit_threshold: Annotated[float, Field(ge=0, le=1)] = Field(
         default=FIT_THRESHOLD, description="a run with a lower training accuracy gets a caution"
     )
+    hidden_models: list[str] = Field(
+        default_factory=list, description="models to leave out of tables and figures, such as a curriculum's stages"
+    )
+    comparisons: list[PlannedComparison] = Field(
+        default_factory=list, description="comparisons to correct together, as in [{model: ours, against: lstm}]"
+    )
     figures: dict[FigureName, DeclaredFigure] = Field(default_factory=dict, description="figures of your own, by name")
     tables: dict[FigureName, DeclaredTable] = Field(default_factory=dict, description="tables of your own, by name")
     style: Style = Field(
@@ -156,13 +164,18 @@ class Study:
     document: Document
     source: Path | None
     unused: dict[str, str]  # the dotted keys that it states to no effect, and why
+    extra_splits: list[tuple[Task, ExtraSplits]]  # of each task that has any
+
+    def extra_splits_of(self, task: Task) -> ExtraSplits:
+        return next((extra for owner, extra in self.extra_splits if owner == task), ExtraSplits())
 
     @classmethod
     def of(cls, document: Document, source: Path | None) -> "Study":
         config = StudyConfig.of(document.values)
         use = SettingUse(document, source, config.sweep)
-        tasks, arms = _expand(config, document, use)
+        tasks, arms, extra_splits = _expand(config, document, use)
         require_beginnings(arms)
+        check_model_names(config.comparisons, config.hidden_models, config.models)
         check_figures(config.figures, list(config.sweep))
         check_tables(config.tables, list(config.sweep))
         if (runs := sum(len(arm.seeds) for arm in arms)) > limits.RUNS:
@@ -172,13 +185,16 @@ class Study:
         use.add(("slurm",), document.values.get("slurm"), config.slurm)
         for index, spec in enumerate(config.diagnostics):
             use.add(("diagnostics", index), spec, DIAGNOSTICS.parse(spec))
-        return cls(config, tasks, arms, diagnostics, resolved, document, source, use.unused())
+        return cls(config, tasks, arms, diagnostics, resolved, document, source, use.unused(), extra_splits)
 
 
-def _expand(config: StudyConfig, document: Document, use: SettingUse) -> tuple[list[Task], list[Arm]]:
-    """The distinct tasks, and an arm for each model at each point of the sweep that concerns it."""
+def _expand(
+    config: StudyConfig, document: Document, use: SettingUse
+) -> tuple[list[Task], list[Arm], list[tuple[Task, ExtraSplits]]]:
+    """The distinct tasks, an arm for each model at each point of the sweep that concerns it, and any extra splits."""
     tasks: dict[Hashable, Task] = {}
     task_at: dict[Hashable, Task] = {}  # by the swept values of the data
+    extras: dict[Hashable, ExtraSplits] = {}  # by the same keys as `tasks`
     arms: dict[Hashable, Arm] = {}
     labels: dict[int, str] = {}  # by the `id` of a swept value
     for point in _grid(config):
@@ -186,8 +202,15 @@ def _expand(config: StudyConfig, document: Document, use: SettingUse) -> tuple[l
         at_point = StudyConfig.of(values)
         of_data = _frozen([value for key, value in point.items() if key.partition(".")[0] == "data"])
         if of_data not in task_at:
-            task = TASKS.parse(at_point.data, ("data",))
-            task_at[of_data] = tasks.setdefault(_frozen(task.resolved()), task)
+            task, extra = parse_data(at_point.data)
+            settings = _frozen(task.resolved())
+            task_at[of_data] = tasks.setdefault(settings, task)
+            if extras.setdefault(settings, extra) != extra:
+                raise SettingError(("sweep",), "extra splits need no sweep; list them all under data.extra_splits")
+            if extra.generator and type(extra.generator) is type(
+                task
+            ):  # the task's shared rules reach its extra splits too
+                use.add(("data",), at_point.data, extra.generator)
             use.add(("data",), at_point.data, task)
         recipes = _recipes(at_point)
         for value in point.values():
@@ -202,7 +225,8 @@ def _expand(config: StudyConfig, document: Document, use: SettingUse) -> tuple[l
             if (place := (name, *swept.items())) not in arms:
                 arms[place] = Arm(name, swept, task_at[of_data], recipe, _seeds_of(name, recipe, at_point))
                 use.add_model(name, recipe, at_point.models[name], values)
-    return list(tasks.values()), list(arms.values())
+    extra_splits = [(tasks[settings], extra) for settings, extra in extras.items() if extra.given]
+    return list(tasks.values()), list(arms.values()), extra_splits
 
 
 def _frozen(value: Any) -> Hashable:
@@ -311,7 +335,10 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
         else model
         for name, model in config.models.items()
     }
-    sections = {"data": task.resolved(), "models": models, **_shared_sections(config)}
+    data = task.resolved()
+    if config.data.get(EXTRA_SPLITS):
+        data.setdefault(EXTRA_SPLITS, config.data[EXTRA_SPLITS])
+    sections = {"data": data, "models": models, **_shared_sections(config)}
     for section in {key.partition(".")[0] for key in config.sweep} - {"train"}:
         sections[section] = getattr(config, section)
     heading = {"name": config.name, "description": config.description, "plugins": config.plugins}
@@ -322,6 +349,7 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
         "slurm": config.slurm.changed(),
     }
     presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "heat_maps", "tables", "style"}
+    presentation |= {"hidden_models", "comparisons"}
     closing |= {key: value for key, value in config.changed().items() if key in presentation}
     if config.diagnostics:
         closing["diagnostics"] = config.diagnostics  # as it was given, so that its paths are made absolute

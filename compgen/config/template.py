@@ -10,6 +10,7 @@ from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
 from generator.common.errors import KeyPath
 from generator.common.registry import Registry, is_built_in
+from generator.extra_splits import DESCRIPTION, EXTRA_SPLITS
 from generator.tasks.base import TASKS
 
 _COMMENT_COLUMN = 32
@@ -53,6 +54,8 @@ def _comment(key: str, section: dict[str, Any], path: KeyPath) -> str | None:
         return TrainConfig.description_of(key)
     if path == ("slurm",):
         return Slurm.description_of(key)
+    if (*path, key) == ("data", EXTRA_SPLITS):
+        return _comment_in_part(key, section, TASKS) or DESCRIPTION
     if path == ("data",):
         return _comment_in_part(key, section, TASKS)
     if in_models and len(path) == 2:

@@ -81,6 +81,20 @@ class Sample(Decoder):
         return writer.generate(prompts, sampler(prompts, self.temperature, self.top_k, self.seed))
 
 
+@DECODERS.register("beam", replaceable=True)
+class BeamSearch(Decoder):
+    """The likeliest whole output that a beam search finds, with no length penalty."""
+
+    writes_once: ClassVar[bool] = True
+
+    width: Annotated[int, Field(ge=1, le=1000)] = Field(default=5, description="outputs that are kept at each step")
+
+    def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
+        from compgen.decoding.beam_search import beam_search
+
+        return beam_search(writer, prompts, self.width)
+
+
 @DECODERS.register("fixed-width")
 class FixedWidth(Decoder):
     """The likeliest digit at each step, for one step more than an operand has digits."""

@@ -2,35 +2,38 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from compgen.config.plugins import load_plugins
+from compgen.evaluation.other_decoder import DecoderChoice, with_decoder
 from compgen.evaluation.predictor import BATCH_SIZE, Predictor, build_model
 from compgen.evaluation.published_checkpoint import read_published_checkpoint
-from compgen.store.run_folder import RECORD, WEIGHTS, RunFolder
+from compgen.evaluation.stored_runs import find_run, splits_of
+from compgen.store.run_folder import RECORD, WEIGHTS
 from compgen.store.run_spec import RunSpec
-from compgen.store.study_folder import StudyFolder
 from compgen.store.weights import stored_weights, weights_file
 from compgen.training.devices import choose_device, controlled_torch
 from compgen.training.row_check import RowCheck
-from generator.arithmetic import try_parse
+from compgen.vocabulary import Vocabulary
 from generator.common.errors import DataWarning, InputError, SettingError, suggest
 from generator.common.registry import is_built_in
 from generator.problem import Problem
-from generator.readers import read_problems
+from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns, PreferredColumns
+from generator.readers.frames import FRAME, read_frame
 from generator.solve import is_solvable, solve
-from generator.tasks import TASKS, Task
+from generator.tasks.adoption import adopted
 from generator.tokens import input_unit, with_single_spaces
 
 if TYPE_CHECKING:
     import pandas as pd
+
+DataSource: TypeAlias = "str | PathLike[str] | pd.DataFrame"  # a file, the name of a study's split, or a table
 
 
 class TrainedRun:
@@ -59,7 +62,12 @@ class TrainedRun:
             )
         names = ", ".join(repr(part.part_name) for part in own)
         message = f"the code of {names} has changed since {self.path} was made, so its results may differ"
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warnings.warn(message, DataWarning, stacklevel=5)
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The model's tokens and their ids."""
+        return self._run.vocabulary
 
     def __repr__(self) -> str:
         return f"<{self.record['config']['model']['arch']} run at {self.path}>"
@@ -74,17 +82,22 @@ class TrainedRun:
         return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
 
     def evaluate(
-        self, file: str | Path, batch_size: int = BATCH_SIZE, columns: Mapping[str, Any] | None = None
+        self, file: DataSource, batch_size: int = BATCH_SIZE, columns: Mapping[str, Any] | None = None
     ) -> "pd.DataFrame":
-        """A row per problem in a data file, as in predictions.jsonl.
+        """Score the model, and return a row for each problem, as in predictions.jsonl.
 
-        `columns` names the input and output; by default they are the study's, where the file has those.
         A row whose input has a token that the model does not know is counted wrong, with a warning.
+
+        Args:
+            file: a data file, a DataFrame, or the name of a split of the run's study. A file of that name comes first.
+            batch_size: changes speed and memory, never the answers.
+            columns: the columns of the input and the output; by default the study's, where the data has those.
         """
         import pandas as pd
 
         problems = self.read(file, columns)
-        rows = self._score(problems, str(file), batch_size, judged=True)
+        name = FRAME if isinstance(file, pd.DataFrame) else str(file)
+        rows = self._score(problems, name, batch_size, judged=True)
         constant = self.record.get("constant_answer")
         scorer = self._run.recipe.scorer
         if constant is not None:
@@ -92,7 +105,7 @@ class TrainedRun:
                 row["constant_correct"] = bool(scorer.is_correct(constant, problem))
         if any("fault" in row for row in rows):
             rows = [{"fault": None, **row} for row in rows]  # pandas would fill the gaps with NaN
-        return pd.DataFrame([{"split": str(file), **row} for row in rows], dtype=object).astype({"correct": bool})
+        return pd.DataFrame([{"split": name, **row} for row in rows], dtype=object).astype({"correct": bool})
 
     # The next three serve `analyze` too, and are not public.
     def typed(self, inputs: str | Iterable[str]) -> list[Problem]:
@@ -101,14 +114,27 @@ class TrainedRun:
             raise InputError(f"inputs must be text, not {others[0]!r}")
         return self._adopted([solve(text) if is_solvable(text) else Problem(text.strip(), "") for text in texts])
 
-    def read(self, file: str | Path, columns: Mapping[str, Any] | None = None) -> list[Problem]:
-        if not isinstance(file, str | PathLike):
-            raise InputError(f"give the path of a data file, not a {type(file).__name__}; save it as CSV first")
+    def read(self, file: DataSource, columns: Mapping[str, Any] | None = None) -> list[Problem]:
+        import pandas as pd
+
+        if not isinstance(file, str | PathLike | pd.DataFrame):
+            raise InputError(f"give a data file, a DataFrame or a split's name, not a {type(file).__name__}")
+        if isinstance(file, str) and not Path(file).is_file() and (splits := splits_of(self.path)):
+            if file in splits.hashes:
+                return list(splits.problems(file))
+            if file.isidentifier() and not any(path.exists() for path in files_behind(Path(file))):
+                raise InputError(f"{file} is neither a file nor a split of the study. {suggest(file, splits.hashes)}")
         chosen = Columns.parse(columns or {}, ("columns",))
         trained_on = PreferredColumns.parse(self.record.get("columns", {}))
-        file_read = read_problems(file, chosen if chosen.are_required else trained_on)
+        wanted = chosen if chosen.are_required else trained_on
+        if isinstance(file, pd.DataFrame):
+            name = FRAME
+            file_read = read_frame(file, wanted)
+        else:
+            name = str(file)
+            file_read = read_problems(Path(file), wanted)
         for note in file_read.notes:
-            warnings.warn(f"{file}: {note}", DataWarning, stacklevel=3)
+            warnings.warn(f"{name}: {note}", DataWarning, stacklevel=3)
         return [with_single_spaces(each, self._run.vocabulary.unit) for each in self._adopted(file_read.problems)]
 
     def predictor_for(
@@ -161,11 +187,7 @@ class TrainedRun:
                 warnings.warn(message, DataWarning, stacklevel=4)
 
     def _adopted(self, problems: list[Problem]) -> list[Problem]:
-        name = self.record.get("task", "")
-        task = TASKS.parts.get(name, Task)
-        if name and (task is Task or not is_built_in(task)):
-            problems = list(map(_without_facts_of_a_bare_number, problems))
-        return list(map(task.adopt, problems))
+        return adopted(problems, self.record.get("task", ""))
 
     def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
         predictor = self._checked_predictor(problems, place, batch_size, judged)
@@ -194,29 +216,42 @@ def _unanswered_row(problem: Problem, fault: str) -> dict[str, Any]:
     return {**row, "output": "", "facts": problem.facts, "fault": fault}
 
 
-def _without_facts_of_a_bare_number(problem: Problem) -> Problem:
-    """A reader takes a string of digits for an expression, which to a user's task it is not."""
-    expression = try_parse(problem.input)
-    if expression is None or expression.steps:
-        return problem
-    derived = expression.facts()
-    return replace(problem, facts={name: fact for name, fact in problem.facts.items() if name not in derived})
-
-
 def load_run(
-    run: str | Path, *, device: str = "auto", weights: str | None = None, plugins: Iterable[str] = ()
+    run: str | Path,
+    *,
+    device: str = "auto",
+    weights: str | None = None,
+    plugins: Iterable[str] = (),
+    model: str | None = None,
+    seed: int | None = None,
+    decoder: DecoderChoice = None,
 ) -> TrainedRun:
-    """Open a run's folder, or a published `best_model.pt`. No code stored with it is executed.
+    """Open a trained run. No code stored with it is executed.
 
-    `weights` is "best" or "last"; by default, those that the run was scored with. A run of the
-    user's own parts needs them registered: name their files in `plugins`.
+    Args:
+        run: a run's folder, a study's output folder, or a published `best_model.pt`.
+        device: auto, cpu, cuda or mps.
+        weights: "best" or "last"; by default, those that the run was scored with.
+        plugins: the files that define the run's own parts, if it has any.
+        model: in a study's folder, the name of the run's model.
+        seed: in a study's folder, the run's seed.
+        decoder: a decoder to use in place of the run's own, such as "beam" or {"name": "beam", "width": 10}.
+            The run's text and examples before each prompt are kept, unless this gives others.
     """
-    path = Path(run)
+    trained = _open(Path(run), device, weights, plugins, model, seed)
+    if decoder is not None:
+        trained._run = with_decoder(trained._run, decoder, trained.path)
+    return trained
+
+
+def _open(
+    path: Path, device: str, weights: str | None, plugins: Iterable[str], model: str | None, seed: int | None
+) -> TrainedRun:
     chosen = choose_device(device)
     load_plugins(plugins)
     if path.is_file() and path.suffix in (".pt", ".pth"):
         return TrainedRun(*read_published_checkpoint(path), chosen, path)
-    folder = find_run(path)
+    folder = find_run(path, model, seed)
     record = folder.read()
     if "files" not in record:
         raise InputError(f"{folder.path} has not finished training (it is {record['status']}); run its study again")
@@ -235,15 +270,3 @@ def load_run(
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"{folder.path / RECORD} does not describe these weights ({reason}); restore it") from None
-
-
-def find_run(path: Path) -> RunFolder:
-    if (path / RECORD).is_file():
-        return RunFolder(path)
-    study = StudyFolder(path)
-    if not study.has_index():
-        raise InputError(f"{path} is not a run's folder: it has no {RECORD}; give one such as OUT/runs/NAME")
-    runs = [study.run_folder(entry.run) for entry in study.read_index().runs]
-    if len(runs) > 1:
-        raise InputError(f"{path} holds {len(runs)} runs; give one of them, such as {runs[0].path}")
-    return runs[0]

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
@@ -59,12 +59,14 @@ class StudyResults:
     unfinished: dict[str, str] = field(default_factory=dict)  # run name to state and reason
     studies: dict[Path, dict[str, Any]] = field(default_factory=dict)  # resolved, by folder; several in a comparison
     skipped: dict[str, str] = field(default_factory=dict)  # the diagnostics that cannot be reported, and why
+    hidden: list[FinishedRun] = field(default_factory=list)  # those of `hidden_models`, which only results.csv shows
 
     @classmethod
     def read(cls, folder: StudyFolder, folders: int = 1) -> "StudyResults":
         """`folders` share one report."""
         index = folder.read_index()
-        results = cls(index)
+        hidden = index.study.get("hidden_models", [])
+        results = cls(replace(index, runs=[entry for entry in index.runs if entry.model not in hidden]))
         threshold = index.study.get("fit_threshold", FIT_THRESHOLD)
         results.studies[folder.path] = index.study
         for entry in index.runs:
@@ -78,9 +80,8 @@ class StudyResults:
             splits_in_report = folders * len(index.runs) * len(index.hashes(entry))
             diagnostics = results._usable_diagnostics(record)
             summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study["data"], splits_in_report)
-            results.finished.append(
-                FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold)
-            )
+            runs = results.hidden if entry.model in hidden else results.finished
+            runs.append(FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold))
         return results
 
     def _usable_diagnostics(self, record: dict[str, Any]) -> list[Diagnostic]:
@@ -130,7 +131,7 @@ class StudyResults:
         columns = ["run", "model", "seed", *self.index.study["sweep"], *COUNT_COLUMNS]
         rows = [
             {"run": run.entry.run, "model": run.entry.model, "seed": run.entry.seed, **run.entry.swept, **counts}
-            for run in self.finished
+            for run in [*self.hidden, *self.finished]
             for counts in run.counts
         ]
         return pd.DataFrame(rows, columns=columns)

@@ -24,7 +24,7 @@ class RunSpec:
     longest_target: int  # in the training split, END included
     data: dict[str, str]  # split name to SHA-256
     suffix: str = ""  # tells apart runs that a sweep trains alike but scores on different splits
-    fresh_from: dict[str, Any] | None = None  # with `train.fresh`, the task's `settings` and `identity`
+    fresh_from: dict[str, Any] | None = None  # with `train.fresh`, the task's `settings`, `identity` and `extra_splits`
     preamble: str = ""  # before every prompt
     text: str | None = None  # with `train.text`, its SHA-256
     origin: dict[str, str] = field(default_factory=dict)  # with `train.start_from`, that `run` and its `identity`
@@ -44,7 +44,8 @@ class RunSpec:
         data: Any = {TRAIN: self.data.get(self.recipe.train.split), VALIDATION: self.data.get(VALIDATION)}
         data |= {name: self.data[name] for name in self.recipe.train.further_splits}
         if self.fresh_from:
-            data = [self.data, self.fresh_from["identity"]]
+            extra = self.fresh_from.get("extra_splits", ())
+            data = [{name: sha for name, sha in self.data.items() if name not in extra}, self.fresh_from["identity"]]
         if any(further := [self.preamble, self.text, self.origin.get("identity")]):
             data = [data, *further]
         return [self.recipe.identity(), self.seed, self.vocabulary.unit, self.vocabulary.tokens, data]

@@ -26,8 +26,9 @@ def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) 
         if overrides:
             raise InputError("the published files have no settings to change; drop --set")
         return write_published(Path(out))
-    with _single_task(load_study(study, overrides)) as task:
-        return generate_into(task, Path(out)).folder
+    loaded = load_study(study, overrides)
+    with _single_task(loaded) as task:
+        return generate_into(task, Path(out), loaded.extra_splits_of(task)).folder
 
 
 def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrides = (), stop: str = "") -> list[str]:
@@ -50,7 +51,7 @@ def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrid
     if kind == "prompt-completion" and any(form != formats[0] for form in formats):
         raise InputError("the study's models use different formats; choose one with --set format=NAME")
     with _single_task(loaded) as task, TemporaryDirectory() as staging:
-        splits = SplitSet.write(task, Path(staging))
+        splits = SplitSet.write(task, Path(staging), loaded.extra_splits_of(task))
         return export_splits(splits, Path(out), kind, loaded.config.name, formats[0], stop, task)
 
 

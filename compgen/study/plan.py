@@ -22,6 +22,7 @@ from generator.audit import audit_splits
 from generator.common.errors import InputError, SettingError
 from generator.common.seeding import stable_hash
 from generator.common.storage import write_file
+from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
 from generator.splits import MANIFEST, SplitSet
 from generator.tasks import Task
 
@@ -47,10 +48,11 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Pla
         for task in study.tasks:
             home = DATA if len(study.tasks) == 1 else f"{DATA}/{stable_hash([task.identity(), task.sources()])[:10]}"
             if home not in plan.datasets:
-                stored = _stored_splits(task, folder.path / home, same_paths, folder.is_study_file(study.source))
+                extra = study.extra_splits_of(task)
+                stored = _stored_splits(task, extra, folder.path / home, same_paths, folder.is_study_file(study.source))
                 if stored is None:
                     log("Making the data")
-                plan.datasets[home] = stored or SplitSet.write(task, staging / home)
+                plan.datasets[home] = stored or SplitSet.write(task, staging / home, extra)
             plan.runs += _runs_on(home, [arm for arm in study.arms if arm.task == task], plan, dataset_dirs)
     except SettingError as error:
         raise study.document.explain(error) from None
@@ -106,14 +108,18 @@ def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
     return index
 
 
-def _stored_splits(task: Task, home: Path, same_paths: bool, is_folders_own_study: bool) -> SplitSet | None:
+def _stored_splits(
+    task: Task, extra: ExtraSplits, home: Path, same_paths: bool, is_folders_own_study: bool
+) -> SplitSet | None:
     """The data in `home`, if it is the task's. `same_paths`: the last run named the very same files."""
     if not (home / MANIFEST).exists():
         return None
     stored = SplitSet.verified(home)
     if stable_hash(stored.manifest["data"]) != stable_hash(task.identity()):
         return None
-    sources = task.sources()
+    if stable_hash(stored.manifest.get(EXTRA_SPLITS, [])) != stable_hash(extra.identity()):
+        return None
+    sources = task.sources() | extra.sources()
     recorded = stored.manifest["sources"]
     changed = [name for name in sources if sources[name] != recorded.get(name)]
     if changed and same_paths:
@@ -128,17 +134,23 @@ def _stored_splits(task: Task, home: Path, same_paths: bool, is_folders_own_stud
 
 def _describe(splits: SplitSet, known: dict[str, Any] | None, plan: Plan) -> dict[str, Any]:
     used = {name for _, run in plan.runs for name in (run.recipe.train.split, *run.recipe.train.further_splits)}
-    idle = [
+    warnings = [
         f"{name}: no model trains on it, and so none is scored on it"
         for name in splits.for_training
         if name not in used
     ]
+    drawn = dict.fromkeys(run.model for _, run in plan.runs if run.fresh_from)
+    if splits.extra and drawn:
+        warnings.append(
+            f"{', '.join(splits.extra)}: train.fresh does not avoid an extra split, so {', '.join(drawn)} may have "
+            "been trained on any of its rows that the training buckets can draw"
+        )
     unchanged = known and (known["splits"], known["audit"]["files"][0]["tokens"]) == (splits.hashes, splits.tokens)
     return {
         "splits": splits.hashes,
         "draws": {name: splits.draws(name) for name in splits.for_training},
         "published": splits.manifest.get("published"),
-        "warnings": splits.warnings() + idle,
+        "warnings": splits.warnings() + warnings,
         "audit": known["audit"] if known and unchanged else audit_splits(splits),
         "chance": known["chance"] if known and unchanged and "chance" in known else chance_baselines(splits),
     }

@@ -1,7 +1,7 @@
 """Check every row against every model before any training, and fix each run's vocabulary."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from compgen.config.recipe import Recipe
 from compgen.config.schema import Arm
@@ -36,7 +36,11 @@ class Preflight:
         splits = self.splits
         train = arm.recipe.train
         self._require_splits(arm)
-        fresh_from = {"settings": arm.task.resolved(), "identity": arm.task.identity()} if train.fresh else None
+        fresh_from: dict[str, Any] | None = (
+            {"settings": arm.task.resolved(), "identity": arm.task.identity()} if train.fresh else None
+        )
+        if fresh_from and splits.extra:
+            fresh_from |= {"extra_splits": splits.extra}
         try:
             training_rows(splits, train)
             recipe.model.check_model_files(train)
@@ -56,11 +60,33 @@ class Preflight:
                 row_check.require_fit(recipe, run.preamble)
         except InputError as error:
             raise SettingError(("models", arm.model), str(error)) from None
+        self._check_extra_splits(runs)
         if not origins:
             return runs
         by_seed = {origin.seed: origin for origin in origins}
         pairs = [(run, by_seed[run.seed]) for run in runs]
         return [replace(run, origin={"run": origin.name, "identity": origin.identity}) for run, origin in pairs]
+
+    def _check_extra_splits(self, runs: list[RunSpec]) -> None:
+        """They must fit a model as it is, since adding one may change no run."""
+        recipe = runs[0].recipe
+        vocabulary = runs[0].vocabulary
+        for name in self.splits.extra:
+            try:
+                row_check = RowCheck(recipe, vocabulary)
+                row_check.add(self.splits.problems(name), f"split {name}")
+                for run in runs:
+                    row_check.require_fit(recipe, run.preamble)
+                known = set(vocabulary.tokens)
+                if unknown := [token for token in row_check.tokens if token not in known]:
+                    raise InputError(
+                        f"{row_check.tokens[unknown[0]]} has the unknown token {unknown[0]!r}; "
+                        "mend the row, or score the file with `eval`, which counts such rows wrong"
+                    )
+            except InputError as error:
+                raise SettingError(
+                    ("data", "extra_splits", name), f"for the model {runs[0].model!r}, {error}"
+                ) from None
 
     def _require_splits(self, arm: Arm) -> None:
         recipe = arm.recipe
@@ -94,7 +120,7 @@ class Preflight:
             trained_on = set(row_check.tokens)
             longest_target = row_check.target.tokens
             if with_held_out:
-                for name in splits.held_out:
+                for name in splits.own_held_out:
                     row_check.add(splits.problems(name), f"split {name}")
             self._checks[key] = _Checked(row_check, trained_on, longest_target)
         return self._checks[key]

@@ -60,7 +60,9 @@ def run_study(
         finished = len({entry.run for entry in index.runs}) - len(pending)
         in_queue = f", {len(pending) - len(fresh)} already queued" if len(fresh) < len(pending) else ""
         place = "Slurm" if executor == "slurm" else device
-        reporter.log(f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}")
+        reporter.log(
+            f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}{_kinds_of_work(fresh)}"
+        )
         if executor == "local" and not finished and would_gain_from_stacking(fresh):
             reporter.log("Many runs of a model this small are several times faster with --set train.stack=true")
         if place == "cpu" and not (jobs or finished) and (hint := idle_cores_hint(fresh, usable_cores())):
@@ -153,6 +155,18 @@ def _remove_if_unused(folder: StudyFolder) -> None:
         with suppress(OSError):
             (folder.path / LOCK).unlink(missing_ok=True)
             folder.path.rmdir()
+
+
+def _kinds_of_work(jobs: list[Job]) -> str:
+    """Say how many runs need no training, if any do not."""
+    to_train = [
+        job
+        for job in jobs
+        if job.record["config"]["train"]["epochs"] and "files" not in RunFolder(Path(job.folder)).read_if_valid()
+    ]
+    if len(to_train) == len(jobs):
+        return ""
+    return f" ({len(to_train)} to train, {len(jobs) - len(to_train)} only to score)"
 
 
 def _mention_audit(index: Index, reporter: Reporter) -> None:

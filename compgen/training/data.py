@@ -54,7 +54,7 @@ class EpochResampler:
         self.run = run
         self.stored = stored
         self.task = TASKS.parse(run.fresh_from["settings"])
-        self.held_out = {problem.input for name in splits.held_out for problem in splits.problems(name)}
+        self.held_out = {problem.input for name in splits.own_held_out for problem in splits.problems(name)}
 
     def problems(self, epoch: int) -> list[Problem]:
         seed = derive_seed(self.run.seed, "fresh", epoch)

@@ -57,8 +57,12 @@ class Expressions(Rules, Task):
         return {**super().identity(), "split_order": standard_order(self.splits)}
 
     def make_splits(self) -> Iterator[Split]:
+        return self.splits_beside(set())
+
+    def splits_beside(self, inputs: set[str]) -> Iterator[Split]:
+        """As `make_splits`, but no row that is drawn is among `inputs`."""
         borrowed = [published_split(_BORROWABLE[name]) for name in self.published]
-        seen = {problem.input for split in borrowed for problem in split.problems}
+        seen = inputs | {problem.input for split in borrowed for problem in split.problems}
         taken: Counter[str] = Counter()
         # The rows so far, up to swaps, by whether they are for training.
         commuted: dict[bool, set[str]] = {True: set(), False: self._up_to_swaps(seen)}

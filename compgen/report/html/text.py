@@ -34,6 +34,8 @@ def legend(results: StudyResults, summary: pd.DataFrame) -> list[str]:
     lines.append(f"Constant: always giving the commonest training answer{f' ({answers})' if answers else ''}.")
     aids = {run.entry.arm: ", ".join(run.record["aids"]) for run in results.finished if run.record.get("aids")}
     lines += [f"Help that {models} had: {given}." for given, models in _grouped(aids).items()]
+    if hidden := dict.fromkeys(run.entry.model for run in results.hidden):
+        lines.append(f"Not shown: {', '.join(hidden)}, whose scores are in results.csv.")
     if summary["published"].notna().any():
         published = (dataset["published"] for dataset in results.index.datasets.values())
         sources = "; ".join(dict.fromkeys(figures["source"] for figures in published if figures))
@@ -81,7 +83,7 @@ def _lead(best: Any, second: Any, pair: Any, comparisons: int) -> str:
 def methods(results: StudyResults) -> str:
     sentences = []
     for study in results.studies.values():
-        data = {key: value for key, value in study["data"].items() if key not in ("task", "splits")}
+        data = {key: value for key, value in study["data"].items() if key not in ("task", "splits", "extra_splits")}
         settings = f" ({_settings(data, keep_zeros=True)})" if _settings(data, keep_zeros=True) else ""
         sweep = f" The sweep covered {_settings(study['sweep'])}." if study["sweep"] else ""
         sentences.append(

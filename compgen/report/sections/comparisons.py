@@ -1,12 +1,13 @@
 """Is the difference real? Paired comparisons of models, and what guessing scores."""
 
-from collections.abc import Iterable
-from itertools import combinations
+from collections.abc import Iterable, Mapping
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from compgen.config.comparisons import PlannedComparison
 from compgen.metrics.significance import Difference, holm, mcnemar
 from compgen.report.results import StudyResults
 from compgen.report.section import Section
@@ -14,6 +15,7 @@ from compgen.report.tables import Table, held_out, signed, signed_range
 
 PAIRS = "comparisons"
 INTERVENTIONS = "interventions"
+PLANNED = "planned_comparisons"
 ALPHA = 0.05
 _MOST_PAIRED = 30
 _MOST_LINES = 200
@@ -28,14 +30,15 @@ def section(results: StudyResults) -> Section:
     if len(arms) > _MOST_PAIRED:
         pairs = [(arm, arms[0]) for arm in arms[1:]]
         part.notes.append(f"With over {_MOST_PAIRED} models, each is compared with the first alone.")
-    planned = [pair for pair in results.controls.items() if set(pair) <= set(arms)]
-    for name, title, family in (
-        (INTERVENTIONS, "Each arm minus its volume-matched control", planned),
-        (PAIRS, "One model minus another", pairs),
+    controlled = [pair for pair in results.controls.items() if set(pair) <= set(arms)]
+    for name, title, compared in (
+        (PLANNED, "The comparisons that the study names", _planned(results, part.notes)),
+        (INTERVENTIONS, "Each arm minus its volume-matched control", compare(results, controlled)),
+        (PAIRS, "One model minus another", compare(results, pairs)),
     ):
-        if len(compared := compare(results, family)):
+        if len(compared):
             part.numbers[name] = compared
-            if len(compared) <= _MOST_LINES or name == INTERVENTIONS:
+            if len(compared) <= _MOST_LINES or name != PAIRS:
                 part.tables.append(_table(name, title, compared))
             else:
                 part.notes.append(f"All {len(compared):,} comparisons of two models are in tables/{name}.csv.")
@@ -45,14 +48,52 @@ def section(results: StudyResults) -> Section:
     return part
 
 
-def compare(results: StudyResults, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
-    """A row per pair and held-out split on which both have the same rows. These are one family of tests."""
+def _planned(results: StudyResults, notes: list[str]) -> pd.DataFrame:
+    """The study's `comparisons:`, at each point of its sweep. `notes` gains any that cannot be made."""
+    entries = {arm: next(iter(runs.values())).entry for arm, runs in results.arms.items()}
+    pairs = []
+    chosen_splits = {}
+    named = [PlannedComparison.parse(given) for given in results.index.study.get("comparisons", [])]
+    for comparison in named:
+        sides = (
+            [arm for arm in entries if entries[arm].model == name] for name in (comparison.model, comparison.against)
+        )
+        made = set()
+        for first, second in product(*sides):
+            swept = entries[second].swept
+            if all(swept.get(key, value) == value for key, value in entries[first].swept.items()):
+                pairs.append((first, second))
+                made |= {split for split, *_ in _paired(results, first, second)}
+                if comparison.splits:
+                    chosen_splits[first, second] = comparison.splits
+        missing = [split for split in comparison.splits or () if split not in made]
+        if missing or not made:
+            where = f" on {', '.join(missing)}" if missing else ""
+            notes.append(
+                f"{comparison.model} is not compared with {comparison.against}{where}, as they have no such held-out "
+                "rows in common. The correction counts only the comparisons that were made."
+            )
+    return compare(results, pairs, chosen_splits)
+
+
+def compare(
+    results: StudyResults,
+    pairs: Iterable[tuple[str, str]],
+    chosen_splits: Mapping[tuple[str, str], list[str]] | None = None,
+) -> pd.DataFrame:
+    """A row per pair and held-out split on which both have the same rows. These are one family of tests.
+
+    A pair that is in `chosen_splits` is compared on those splits alone.
+    """
     rows = [
         [split, *pair, n, seeds, gap.mean, *gap.interval(), gap.by_seed, gap.p, gap]
         for pair in pairs
         for split, n, seeds, gap in _paired(results, *pair)
     ]
-    frame = held_out(pd.DataFrame(rows, columns=[*_COLUMNS, "gap"]))
+    frame = pd.DataFrame(rows, columns=[*_COLUMNS, "gap"])
+    usual = set(held_out(frame)["split"])
+    kept = [split in (chosen_splits or {}).get((first, second), usual) for split, first, second, *_ in rows]
+    frame = frame[np.array(kept, dtype=bool)]
     splits = list(frame["split"].unique())
     frame = frame.sort_values("split", key=lambda names: names.map(splits.index), kind="stable")
     gaps = list(frame.pop("gap"))
