@@ -68,7 +68,8 @@ class TokenizerVocabulary(Vocabulary):
 class EncoderDecoderVocabulary(TokenizerVocabulary):
     """An encoder reads the prompt with the marks that its tokenizer puts around a text, such as T5's final </s>."""
 
-    def encode(self, text: str) -> list[int]:
+    def split(self, text: str) -> Sequence[Any]:
+        """Rows are checked through this. `encode` refuses nothing, as it also gets what the model itself wrote."""
         return self._spelled(text, with_marks=False)
 
     def encode_prompt(self, prompt: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest import mock
 
 import pytest
 import torch
@@ -78,6 +79,14 @@ def test_a_prompted_run_that_was_stored_with_its_weights_still_opens_with_them(t
     folder.write(record | {"files": record["files"] | folder.hashes("best.safetensors", "last.safetensors")})
     assert not run(model).unfinished
     torch.testing.assert_close(compgen.load_run("out").model.state_dict(), weights)
+
+
+def test_an_output_with_the_unknown_token_is_only_wrong(folders, monkeypatch):
+    outputs = mock.Mock(side_effect=lambda writer, prompts: [compgen.Output("<unk>")] * len(prompts))
+    monkeypatch.setattr(compgen.DECODERS.parts["greedy"], "decode", outputs)
+    report = run(folders["t5"], train={"epochs": 1, "select": "last"})
+    assert not report.unfinished
+    assert report.summary["accuracy"].max() == 0
 
 
 def test_training_can_start_from_a_run_without_weights(folders):
