@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from compgen.config.plugins import load_plugins
+from compgen.evaluation.code_check import code_warnings
 from compgen.evaluation.other_decoder import DecoderChoice, with_decoder
 from compgen.evaluation.predictor import BATCH_SIZE, Predictor, build_model
 from compgen.evaluation.published_checkpoint import read_published_checkpoint
@@ -46,23 +47,12 @@ class TrainedRun:
         self.record = record
         self._run = RunSpec.from_record(record)
         self._device = device
-        self._check_identity()
+        for warning in code_warnings(self._run, record, path):
+            warnings.warn(warning, DataWarning, stacklevel=4)
         with controlled_torch(device):
             self.model = build_model(self._run, device).eval()
         if weights is not None:
             self.model.load_state_dict(weights)
-
-    def _check_identity(self) -> None:
-        if self._run.identity == self.record["identity"]:
-            return
-        if not (own := self._run.recipe.user_parts()):
-            raise InputError(
-                f"{self.path} was not made with the built-in parts that its {RECORD} names. If a plugin has a part "
-                "of the same name, give its file with --plugin, or `plugins=` in Python; otherwise restore the record"
-            )
-        names = ", ".join(repr(part.part_name) for part in own)
-        message = f"the code of {names} has changed since {self.path} was made, so its results may differ"
-        warnings.warn(message, DataWarning, stacklevel=5)
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -24,9 +24,10 @@ from compgen.evaluation.predictor import Predictor, build_model
 from compgen.evaluation.validation import HeldOutMonitor, TrainingMonitor, Validation
 from compgen.execution.job import Emit, Job, describe_os_error
 from compgen.execution.tracking import Tracking
-from compgen.metrics.diagnostic import DIAGNOSTICS, diagnostics_for
+from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, diagnostics_for
 from compgen.nn.base import SequenceModel
 from compgen.store.checkpoint import DamagedCheckpoint, save_tensors
+from compgen.store.code_record import describe_code, edited_code
 from compgen.store.continuation import run_to_continue
 from compgen.store.run_folder import (
     CONTINUE,
@@ -81,7 +82,7 @@ class RunAttempt(Callbacks):
         run = RunSpec.from_record(self.record)
         torch.set_num_threads(run.recipe.train.threads)
         self.splits = SplitSet(Path(self.job.data_folder))
-        if run.identity != self.record["identity"] or self.splits.hashes != run.data:
+        if run.identity != self.record["identity"] or edited_code(run.code) or self.splits.hashes != run.data:
             raise InputError("a plugin or the data changed while the study was running; run it again")
         if "files" in self.record and (damaged := self.folder.damaged_files(self.record, TRAINING_FILES)):
             del self.record["files"]
@@ -189,6 +190,11 @@ class RunAttempt(Callbacks):
             problems = list(splits.problems(VALIDATION))
             self._validation = Validation(self.predictor, problems, self.diagnostics, splits.manifest["data"])
         self._training_monitor = TrainingMonitor(self.predictor, splits, self.diagnostics)
+        validators = [
+            each for each in self.diagnostics if type(each).validation_metrics is not Diagnostic.validation_metrics
+        ]
+        if code := describe_code(validators):
+            self.record.setdefault("validated_by", code)
         self._monitor = HeldOutMonitor(self.predictor, watched_rows(splits, config.watched_rows))
         # A split that changes between two attempts has no one curve.
         earlier = self.record.get("watched", {}) if trainer.state.history else splits.hashes

@@ -70,6 +70,7 @@ def _add(merged: StudyResults, own: StudyResults, label: str) -> None:
     earlier = merged.index.study.get("style", {})
     models = {f"{label}/{model}": f"{label}/{name}" for model, name in style.get("models", {}).items()}
     merged.index.study["style"] = {**style, **earlier, "models": earlier.get("models", {}) | models, "model_order": []}
+    merged.index.warnings.extend(f"in {label}, {warning}" for warning in own.index.warnings)
     merged.studies |= own.studies
     merged.skipped |= own.skipped
     merged.index.study["sweep"] |= own.index.study["sweep"]

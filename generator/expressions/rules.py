@@ -122,6 +122,14 @@ class Bucket(Rules):
     def family(self) -> Family:
         return family_for(self.shape, self.ops, self.depth)
 
+    def unused_settings(self) -> dict[str, str]:
+        unused = {}
+        if "/" not in self.operators:
+            unused["min_divisor"] = "there is no division"
+        if len(self.operators) == 1:
+            unused["mix"] = "there is only one operator"
+        return unused
+
     def population(self) -> dict[str, Any]:
         """The settings that decide which rows can be drawn, and how often: all but the count."""
         return {key: value for key, value in self.changed().items() if key != "count"}

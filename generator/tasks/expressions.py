@@ -15,7 +15,7 @@ from generator.expressions.sampler import BucketSampler
 from generator.expressions.swaps import up_to_swaps
 from generator.problem import TRAIN, Problem, Split, is_for_training, standard_order
 from generator.published.release import FILES
-from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
+from generator.tasks.base import TASKS, SplitName, Task, unused_rules, with_shared_rules, without_shared_rules
 from generator.tasks.published import published_split
 
 _BORROWABLE = {f"{file.study}/{file.split}": file for file in FILES if file.split != TRAIN}
@@ -52,6 +52,9 @@ class Expressions(Rules, Task):
 
     def resolved(self) -> dict[str, Any]:
         return without_shared_rules(super().resolved(), Rules)
+
+    def unused_settings(self) -> dict[str, str]:
+        return unused_rules(self, self.splits, Rules)
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "split_order": standard_order(self.splits)}
