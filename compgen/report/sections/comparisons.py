@@ -85,7 +85,7 @@ def compare(
 
     A pair that is in `chosen_splits` is compared on those splits alone.
     """
-    rows = [
+    rows: list[list[Any]] = [
         [split, *pair, n, seeds, gap.mean, *gap.interval(), gap.by_seed, gap.p, gap]
         for pair in pairs
         for split, n, seeds, gap in _paired(results, *pair)
