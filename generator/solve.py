@@ -9,6 +9,14 @@ from generator.problem import Problem
 
 
 def solve(text: str) -> Problem:
+    """Work out a problem exactly, with no model.
+
+    Args:
+        text: an arithmetic problem, such as "(3 + 4) * 5". Anything else raises InputError.
+
+    Returns:
+        The problem, with its answer and its facts.
+    """
     question = try_question(text)
     return problem_of(question) if isinstance(question, FunctionProblem) else arithmetic.solve(text)
 

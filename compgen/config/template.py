@@ -17,13 +17,13 @@ _COMMENT_COLUMN = 32
 
 
 def annotated(study: dict[str, Any]) -> str:
-    """Return a resolved study as YAML, with each setting's own description as its comment."""
+    """Return a study as YAML, with each setting's own description as its comment."""
     return "".join(f"{line}\n" for line in _lines(study, (), _overruled(study)))
 
 
 def _overruled(study: dict[str, Any]) -> set[KeyPath]:
     """The shared training settings that no model uses."""
-    models = study["models"].values()
+    models = study.get("models", {}).values()
     own = [set(model.get("train") or ()) if isinstance(model, dict) else set() for model in models]
     return {("train", key) for key in set.intersection(*own)} if own else set()
 

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class Decoder(Part):
-    """Gets a model's output for each prompt. Subclass it, provide `decode`, and register it with `DECODERS`."""
+    """Gets a model's output for each prompt. Subclass it, provide `decode`, and register it with `DECODERS`.
+
+    Its annotated fields are the keys that it takes under `decoder:`. It never sees an answer.
+    """
 
     writes_once: ClassVar[bool] = False  # whether an output is one continuation of its prompt, and so has a chance
 

@@ -49,7 +49,15 @@ _TRANSFORMER_NAMES = (
 
 
 def import_checkpoint(checkpoint: str | Path, out: str | Path) -> Path:
-    """Write a published checkpoint as a run folder that `eval` and `predict` accept."""
+    """Write a published checkpoint as a run folder that `eval` and `predict` accept.
+
+    Args:
+        checkpoint: a `best_model.pt` in the published layout.
+        out: the folder to write.
+
+    Returns:
+        That folder.
+    """
     folder = RunFolder(Path(out))
     if folder.path.exists() and (folder.path.is_file() or any(folder.path.iterdir())):
         raise InputError(f"{out} exists and is not an empty folder; choose another --out")

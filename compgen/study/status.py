@@ -26,6 +26,15 @@ class StudyStatus:
 
 
 def study_status(out: str | Path) -> StudyStatus:
+    """Say where each run in a study's folder stands, checking its files. Nothing is written.
+
+    Args:
+        out: the study's output folder.
+
+    Returns:
+        Whether the folder is `in_use` by another process, and its `runs`. Each has a `state`, such as "finished"
+        or "damaged", the `epochs` that it has trained, and a `detail` that explains the state.
+    """
     folder = StudyFolder(out)
     index = folder.read_index()
     runs = []

@@ -60,10 +60,15 @@ def read_checksums(path: Path) -> dict[str, str]:
 
 
 def verify(checksums: Path | str = CHECKSUMS, root: Path | str | None = None) -> list[FileCheck]:
-    """Check every listed file.
+    """Check files against a list of SHA-256 hashes.
 
-    Names are relative to `root`. By default that is the list's own folder or, if no listed file
-    is there, the current folder, as for `sha256sum -c`.
+    Args:
+        checksums: the list, or a folder that has a CHECKSUMS.txt.
+        root: the folder at which the listed names start. By default it is the list's own or, if no listed file
+            is there, the current folder, as for `sha256sum -c`.
+
+    Returns:
+        For each listed file, its `name` and its `fault`, which is None if the file matches.
     """
     path = Path(checksums)
     path = path / CHECKSUMS if path.is_dir() else path

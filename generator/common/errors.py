@@ -7,11 +7,14 @@ KeyPath = tuple[str | int, ...]
 
 
 class InputError(Exception):
-    """Bad input: the message names the file, the place and the cure."""
+    """Bad input, such as a mistake in a study or a damaged file. The message names the file, the place and the cure.
+
+    The command line prints it without a traceback and exits with status 2. Raise it in your own parts to do the same.
+    """
 
 
 class DataWarning(UserWarning):
-    """Something in a user's file was passed over or tidied."""
+    """Something that a user should know about their files, which does not stop the work."""
 
 
 class SettingError(InputError):
