@@ -1,11 +1,13 @@
 """Count right answers by split and slice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from operator import add
 from typing import Any
 
 from generator.arithmetic import OPERATORS, read_number
+from generator.common.errors import suggest
 from generator.problem import fact_values
 
 ALL = "all"
@@ -32,12 +34,15 @@ def grid_cell(facts: Mapping[str, Any], grid: Grid) -> tuple[int, int] | None:
 
 
 class SliceCounts:
-    def __init__(self, predictions: Iterable[dict[str, Any]]) -> None:
+    """Counts of rows and right answers. `declared` are the study's own heat maps, whose facts may be of any kind."""
+
+    def __init__(self, predictions: Iterable[dict[str, Any]], declared: Sequence[Grid] = ()) -> None:
+        self.declared = declared
         # (split, slice) -> value -> rows, right, and right by the constant answer
         self._cells: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0, 0]))
         self._has_constant = False  # an imported run does not know its training answers
         # (split, across, up) -> rows, right
-        self.grids: dict[Grid, dict[tuple[str, int, int], list[int]]] = {grid: {} for grid in GRIDS}
+        self.grids: dict[Grid, dict[tuple[str, Any, Any], list[int]]] = {grid: {} for grid in (*GRIDS, *declared)}
         self.faults: Counter[tuple[str, str]] = Counter()  # (split, kind)
         alike: dict[tuple[str, str], tuple[dict[str, Any], list[int]]] = {}  # rows with the same facts count together
         for row in predictions:
@@ -53,11 +58,20 @@ class SliceCounts:
         self.unsliced = {name for (_, name), values in self._cells.items() if len(values) > MAX_SLICE_VALUES}
 
     def _add(self, split: str, facts: dict[str, Any], counts: list[int]) -> None:
-        on_grids = [(cells, at) for grid, cells in self.grids.items() if (at := grid_cell(facts, grid))]
-        totals = [cells.setdefault((split, *at), [0, 0]) for cells, at in on_grids]
-        totals += [self._cells[split, name][value] for name, values in slices_of(facts).items() for value in values]
+        slices = slices_of(facts)
+        totals = [self._cells[split, name][value] for name, values in slices.items() for value in values]
+        for grid, cells in self.grids.items():
+            places: Iterable[tuple[Any, Any] | None] = [grid_cell(facts, grid)]
+            if grid in self.declared:
+                places = product(slices.get(grid[0], ()), slices.get(grid[1], ()))
+            totals += [cells.setdefault((split, *at), [0, 0]) for at in places if at]
         for total in totals:
             total[:] = map(add, total, counts)
+
+    def absent_facts(self) -> dict[str, str]:
+        """Return each fact of a declared heat map that no row has, with a hint at those that they do."""
+        known = dict.fromkeys(name for _, name in self._cells if name != ALL)
+        return {fact: suggest(fact, known) for grid in self.declared for fact in grid if fact not in known}
 
     def rows(self) -> Iterator[dict[str, Any]]:
         splits = list(dict.fromkeys(split for split, _ in self._cells))

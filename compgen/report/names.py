@@ -17,6 +17,8 @@ SLICE_TITLES = {
     "c2": "the carry into the hundreds",
     "c3": "the carry into the thousands",
     "answer_digits": "digits in the answer",
+    "operand_digits": "digits in the largest operand",
+    "intermediate_digits": "digits in the largest value",
     "digits": "digits in the longer operand",
     "digits_a": "digits in the left operand",
     "digits_b": "digits in the right operand",

@@ -79,7 +79,8 @@ class StudyResults:
             record = run.read()
             splits_in_report = folders * len(index.runs) * len(index.hashes(entry))
             diagnostics = results._usable_diagnostics(record)
-            summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study["data"], splits_in_report)
+            tokens = index.datasets[entry.dataset]["audit"]["files"][0]["tokens"]
+            summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study, tokens, splits_in_report)
             runs = results.hidden if entry.model in hidden else results.finished
             runs.append(FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold))
         return results
@@ -164,6 +165,11 @@ class StudyResults:
         cautions += [f"the diagnostic {name!r} is left out, as {reason}" for name, reason in self.skipped.items()]
         unsliced = {name for run in self.finished for name in run.summary.slice_counts.unsliced}
         cautions += [f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(unsliced)]
+        cautions += dict.fromkeys(
+            f"no heat map is drawn over {fact!r}, as no row has that fact. {hint.removesuffix('.')}"
+            for run in self.finished
+            for fact, hint in run.summary.slice_counts.absent_facts().items()
+        )
         met = {pair for run in self.finished for pair in run.summary.fingerprints.items()}
         if differing := sorted({split for split, one in met for other, two in met if split == other and one != two}):
             cautions.append(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from compgen.metrics.diagnostic import Diagnostic
 from compgen.metrics.measures import Measures, Row
+from compgen.metrics.size_facts import with_size_facts
 from compgen.metrics.slices import SliceCounts
 from generator.common.seeding import stable_hash
 from generator.problem import is_for_training
@@ -25,22 +26,25 @@ _FEWEST_BROWSED = 10
 
 
 class RunSummary:
+    """One run's slices and measures. `study` is resolved, and `unit` is what the lengths of its data count."""
+
     def __init__(
-        self, predictions: Path, diagnostics: list[Diagnostic], data: dict[str, Any], splits_in_report: int
+        self, predictions: Path, diagnostics: list[Diagnostic], study: dict[str, Any], unit: str, splits_in_report: int
     ) -> None:
         self.measures: dict[str, Measures] = defaultdict(Measures)  # by diagnostic
         self.verdicts: dict[str, NDArray[np.bool_]] = {}  # these two are of the splits that are not for training
         self.fingerprints: dict[str, str] = {}
         self.browsed: dict[str, list[Row]] = {}
         self.diagnostics = diagnostics
-        self._data = data
+        self._data = study["data"]
+        self._unit = unit
         self._browsed_rows = min(max(_BROWSED_IN_ALL // splits_in_report, _FEWEST_BROWSED), _MOST_BROWSED)
-        self.slice_counts = SliceCounts(self._read(predictions))
+        self.slice_counts = SliceCounts(self._read(predictions), list(map(tuple, study.get("heat_maps", ()))))
 
     def _read(self, path: Path) -> Iterator[Row]:
         with path.open(encoding="utf-8", newline="\n") as file:
             for split, group in groupby(map(json.JSONDecoder().decode, file), itemgetter("split")):
-                rows = list(group)
+                rows = [row | {"facts": with_size_facts(row, self._unit)} for row in group]
                 self._keep_for_browsing(split, rows)
                 if not is_for_training(split):
                     self._measure(split, rows)

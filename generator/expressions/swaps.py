@@ -17,7 +17,7 @@ def single_swaps(text: str) -> Iterator[str]:
     for place, character in enumerate(text):
         if character == "(":
             starts.append(place + 1)
-        elif character == ")":
+        elif character == ")" and starts and signs:
             start = starts.pop()
             sign = signs.pop()
             left = text[start : sign - 1]

@@ -1,7 +1,7 @@
 # Every test is `test` with one thing changed. The data's hashes are pinned: change nothing under `data:`.
 name: battery
-description: One training set, and a profile of each model on length, depth, shape, operands, operator pairs, localism and commutativity.
-cost: 3 runs, about 8 minutes on 2 cores
+description: A profile of each model on the standard tests, from one training set of arithmetic expressions.
+cost: 3 runs, about 7 minutes on 2 cores
 data:
   task: expressions
   operands: [1, 12]
@@ -40,6 +40,7 @@ data:
     product_in_difference:
       - {ops: 4, depth: 3, count: 1000, with_pairs: ["-*"], without_pairs: ["*+"], mix: {"+": 1, "-": 2, "*": 2, "/": 1}}
     commutativity: [{ops: 4, depth: 3, count: 2000, swapped_pairs: true}]
+example_models: true  # a study that extends this one trains only the models that it lists
 models:
   transformer:
     arch: transformer
@@ -72,3 +73,14 @@ train:
   weight_decay: 0.1
   clip: 1
 seeds: [0]
+diagnostics: [profile, localism, commutativity]
+style:
+  splits:
+    test: In distribution
+    length: More operators
+    depth: More depth
+    shape: Unseen shape
+    operands: Larger operands
+    sum_in_product: Sum in a product
+    product_in_difference: Product in a difference
+    commutativity: Swapped pairs

@@ -1,1 +1,5 @@
-"""The field's standard tests (Hupkes et al. 2020): localism, commutativity, overgeneralisation, and a profile."""
+"""The standard tests of compositionality, after Hupkes et al. (2020), and the profile that gathers them."""
+
+from . import config
+
+__all__ = ["config"]

@@ -11,31 +11,39 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from compgen.metrics.slices import GRIDS, Grid
+from compgen.metrics.slices import Grid, value_order
 from compgen.report.plots.style import Chart, characters_in, current_look, legend_handle, new_figure, wrapped
 from compgen.report.tables import held_out
+from compgen.store.run_spec import slug
 from generator.problem import TRAIN
 
 if TYPE_CHECKING:
     from compgen.report.results import FinishedRun
 
-HEAT_MAPS = {grid: "accuracy_by_{}_and_{}".format(*grid) for grid in GRIDS}
 SHADES = ScalarMappable(Normalize(0, 100), "viridis")
 _OUTLINE = "#D55E00"
 _MOST_MODELS = 8
 
 
 def heat_map(runs: Sequence["FinishedRun"], grid: Grid) -> Chart | None:
-    """None unless the held-out splits make a grid. A cell that is in several comes from the one with most cells."""
-    across, up = grid
+    """Return the heat map of two facts. A cell that is in several splits comes from the one with most cells.
+
+    One that the study has not declared is None unless the held-out splits make a grid, for a few models.
+    """
+    is_declared = any(grid in run.summary.slice_counts.declared for run in runs)
+    if any(run.summary.slice_counts.unsliced & set(grid) for run in runs):
+        return None
+    across, up = columns = _column(grid[0]), _column(grid[1])
     counts = pd.DataFrame(
         [
             (run.entry.arm, *cell, n, right / n)
             for run in runs
-            for cell, (n, right) in run.summary.slice_counts.grids[grid].items()
+            for cell, (n, right) in run.summary.slice_counts.grids.get(grid, {}).items()
         ],
         columns=["model", "split", across, up, "n", "accuracy"],
     )
+    if is_declared:  # its values are texts, as those of a slice are
+        counts = counts.astype(dict.fromkeys(columns, str))
     means = counts.groupby(["model", "split", across, up], sort=False, as_index=False).agg(
         n=("n", "first"), seeds=("n", "size"), accuracy=("accuracy", "mean")
     )
@@ -43,18 +51,27 @@ def heat_map(runs: Sequence["FinishedRun"], grid: Grid) -> Chart | None:
     recorded = [
         (run.entry.arm, *cell) for run in runs for cell in run.record.get("trained_cells", {}).get(" ".join(grid), [])
     ]
-    scored = means[means["split"] == TRAIN][["model", *grid]].to_numpy().tolist()
+    scored = means[means["split"] == TRAIN][["model", *columns]].to_numpy().tolist()
     cells = held_out(means)
-    trained = pd.DataFrame([*recorded, *scored], columns=["model", *grid])
+    trained = pd.DataFrame([*recorded, *scored], columns=["model", *columns])
+    if is_declared:
+        trained = trained.astype(str)
     widest_first = cells.groupby(["model", "split"])["n"].transform("size").sort_values(ascending=False, kind="stable")
     cells = cells.loc[widest_first.index].drop_duplicates(["model", across, up]).sort_index()
     is_grid = (cells.groupby(across)[up].nunique() > 1).sum() > 1
-    if not is_grid or cells["model"].nunique() > _MOST_MODELS:
+    if cells.empty or not (is_declared or (is_grid and cells["model"].nunique() <= _MOST_MODELS)):
         return None
     average = "Mean accuracy over seeds" if cells["seeds"].max() > 1 else "Accuracy"
     splits = current_look().names.splits(cells["split"])
     caption = f"{average}, on {splits}. A blank cell has no held-out rows."
-    return Chart(HEAT_MAPS[grid], caption, partial(heat_map_panels, cells, grid, trained), cells)
+    if len(trained) and not recorded:
+        caption += " The outline is that of the training rows that were scored."
+    name = "accuracy_by_{}_and_{}".format(*map(slug, grid))
+    return Chart(name, caption, partial(heat_map_panels, cells, columns, trained), cells)
+
+
+def _column(fact: str) -> str:
+    return f"{fact} (fact)" if fact in ("model", "split", "n", "seeds", "accuracy") else fact
 
 
 def heat_map_panels(cells: pd.DataFrame, grid: Grid, trained: pd.DataFrame) -> Figure:
@@ -68,8 +85,8 @@ def heat_map_panels(cells: pd.DataFrame, grid: Grid, trained: pd.DataFrame) -> F
     names = current_look().names
     across, up = grid
     models = names.ordered("model", cells["model"])
-    xs, ys = (sorted({*cells[name], *trained[name]}) for name in grid)
-    panel_inches = min(max(0.2 * len(ys), 0.6), 1.8, 7.0 / len(models) - 0.3)
+    xs, ys = (sorted({*cells[name], *trained[name]}, key=lambda value: value_order(str(value))) for name in grid)
+    panel_inches = min(max(0.2 * len(ys), 0.6), 1.8, max(7.0 / len(models) - 0.3, 0.5))
     height = len(models) * (0.35 + panel_inches) + 0.4
     legend = {"Seen in training": legend_handle(color=_OUTLINE, linewidth=1.4)} if len(trained) else {}
     figure = new_figure(height, legend)

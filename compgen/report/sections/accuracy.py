@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from compgen.metrics.size_facts import LENGTHS
 from compgen.metrics.slices import ALL, value_order
 from compgen.report.plots.facets import describe_marks, dot_panels, line_panels
-from compgen.report.plots.heatmap import HEAT_MAPS, heat_map
+from compgen.report.plots.heatmap import heat_map
 from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import FinishedRun
 from compgen.report.sections.curves import training_curves
@@ -29,11 +30,13 @@ def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     overall = summary[summary["slice"] == ALL]
     yield _by_split(overall)
     if summary["model"].nunique() <= _MOST_MODELS:
-        for name in _PLOTTED_SLICES:
+        # Lengths say less than a task's own measures of difficulty, so they are drawn where it has none.
+        for name in _PLOTTED_SLICES if summary["slice"].isin(_PLOTTED_SLICES).any() else LENGTHS:
             rows = summary[summary["slice"] == name]
             if rows["value"].nunique() > (name == "operator"):  # one operator alone would repeat the splits' figure
                 yield from _by_slice(name, rows, overall)
-    yield from filter(None, (heat_map(runs, grid) for grid in HEAT_MAPS))
+    grids = dict.fromkeys(grid for run in runs for grid in run.summary.slice_counts.grids)
+    yield from filter(None, (heat_map(runs, grid) for grid in grids))
     yield from sweep_charts(overall, runs, published)
     yield from _gap(overall)
     if trained := [run for run in runs if len(run.history)]:

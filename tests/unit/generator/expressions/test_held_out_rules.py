@@ -4,6 +4,7 @@ from fractions import Fraction
 from itertools import product
 
 import pytest
+from helpers import PythonTree
 
 from compgen import InputError
 from generator.arithmetic import parse
@@ -13,7 +14,6 @@ from generator.expressions.shapes import Family, count_shapes, is_in_family, sha
 from generator.expressions.swaps import single_swaps
 from generator.expressions.trivial_steps import count_trivial_steps, has_wiped_subtree
 from generator.tasks import TASKS
-from tests.support.helpers import PythonTree
 
 HELD_OUT = "((1 + (2 + 3)) + (4 + 5))"
 

@@ -1,11 +1,11 @@
 """The data of the overgeneralisation test."""
 
 import pytest
+from helpers import PythonTree
 
 from compgen import InputError
 from generator.arithmetic import parse
 from generator.tasks import TASKS
-from tests.support.helpers import PythonTree
 
 DATA = {
     "task": "exceptions",

@@ -1,0 +1,11 @@
+"""Time `task: mcd` with its defaults, which choose 10,000 rows, and print the divergences that it reaches."""
+
+import time
+
+from generator.tasks import TASKS
+
+if __name__ == "__main__":
+    start = time.process_time()
+    splits = list(TASKS.parse("mcd").make_splits())
+    print(f"{time.process_time() - start:.1f} seconds of processor time")
+    print(splits[-1].notes["divergence"])

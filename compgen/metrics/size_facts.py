@@ -1,0 +1,37 @@
+"""The lengths of a row and the sizes of its numbers. They are worked out for the report, so no stored file has them."""
+
+from functools import lru_cache
+from typing import Any
+
+from compgen.metrics.measures import Row
+from generator.arithmetic import Number, modulus_of, try_parse
+
+LENGTHS = ("input_length", "answer_length")
+
+
+def with_size_facts(row: Row, unit: str) -> dict[str, Any]:
+    """Return a prediction's stored facts, with its lengths and sizes. A stored fact keeps its name.
+
+    Args:
+        row: a line of predictions.jsonl.
+        unit: what the data's lengths count: "characters" or "words".
+    """
+    facts = row["facts"]
+    texts = (row["input"], row["target"])
+    lengths = [len(text.split() if unit == "words" else text) for text in texts]
+    derived = dict(zip(LENGTHS, lengths, strict=True))
+    if "ops" in facts:
+        derived |= _sizes(row["input"], modulus_of(facts))
+    return facts | {name: value for name, value in derived.items() if name not in facts}
+
+
+@lru_cache(maxsize=1 << 16)  # every run of a study has the same rows
+def _sizes(text: str, modulus: int | None) -> dict[str, int]:
+    if (expression := try_parse(text, modulus)) is None:
+        return {}
+    operands = [item for item in expression.postfix if not isinstance(item, str)]
+    return {"operand_digits": max(map(_digits, operands)), "intermediate_digits": _digits(expression.peak)}
+
+
+def _digits(number: Number) -> int:
+    return len(str(abs(int(number))))
