@@ -66,7 +66,6 @@ models:
     train: {epochs: 4, epoch_steps: 750, optimizer: muon, lr: 1e-2, batches: shuffled, select: last}
 train:
   epochs: 10
-  lr: 3e-3
   batches: by-length
   warmup_steps: 200
   betas: [0.9, 0.98]

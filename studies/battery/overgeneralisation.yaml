@@ -20,6 +20,6 @@ data:
 example_models: true  # a study that extends this one trains only the models that it lists
 models:
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
-train: {epochs: 30, lr: 3e-3, warmup_steps: 200, betas: [0.9, 0.98], weight_decay: 0.1, clip: 1, select: last}
+train: {epochs: 30, warmup_steps: 200, betas: [0.9, 0.98], weight_decay: 0.1, clip: 1, select: last}
 seeds: [0]
 diagnostics: [overgeneralisation]

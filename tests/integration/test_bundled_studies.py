@@ -34,7 +34,7 @@ def shrunk(name, pretrained):
     for split, buckets in task.get("splits", {}).items():
         for bucket in buckets:
             # A stream must fill a window.
-            bucket["count"] = min(bucket["count"], 300 if split.startswith("train") else 3)
+            bucket["count"] = min(bucket["count"], 300 if split.startswith("train") else 4)
     for model in models.values():
         model["train"]["rows"] = None if model["train"]["windows"] else model["train"]["rows"]
     if task["task"] == "published":
