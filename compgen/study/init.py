@@ -28,13 +28,11 @@ def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: 
     if path.exists():
         raise InputError(f"{path} exists already; choose another name")
     study = load_study(source or bundled_paths()[_STARTER])
-    heading = "# Run with: python -m compgen run THIS_FILE    (add --dry-run to see the cost first)
-"
+    heading = "# Run with: python -m compgen run THIS_FILE    (add --dry-run to see the cost first)\n"
     if all_keys:
         settings = {**study.resolved, "name": path.stem, "description": ""}
     else:
-        heading += "# For every other setting and its default, use `init --all`.
-"
+        heading += "# For every other setting and its default, use `init --all`.\n"
         stated = with_absolute_paths({**study.document.values, "name": path.stem, "description": None, "cost": None})
         settings = {key: stated[key] for key in StudyConfig.model_fields if stated.get(key) is not None}
     write_file(path, heading + annotated(settings))
