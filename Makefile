@@ -19,7 +19,7 @@ test: install
 	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 .venv/extras: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[pretrained,slurm,track]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[api,pretrained,slurm,track]'
 	@touch $@
 
 test-slow: .venv/extras

@@ -4,6 +4,8 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
+import compgen.external.api.config
+import compgen.external.predictions.config
 import compgen.models.gpt.config
 import compgen.models.lstm.config
 import compgen.models.ndr.config

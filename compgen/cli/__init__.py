@@ -21,6 +21,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "list": studies.list_studies,
     "init": studies.init,
     "run": studies.run,
+    "score": studies.score,
     "status": studies.status,
     "report": studies.report,
     "generate": data.generate,

@@ -75,6 +75,40 @@ def run(
         raise typer.Exit(1)
 
 
+def score(
+    study: options.Study,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Each file, or folder of files, is one model's predictions.")
+    ],
+    out: options.Out,
+    extract: Annotated[
+        str | None, typer.Option(metavar="RULE", help="first-number, last-number or a regular expression.")
+    ] = None,
+    extract_gold: Annotated[bool, typer.Option("--extract-gold", help="Apply it to the true answers too.")] = False,
+    splits: Annotated[list[str] | None, typer.Option("--split", metavar="NAME", help="Score only this split.")] = None,
+    input_column: options.InputColumn = None,
+    prediction_column: Annotated[
+        str | None,
+        typer.Option("--prediction-column", "--output-column", metavar="NAME", help="The column of predictions."),
+    ] = None,
+    changes: options.Set = None,
+) -> None:
+    """Score predictions that were made elsewhere, and write the usual report. Nothing is trained."""
+    outcome = compgen.score(
+        study,
+        files,
+        out,
+        extract=extract,
+        extract_gold=extract_gold,
+        splits=splits,
+        columns={"input": input_column, "prediction": prediction_column},
+        overrides=changes or (),
+    )
+    _print_report(outcome)
+    if outcome.unfinished:
+        raise typer.Exit(1)
+
+
 def status(folder: options.OutputFolder) -> None:
     """Show where each run stands."""
     found = compgen.study_status(folder)
@@ -105,10 +139,11 @@ def _print_report(outcome: "Report") -> None:
 
 
 def _print_estimate(estimate: "Estimate") -> None:
-    rows = [
-        [run.run, run.model, run.seed, f"{run.parameters:,}", run.epochs, duration(run.seconds), run.state]
-        for run in estimate.runs
-    ]
+    rows = []
+    for run in estimate.runs:
+        parameters = "-" if run.parameters is None else f"{run.parameters:,}"
+        time = f"{run.requests:,} requests" if run.requests else duration(run.seconds)
+        rows.append([run.run, run.model, run.seed, parameters, run.epochs, time, run.state])
     print(
         text_table(["run", "model", "seed", "parameters", "epochs", "time", "state"], rows, right_aligned=range(2, 6))
     )
@@ -116,3 +151,5 @@ def _print_estimate(estimate: "Estimate") -> None:
         f"\n{len(rows)} runs: about {duration(estimate.seconds)} on {estimate.device}, {estimate.jobs} at a time, "
         "or less if they stop early."
     )
+    if requests := sum(run.requests for run in estimate.runs):
+        print(f"That leaves out {requests:,} requests to served models. None has been sent.")

@@ -22,7 +22,9 @@ _CELLS = 4_000_000
 
 
 def chance_baselines(splits: SplitSet) -> dict[str, dict[str, Any]]:
-    """By split that is not for training."""
+    """By split that is not for training. With no training rows, there is nothing to guess from."""
+    if TRAIN not in splits.hashes:
+        return {}
     guesser = ChanceBaselines([Problem(row.input, row.answer) for row in splits.problems(TRAIN)])
     return {name: guesser.score(list(splits.problems(name))) for name in splits.held_out}
 

@@ -30,9 +30,7 @@ class Architecture(Part):
     largest_batch: ClassVar[int | None] = None  # in scoring
     supports_bf16: ClassVar[bool] = True
     is_external: ClassVar[bool] = False  # whether its answers come from a file or a server; see compgen/external
-    fixed_sections: ClassVar[
-        dict[str, Any]
-    ] = {}  # sections of a study that do not apply to it, and what it has instead
+    fixed_sections: ClassVar[dict[str, Any]] = {}  # what it has in place of sections of a study that cannot apply
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         """Return a freshly initialised model. torch's generator has been seeded for the run."""

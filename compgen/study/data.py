@@ -1,20 +1,23 @@
-"""A study's data without its training: `generate` and `export`."""
+"""A study's data without its training: `generate`, and what `export` and `score` share with it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.schema import Study
+from compgen.decoding.decoders import DECODERS
+from compgen.metrics.scorers import SCORERS
 from generator.common.errors import InputError, SettingError
 from generator.formats import FORMATS
 from generator.published.procedure import write_published
-from generator.splits import SplitSet, generate_into
+from generator.splits import generate_into
 from generator.tasks import Task
 
 PUBLISHED = "published"
+_REGISTRIES: dict[str, Any] = {"format": FORMATS, "decoder": DECODERS, "scorer": SCORERS}
 
 
 def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) -> Path:
@@ -27,36 +30,21 @@ def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) 
             raise InputError("the published files have no settings to change; drop --set")
         return write_published(Path(out))
     loaded = load_study(study, overrides)
-    with _single_task(loaded) as task:
+    with single_task(loaded) as task:
         return generate_into(task, Path(out), loaded.extra_splits_of(task)).folder
 
 
-def export(study: StudySource, out: str | Path, *, kind: str, overrides: Overrides = (), stop: str = "") -> list[str]:
-    """Write the splits as parquet, csv, jsonl or prompt-completion, with a dataset card.
-
-    `stop` ends each completion. Returns any warnings.
-    """
-    from generator.export import check_kind, export_splits
-
-    check_kind(kind)
-    if stop and kind != "prompt-completion":
-        raise InputError("--stop ends a completion, so it needs --as prompt-completion")
-    loaded = load_study(study, overrides)
-    formats = [arm.recipe.format for arm in loaded.arms] or [FORMATS.parse(loaded.config.format)]
-    if kind == "prompt-completion" and (several := [form.part_name for form in formats if form.has_own_examples]):
-        raise InputError(
-            f"the format {several[0]!r} has no single prompt and completion for a row; "
-            "leave out the model that uses it, with --set models.NAME=null"
-        )
-    if kind == "prompt-completion" and any(form != formats[0] for form in formats):
-        raise InputError("the study's models use different formats; choose one with --set format=NAME")
-    with _single_task(loaded) as task, TemporaryDirectory() as staging:
-        splits = SplitSet.write(task, Path(staging), loaded.extra_splits_of(task))
-        return export_splits(splits, Path(out), kind, loaded.config.name, formats[0], stop, task)
+def common_part(study: Study, role: str) -> Any:
+    """Return the format, decoder or scorer that all the study's models have, or else the study's shared one."""
+    parts = [arm.recipe.parts[role] for arm in study.arms if role not in arm.recipe.model.fixed_sections]
+    if parts and all(part == parts[0] for part in parts):
+        return parts[0]
+    return _REGISTRIES[role].parse(getattr(study.config, role))
 
 
 @contextmanager
-def _single_task(study: Study) -> Iterator[Task]:
+def single_task(study: Study) -> Iterator[Task]:
+    """Give the study's one task, and point any fault in its settings at the study file."""
     try:
         if len(study.tasks) > 1:
             raise SettingError(

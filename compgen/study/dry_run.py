@@ -13,6 +13,7 @@ from compgen.config.overrides import Overrides
 from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import build_model
 from compgen.execution.scheduling import largest_stack
+from compgen.external.predictor import model_of
 from compgen.store.continuation import run_to_continue
 from compgen.store.run_spec import RunSpec
 from compgen.study.plan import make_plan
@@ -44,9 +45,10 @@ class PlannedRun:
     model: str
     seed: int
     state: str
-    parameters: int
+    parameters: int | None  # None for a model that is not trained here
     epochs: int
     seconds: float  # still to go, if it never stops early
+    requests: int = 0  # that a served model has yet to answer
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,17 @@ def plan_study(
         for entry, run in plan.runs:
             splits = plan.datasets[entry.dataset]
             run_folder = folder.run_folder(entry.run)
+            state = run_folder.state(run.data)[0]
+            if run.recipe.model.is_external:
+                requests = model_of(run).open(run, splits, folder.path).requests_left()
+                runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, None, 0, 0.0, requests))
+                continue
             settings = run.recipe.train
             cost = _cost_key(run, entry.dataset)
             if cost not in timings:
                 together = min(alike[cost], largest_stack(len(plan.runs), jobs)) if settings.stack else 1
                 timings[cost] = _time_steps(run, splits, torch.device(device), together)
             timing = timings[cost]
-            state = run_folder.state(run.data)[0]
             done = epochs_done(run_folder) or epochs_done(run_to_continue(run, run_folder.path.parent) or run_folder)
             epochs_left = 0 if "files" in run_folder.read_if_valid() else settings.epochs - done
             seconds = 0.0 if is_up_to_date(run, run_folder, loaded) else timing.seconds(splits, settings, epochs_left)

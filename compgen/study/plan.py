@@ -13,6 +13,7 @@ from typing import Any
 from compgen.config.schema import Arm, Study, parent_of
 from compgen.config.template import annotated
 from compgen.execution.tracking import require_trackers
+from compgen.external.planning import external_runs
 from compgen.metrics.baselines import chance_baselines
 from compgen.store.run_spec import RunSpec
 from compgen.store.study_folder import DATA, STUDY, Index, IndexedRun, StudyFolder
@@ -53,14 +54,14 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Pla
                 if stored is None:
                     log("Making the data")
                 plan.datasets[home] = stored or SplitSet.write(task, staging / home, extra)
-            plan.runs += _runs_on(home, [arm for arm in study.arms if arm.task == task], plan, dataset_dirs)
+            plan.runs += _runs_on(home, [arm for arm in study.arms if arm.task == task], plan, dataset_dirs, folder)
     except SettingError as error:
         raise study.document.explain(error) from None
     return plan
 
 
 def _runs_on(
-    home: str, arms: list[Arm], plan: Plan, dataset_dirs: dict[str, str]
+    home: str, arms: list[Arm], plan: Plan, dataset_dirs: dict[str, str], folder: StudyFolder
 ) -> Iterator[tuple[IndexedRun, RunSpec]]:
     """`homes` gives, by a run's name, the data on which it was first met."""
     preflight = Preflight(plan.datasets[home])
@@ -70,7 +71,10 @@ def _runs_on(
     def runs_of(index: int) -> list[RunSpec]:
         parent = parent_of(arms[index], arms)
         origins = runs_of(arms.index(parent)) if parent else None
-        runs = preflight.runs(arms[index], origins)
+        if arms[index].recipe.model.is_external:
+            runs = external_runs(arms[index], plan.datasets[home], folder.path)
+        else:
+            runs = preflight.runs(arms[index], origins)
         suffix = f"-{Path(home).name}"
         return [run if dataset_dirs.setdefault(run.name, home) == home else replace(run, suffix=suffix) for run in runs]
 
@@ -137,7 +141,7 @@ def _describe(splits: SplitSet, known: dict[str, Any] | None, plan: Plan) -> dic
     warnings = [
         f"{name}: no model trains on it, and so none is scored on it"
         for name in splits.for_training
-        if name not in used
+        if name not in used and not all(run.recipe.model.is_external for _, run in plan.runs)
     ]
     drawn = dict.fromkeys(run.model for _, run in plan.runs if run.fresh_from)
     if splits.extra and drawn:

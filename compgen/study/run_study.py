@@ -10,6 +10,7 @@ from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.schema import Study
 from compgen.execution import slurm
+from compgen.execution.external import run_external
 from compgen.execution.job import Job
 from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, usable_cores, visible_cards
 from compgen.execution.progress import Reporter
@@ -69,7 +70,9 @@ def run_study(
             reporter.log(hint)
         on_slurm: list[Job] = []
         with reporter.expect(len(pending)):
-            for stage in in_stages(pending):
+            external = {entry.run for entry, run in plan.runs if run.recipe.model.is_external}
+            run_external([job for job in pending if job.name in external], folder.path, reporter)
+            for stage in in_stages([job for job in pending if job.name not in external]):
                 if on_slurm and not wait:
                     reporter.log("Runs that start from others are not queued; run this again when those have finished.")
                     break
@@ -120,6 +123,8 @@ def output_folder(study: Study, out: str | Path | None) -> StudyFolder:
 def resolve_resources(study: Study, device: str, jobs: int | None) -> tuple[str, int]:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
+    if device == "auto" and all(arm.recipe.model.is_external for arm in study.arms):
+        device = "cpu"  # nothing is computed, so torch need not load
     if device != "cpu":
         from compgen.training.devices import choose_device
 

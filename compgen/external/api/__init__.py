@@ -1,0 +1,1 @@
+"""`arch: api`: a language model behind an OpenAI-compatible server."""

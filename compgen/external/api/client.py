@@ -1,0 +1,116 @@
+"""Send requests to one server, several at a time. This is the only code that sees the key."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Generator, Mapping
+from importlib.util import find_spec
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+from compgen.external.api.config import ApiConfig
+from generator.common.errors import InputError, excerpt
+
+_SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which are not to be blanked out of answers
+
+
+class ServerError(Exception):
+    """A request got no usable response. The run fails, and can be resumed."""
+
+
+class Client:
+    """Making one checks the installation and the key, and sends nothing."""
+
+    def __init__(self, config: ApiConfig) -> None:
+        if find_spec("openai") is None:
+            raise InputError("`arch: api` needs the openai client; in compgen's folder, run: pip install '.[api]'")
+        self.config = config
+        self._key = os.environ.get(config.key_variable or "", "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"the variable {config.key_variable} holds characters that no key has; set it again")
+
+    def send_all(self, bodies: Mapping[str, Any], save: Callable[[str, dict[str, Any]], None]) -> Generator[None]:
+        """Send each body, and yield once for each response.
+
+        After a failure or an interruption, no new request is sent. Those under way are paid for, so
+        they are waited for and saved.
+
+        Args:
+            bodies: the requests, by any names.
+            save: is called from another thread with a request's name and its response.
+        """
+        import openai
+
+        config = self.config
+        # A redirect, or a proxy that reads plain HTTP, would take the request somewhere other than `url`.
+        transport = openai.DefaultHttpxClient(follow_redirects=False, trust_env=config.url.startswith("https:"))
+        client = openai.OpenAI(
+            base_url=config.url,
+            api_key=self._key or "none",
+            timeout=config.timeout,
+            max_retries=config.retries,
+            http_client=transport,
+        )
+        stopping = threading.Event()
+
+        def send(name: str) -> None:
+            if stopping.is_set():
+                return
+            try:
+                save(name, self._post(client, bodies[name]))
+            except Exception:
+                stopping.set()
+                raise
+
+        with client, ThreadPool(config.concurrency) as pool:
+            try:
+                yield from pool.imap_unordered(send, bodies)
+            finally:
+                stopping.set()
+                pool.close()
+                pool.join()
+
+    def _post(self, client: Any, body: dict[str, Any]) -> dict[str, Any]:
+        import openai
+
+        config = self.config
+        try:
+            text = client.post(config.path, body=body, cast_to=str)
+        except openai.APITimeoutError:
+            raise self._error(
+                f"gave no reply in {config.timeout:g} s; raise `timeout` or lower `concurrency`"
+            ) from None
+        except openai.APIConnectionError:
+            raise self._error("cannot be reached; check that the server is running, and `url`") from None
+        except openai.APIStatusError as error:
+            said = self._quote(error.response.text)
+            raise self._error(f"answered {error.status_code} {said}; {self._cure(error.status_code)}") from None
+        try:
+            response = json.loads(self._without_key(text))
+        except ValueError:
+            response = None
+        if not isinstance(response, dict) or "choices" not in response:
+            raise self._error(f"answered {self._quote(text)}, which is no completion; check `url`")
+        return response
+
+    def _cure(self, status: int) -> str:
+        if status in (401, 403):
+            variable = self.config.key_variable or "that `key_variable` names"
+            return f"put a valid key in the environment variable {variable}"
+        if status == 429:
+            return "lower `concurrency`, raise `retries`, or check your quota"
+        if status >= 500:
+            return "wait for the server, or raise `retries`"
+        if status < 400:
+            return "redirects are not followed, so give the final address as `url`"
+        return "check `url` (it usually ends in /v1), `model`, `endpoint` and `request`"
+
+    def _error(self, reason: str) -> ServerError:
+        return ServerError(f"{self.config.url}{self.config.path} {reason}. The replies so far are saved")
+
+    def _quote(self, text: str) -> str:
+        return excerpt(" ".join(self._without_key(text).split()), 300)
+
+    def _without_key(self, text: str) -> str:
+        """Some servers repeat the key in a message."""
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text

@@ -1,0 +1,146 @@
+"""The settings of a served model, and the request that it makes of a problem."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from compgen.decoding.decoders import Greedy, Sample
+from compgen.external.base import ExternalModel, ReplySource
+from compgen.models.architecture import MODELS
+from generator.common.errors import InputError
+from generator.common.registry import Part
+from generator.common.seeding import derive_seed
+from generator.common.settings import Natural
+from generator.problem import Problem
+from generator.splits import SplitSet
+
+if TYPE_CHECKING:
+    from compgen.store.run_spec import RunSpec
+
+DEFAULT_MAX_TOKENS = 256
+_PATHS = {"chat": "/chat/completions", "completions": "/completions"}
+_NOT_IN_IDENTITY = ("key_variable", "concurrency", "timeout", "retries")
+_OWN_FIELDS = ("model", "messages", "prompt", "stream", "n")
+
+
+@MODELS.register("api", replaceable=True)
+class ApiConfig(ExternalModel):
+    """A language model behind a server that speaks OpenAI's protocol, such as vLLM, llama.cpp or Ollama."""
+
+    url: str = Field(description="the server's address, as in http://localhost:8000/v1")
+    model: str = Field(min_length=1, description="the server's name for the model")
+    endpoint: Literal["chat", "completions"] = Field(
+        default="chat", description="chat, or completions for a base model that continues text"
+    )
+    system: str = Field(default="", description="a system message for chat")
+    request: dict[str, Any] = Field(
+        default_factory=dict, description="further fields of each request; null removes one of ours"
+    )
+    key_variable: str | None = Field(
+        default="OPENAI_API_KEY", description="the environment variable that holds the key; null sends none"
+    )
+    concurrency: Annotated[int, Field(ge=1, le=256)] = Field(default=8, description="most requests at once")
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = Field(default=120, description="seconds to wait for a reply")
+    retries: Annotated[Natural, Field(le=100)] = Field(
+        default=5, description="further tries after a time-out, a rate limit or a server error"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find_model_folder(cls, values: Any) -> Any:
+        """A server's name for a model may look like a path, and is not one of ours."""
+        return values
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("the address is stored with the results, so it may hold no password or query; remove it")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("give an address such as http://localhost:8000/v1")
+        url = url.rstrip("/")
+        if url.endswith("/completions"):
+            raise ValueError(
+                "end the address before /chat/completions or /completions; `endpoint` chooses between them"
+            )
+        return url
+
+    @field_validator("key_variable")
+    @classmethod
+    def _check_variable(cls, name: str | None) -> str | None:
+        if name is not None and not name.isidentifier():
+            raise ValueError("give the name of an environment variable, never the key itself")
+        return name
+
+    @field_validator("request")
+    @classmethod
+    def _check_request(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        for name in _OWN_FIELDS:
+            if name in fields:
+                raise ValueError(f"compgen decides {name!r} itself; remove it")
+        return fields
+
+    @property
+    def path(self) -> str:
+        """What follows `url` in a request's address."""
+        return _PATHS[self.endpoint]
+
+    def identity(self) -> dict[str, Any]:
+        return {key: value for key, value in super().identity().items() if key not in _NOT_IN_IDENTITY}
+
+    def extra_supervision(self) -> list[str]:
+        return [f"the pretraining of {self.model}"]
+
+    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Part]) -> list[int]:
+        """Where every seed would send the same requests, further seeds would only look like evidence."""
+        decoder: Any = parts["decoder"]
+        if decoder.shots or decoder.text_characters or isinstance(decoder, Sample):
+            return seeds
+        return seeds[:1]
+
+    def check_run(self, run: "RunSpec") -> None:
+        """Raise InputError if the protocol cannot carry out the run's settings."""
+        decoder = run.recipe.decoder
+        if type(decoder) not in (Greedy, Sample):
+            raise InputError(
+                f"a server cannot run the decoder {decoder.part_name!r}; give this model `decoder: greedy`"
+            )
+        if isinstance(decoder, Sample) and decoder.top_k is not None:
+            raise InputError(
+                "OpenAI's protocol has no top_k; give the decoder `top_k: null`, and put top_k in `request` "
+                "if your server takes it"
+            )
+        if self.system and self.endpoint != "chat":
+            raise InputError("only chat has a system message; put the text in decoder.preamble")
+
+    def request_body(self, run: "RunSpec", problem: Problem) -> dict[str, Any]:
+        """Return the JSON that asks one problem. Its prompt is the text that `arch: pretrained` would read."""
+        form = run.recipe.format
+        decoder = run.recipe.decoder
+        prompt = run.preamble + form.prompt(problem) + form.target_separator
+        target = form.target(problem)
+        body: dict[str, Any] = {"model": self.model}
+        if self.endpoint == "chat":
+            system = [{"role": "system", "content": self.system}] if self.system else []
+            body["messages"] = [*system, {"role": "user", "content": prompt}]
+        else:
+            body["prompt"] = prompt
+            if "\n" not in target:
+                body["stop"] = ["\n"]
+        # A token is at least one character, so this leaves room for the true target.
+        body["max_tokens"] = decoder.max_tokens or max(DEFAULT_MAX_TOKENS, 2 * len(target))
+        body["temperature"] = 0
+        if isinstance(decoder, Sample):
+            body["temperature"] = decoder.temperature
+            body["seed"] = derive_seed(run.seed, "served sample", str(decoder.seed), prompt) % 2**31
+        return {key: value for key, value in (body | self.request).items() if value is not None}
+
+    def open(self, run: "RunSpec", splits: SplitSet, study_folder: Path) -> ReplySource:
+        from compgen.external.api.source import ServedReplies
+
+        self.check_run(run)
+        return ServedReplies(self, run, splits, study_folder)

@@ -1,0 +1,139 @@
+"""A study's problems as other tools take them. `score` reads what those tools write back."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from compgen.external.api.config import ApiConfig
+from compgen.external.predictions.keys import row_id, without_loose_spaces
+from compgen.external.predictions.layouts import SPACE_TOKEN
+from compgen.store.run_spec import RunSpec
+from generator.common.errors import InputError, excerpt
+from generator.formats import Format
+from generator.problem import TRAIN
+from generator.splits import SplitSet
+
+Files = dict[str, Iterable[str]]  # the text of each file, piece by piece
+BATCH_FILE = "requests.jsonl"
+_LM_EVAL_TAG = "compgen"
+_SPARE_TOKENS = 16
+
+
+def tsv_files(splits: SplitSet, form: Format) -> Files:
+    """Return a prompt and a target on each line, with no header, as Yoyodyne reads them."""
+
+    def lines(name: str) -> Iterator[str]:
+        for pair in _one_line_examples(splits, name, form):
+            line = io.StringIO()
+            csv.writer(line, delimiter="\t", lineterminator="\n").writerow(pair)
+            yield line.getvalue()
+
+    return {f"{name}.tsv": lines(name) for name in splits.hashes}
+
+
+def parallel_files(splits: SplitSet, form: Format) -> Files:
+    """Return aligned .src and .tgt files whose tokens are parted by spaces, as Joey NMT and fairseq read them."""
+    has_word_tokens = (form.tokens or splits.tokens) == "words"
+
+    def tokens(text: str) -> str:
+        return " ".join(text.split() if has_word_tokens else text.replace(" ", SPACE_TOKEN))
+
+    def sources(name: str) -> Iterator[str]:
+        for prompt, _ in _one_line_examples(splits, name, form):
+            yield tokens(prompt if has_word_tokens else without_loose_spaces(prompt)) + "\n"
+
+    def targets(name: str) -> Iterator[str]:
+        for _, target in _one_line_examples(splits, name, form):
+            yield tokens(target) + "\n"
+
+    files: Files = {}
+    for name in splits.hashes:
+        files[f"{name}.src"] = sources(name)
+        files[f"{name}.tgt"] = targets(name)
+    return files
+
+
+def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> Files:
+    """Return the splits, and a task of lm-evaluation-harness for each held-out one. `out` is where they will stand."""
+
+    def documents(name: str) -> Iterator[str]:
+        for row, problem in enumerate(splits.problems(name)):
+            texts = {"prompt": form.prompt(problem) + form.target_separator, "completion": form.target(problem)}
+            yield _json_line({"id": row_id(name, row, problem), "input": problem.input, **texts})
+
+    examples = [TRAIN] if TRAIN in splits.hashes else []
+    files: Files = {f"{name}.jsonl": documents(name) for name in (*examples, *splits.held_out)}
+    for name in splits.held_out:
+        targets = [form.target(problem) for problem in splits.problems(name)]
+        end = "\n\n" if any("\n" in target for target in targets) else "\n"
+        # lm-eval starts a relative path at the working directory.
+        data_files = {split: str(out.resolve() / f"{split}.jsonl") for split in examples}
+        data_files["test"] = str(out.resolve() / f"{name}.jsonl")
+        task: dict[str, Any] = {
+            "task": f"{_LM_EVAL_TAG}_{re.sub(r'[^A-Za-z0-9_-]', '_', name)}",
+            "tag": _LM_EVAL_TAG,
+            "dataset_path": "json",
+            "dataset_kwargs": {"data_files": data_files},
+            "test_split": "test",
+            **({"fewshot_split": TRAIN, "num_fewshot": shots} if examples else {}),
+            "output_type": "generate_until",
+            "doc_to_text": "prompt",
+            "doc_to_target": "completion",
+            "target_delimiter": "",
+            "fewshot_delimiter": end,
+            "generation_kwargs": {
+                "until": [end],
+                "max_gen_toks": 2 * max(map(len, targets)) + _SPARE_TOKENS,
+                "do_sample": False,
+            },
+            "metric_list": [
+                {
+                    "metric": "exact_match",
+                    "aggregation": "mean",
+                    "higher_is_better": True,
+                    "regexes_to_ignore": [r"^\s+", r"\s+$"],
+                }
+            ],
+        }
+        files[f"{name}.yaml"] = [yaml.safe_dump(task, sort_keys=False)]
+    return files
+
+
+def batch_files(splits: SplitSet, run: RunSpec) -> Files:
+    """Return the requests that a served model's run would send, as one file for a batch service."""
+    model = run.recipe.model
+    assert isinstance(model, ApiConfig)
+    model.check_run(run)
+    requests = (
+        {
+            "custom_id": row_id(name, row, problem),
+            "method": "POST",
+            "url": f"/v1{model.path}",
+            "body": model.request_body(run, problem),
+        }
+        for name in model.chosen_splits(splits, splits.held_out)
+        for row, problem in enumerate(splits.problems(name))
+    )
+    return {BATCH_FILE: map(_json_line, requests)}
+
+
+def _one_line_examples(splits: SplitSet, name: str, form: Format) -> Iterator[tuple[str, str]]:
+    for row, problem in enumerate(splits.problems(name), 1):
+        pair = form.prompt(problem), form.target(problem)
+        for text in pair:
+            if re.search(r"[\t\n\r]", text):
+                raise InputError(
+                    f"split {name}, row {row}: in the format {form.part_name!r}, {excerpt(text)} holds a tab or a line "
+                    "break, which these files cannot; export as prompt-completion, or choose another format"
+                )
+        yield pair
+
+
+def _json_line(record: dict[str, Any]) -> str:
+    return json.dumps(record, ensure_ascii=False) + "\n"

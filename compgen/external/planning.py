@@ -1,0 +1,58 @@
+"""Make an external model's runs, refusing whatever would fail or mislead later."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from compgen.config.recipe import Recipe
+from compgen.config.schema import Arm
+from compgen.external.base import ExternalModel
+from compgen.external.extract import NUMBER_RULES
+from compgen.external.predictor import Judge, model_of
+from compgen.store.run_spec import RunSpec
+from compgen.training.rows import preamble
+from generator.common.errors import InputError, SettingError
+from generator.splits import SplitSet
+
+
+def external_runs(arm: Arm, splits: SplitSet, study_folder: Path) -> list[RunSpec]:
+    """Return a run for each of the arm's seeds, having read its files and checked every row that it will score."""
+    model = arm.recipe.model
+    assert isinstance(model, ExternalModel)
+    try:
+        runs = [
+            external_run(arm.model, replace(arm.recipe, model=model.for_run(index)), seed, splits)
+            for index, seed in enumerate(arm.seeds)
+        ]
+        scored, *others = (model_of(run).open(run, splits, study_folder).splits for run in runs)
+        for run, other in zip(runs[1:], others, strict=True):
+            if other != scored:
+                raise InputError(
+                    f"the file of seed {runs[0].seed} answers {', '.join(scored)}, but that of seed {run.seed} answers "
+                    f"{', '.join(other)}. `files` has one entry for each seed; put one seed's splits in a folder"
+                )
+        for name in scored:
+            _check_rows(runs[0], splits, name)
+    except InputError as error:
+        raise SettingError(("models", arm.model), str(error)) from None
+    return runs
+
+
+def external_run(name: str, recipe: Recipe, seed: int, splits: SplitSet) -> RunSpec:
+    """Return one run, with the few-shot examples that its seed draws."""
+    vocabulary = recipe.model.own_vocabulary(recipe.format.target_separator)
+    assert vocabulary is not None
+    return RunSpec(
+        name, seed, recipe, vocabulary, 0, splits.hashes, preamble=preamble(recipe, vocabulary, splits, seed)
+    )
+
+
+def _check_rows(run: RunSpec, splits: SplitSet, name: str) -> None:
+    judge = Judge(run)
+    for row, problem in enumerate(splits.problems(name), 1):
+        try:
+            judge.format.text(problem)
+            judge.with_gold(problem)
+            if judge.model.rule in NUMBER_RULES and (reason := judge.misreads_gold(problem)):
+                raise InputError(reason)
+        except InputError as error:
+            raise InputError(f"split {name}, row {row}: {error}") from None

@@ -1,0 +1,1 @@
+"""`arch: predictions`: answers that were made elsewhere."""

@@ -1,0 +1,165 @@
+"""Join a run's files of predictions to the study's rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from compgen.external.base import ReplySource
+from compgen.external.predictions.config import PredictionsConfig, files_in, hashed_files
+from compgen.external.predictions.keys import Place, RowIndex
+from compgen.external.predictions.layouts import Entry, PredictionFile, PredictionReader
+from compgen.external.predictor import Judge
+from compgen.external.replies import FAILED, MISSING, Reply
+from compgen.store.run_spec import RunSpec
+from generator.common.errors import InputError, excerpt
+from generator.problem import Problem, is_for_training
+from generator.splits import SplitSet
+
+_NAME_THE_SPLIT = "name it with `splits: [NAME]`, or --split"
+
+
+class FileReplies(ReplySource):
+    """Reads and joins every file at once, so that a fault is found before anything is written."""
+
+    def __init__(self, config: PredictionsConfig, run: RunSpec, splits: SplitSet) -> None:
+        self.cautions: list[str] = []
+        self._config = config
+        self._judge = Judge(run)
+        self._wanted = config.chosen_splits(splits, list(splits.hashes))
+        self._index = RowIndex(splits, list(splits.hashes), run.recipe.format)
+        self._replies: dict[Place, tuple[Reply, str]] = {}  # each with where it stands
+        self._how: list[str] = []
+        has_character_tokens = (run.recipe.format.tokens or splits.tokens) == "characters"
+        reader = PredictionReader(self._index, config.columns, config.extract, has_character_tokens)
+        for path in files_in(config.files[0]):
+            file = reader.read(path)
+            self.cautions += [f"{path.name}: {note}" for note in file.notes]
+            if file.is_keyed:
+                self._join_on_keys(file)
+            else:
+                self._join_in_order(file)
+        touched = {split for split, _ in self._replies}
+        self.splits = [name for name in self._wanted if name in touched]
+        for name in config.splits or ():
+            if name not in touched:
+                raise InputError(f"{config.files[0]} answers no row of the split {name!r}; check the file, or `splits`")
+
+    def replies(
+        self, problems: Sequence[Problem], split: str | None, on_progress: Callable[[int, int], None]
+    ) -> list[Reply]:
+        assert split is not None
+        absent = Reply("", MISSING), ""
+        return [self._replies.get((split, row), absent)[0] for row in range(len(problems))]
+
+    def describe(self) -> str:
+        files = hashed_files(self._config.files[0])
+        named = [
+            f"{file['name']} ({how}; SHA-256 {file['sha256'][:12]})" for file, how in zip(files, self._how, strict=True)
+        ]
+        maker = f" ({self._config.description})" if self._config.description else ""
+        form = self._judge.format.part_name
+        uses_format = not (self._config.rule or all(reply.is_answer for reply, _ in self._replies.values()))
+        read = f", in the format {form}" if uses_format and form != "plain" else ""
+        return f"the predictions were made elsewhere{maker} and read from {', '.join(named)}{read}"
+
+    def _join_in_order(self, file: PredictionFile) -> None:
+        split = self._split_of_lines(file)
+        self._how.append(f"{file.kind}, in the order of {split}")
+        for row, entry in enumerate(file.entries[: len(self._index.problems[split])]):
+            self._add((split, row), entry, file)
+
+    def _split_of_lines(self, file: PredictionFile) -> str:
+        """The split that the user names, or that the file is named after, or the only one of its length."""
+        sizes = {name: len(self._index.problems[name]) for name in self._wanted}
+        lines = len(file.entries)
+        filled = max((entry.number for entry in file.entries if entry.reply.text), default=0)
+        named = [name for name in sizes if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", file.path.name)]
+        named = [name for name in named if not any(name != other and name in other for other in named)]
+        candidates = named or list(sizes)
+        # Blank lines at the end may be empty answers, or an editor's.
+        fitting = [name for name in candidates if sizes[name] == lines]
+        fitting = fitting or [name for name in candidates if sizes[name] == filled]
+        if len(fitting) > 1:
+            raise InputError(
+                f"{file.path} has no inputs, and could be the split {' or '.join(fitting)}; {_NAME_THE_SPLIT}"
+            )
+        if not fitting:
+            expected = ", ".join(f"{name} has {sizes[name]:,} rows" for name in candidates)
+            raise InputError(
+                f"{file.path} has {lines:,} lines, but {expected}. Give one line for each row, blank where there is "
+                "no answer, or a table whose header names the columns input and prediction"
+            )
+        return fitting[0]
+
+    def _join_on_keys(self, file: PredictionFile) -> None:
+        by_input: dict[str, list[Entry]] = defaultdict(list)  # those that name no row or split
+        strays = []
+        for entry in file.entries:
+            text = self._index.find_input(entry.input) if entry.input else None
+            places = self._places_named(entry, text, file)
+            for place in places:
+                self._add(place, entry, file)
+            if text is not None and not places:
+                by_input[text].append(entry)
+            elif not places:
+                strays.append(entry)
+        touched = self._splits_touched_by(set(by_input))
+        for text, entries in by_input.items():
+            for place in self._index.places[text]:
+                if place[0] in touched:
+                    for entry in entries:
+                        self._add(place, entry, file)
+        self._how.append(f"{file.kind}, joined on the {'input' if file.entries[0].input else 'id'}")
+        if strays:
+            first = f"{file.unit} {strays[0].number}, {excerpt(strays[0].input or strays[0].id)}"
+            if len(strays) == len(file.entries):
+                raise InputError(
+                    f"{file.path} answers none of the study's problems (first: {first}); "
+                    "give the study, and any --set, that its data was exported from"
+                )
+            self.cautions.append(
+                f"{len(strays):,} rows of {file.path.name} are in no split, and are left out (first: {first})"
+            )
+
+    def _places_named(self, entry: Entry, text: str | None, file: PredictionFile) -> list[Place]:
+        """The rows that an entry picks out by its id or its split. `text` is its input, as the study spells it."""
+        index = self._index
+        by_id = index.find_id(entry.id) if entry.id else []
+        if entry.input:
+            by_id = [place for place in by_id if index.input_at(place) == text]
+        if entry.split in index.problems:
+            in_split = [place for place in by_id if place[0] == entry.split]
+            return in_split or [place for place in index.places.get(text or "", []) if place[0] == entry.split]
+        if len(by_id) > 1:
+            by_id = [place for place in by_id if place[0] in self._wanted]
+        if len(by_id) > 1 and not entry.input:
+            raise InputError(
+                f"{file.place(entry)}: several rows have the id {excerpt(entry.id)}. "
+                f"Add a column input or, if the file is of one split, {_NAME_THE_SPLIT}"
+            )
+        return by_id if len(by_id) == 1 else []
+
+    def _splits_touched_by(self, inputs: set[str]) -> set[str]:
+        """Splits can share inputs. One that has only another's answers, and not for all its rows, is not touched."""
+        own = {name: {problem.input for problem in self._index.problems[name]} for name in self._wanted}
+        shares = {name: len(own[name] & inputs) / len(own[name]) for name in own}
+        touched = set()
+        unexplained = set(inputs)
+        for name in sorted(own, key=lambda name: (-shares[name], is_for_training(name))):
+            if shares[name] == 1 or own[name] & unexplained:
+                touched.add(name)
+                unexplained -= own[name]
+        return touched
+
+    def _add(self, place: Place, entry: Entry, file: PredictionFile) -> None:
+        """A request that failed may have been sent again. Any other repeat must give the same answer."""
+        earlier, where = self._replies.get(place, (None, ""))
+        if earlier is None or earlier.unanswered == FAILED:
+            self._replies[place] = entry.reply, file.place(entry)
+        elif entry.reply.unanswered != FAILED and self._judge.read(earlier) != self._judge.read(entry.reply):
+            is_filtered = "filtered" in file.kind
+            cure = "set `extract` to read the raw outputs" if is_filtered else "give each seed a file of its own"
+            raise InputError(
+                f"{file.place(entry)} answers {excerpt(self._index.input_at(place))} with {excerpt(entry.reply.text)}, "
+                f"which conflicts with {excerpt(earlier.text)} at {where}; keep one of the repeats, or {cure}"
+            )
