@@ -6,7 +6,7 @@ without their operands. It is written as in `((_+_)*_)`.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from generator.arithmetic import NEGATE, Expression
@@ -33,6 +33,9 @@ class _Pair(NamedTuple):
 
     compound: str
     enclosing: tuple[str, ...]  # the compounds of three that it lies inside
+
+
+_shared_pair = cache(_Pair)  # there are few kinds of them, and many occurrences
 
 
 def compound_weights(skeletons: Mapping[str, int]) -> dict[str, dict[str, float]]:
@@ -95,4 +98,6 @@ def _occurrences(skeleton: str) -> tuple[_Pair, ...]:
             compound = written(top, *group)
             for member in group:
                 enclosing[member].add(compound)
-    return tuple(_Pair(written(top, child), tuple(sorted(enclosing[child]))) for top in below for child in below[top])
+    return tuple(
+        _shared_pair(written(top, child), tuple(sorted(enclosing[child]))) for top in below for child in below[top]
+    )

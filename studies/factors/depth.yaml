@@ -1,6 +1,6 @@
 # The other one-factor studies extend this one, and so share its models and recipe.
 name: depth
-description: Only the depth moves. Six operators throughout; train at depth 4, test at 5 and 6.
+description: Six operators; train at depth 4, and test at 5 and 6. `battery` has a cleaner test of depth.
 cost: 9 runs, about 20 core-minutes
 data:
   task: expressions

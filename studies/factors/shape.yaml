@@ -1,5 +1,5 @@
 name: shape
-description: Only the shape moves. Four operators at depth 4; train on chains that nest left, test on those that nest right.
+description: Train on chains that nest left, and test on those that nest right. `battery` has a cleaner test of shape.
 cost: 9 runs, about 20 core-minutes
 extends: depth
 data:
