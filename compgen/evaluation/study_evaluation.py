@@ -71,7 +71,7 @@ def evaluate_study(
             run = load_run(folder, device=device, weights=weights, plugins=plugins, decoder=decoder)
             frames = [run.evaluate(source, batch_size, columns) for source in sources]
         except InputError as error:
-            raise InputError(f"{entry.arm}, seed {entry.seed}: {error}") from None
+            raise InputError(f"{error} (while scoring {entry.arm}, seed {entry.seed})") from None
         scored[entry.arm][entry.seed] = [row for frame in frames for row in frame.to_dict("records")]
     rows = [
         {"model": model, "seed": seed, **row}
