@@ -119,6 +119,11 @@ def expression_facts(counts: dict[str, int], depth: int, shape: str, value: Numb
     }
 
 
+def has_expression_facts(facts: Mapping[str, Any]) -> bool:
+    """Whether these facts were worked out from an expression. A user's column named `ops` holds text."""
+    return isinstance(facts.get("ops"), int)
+
+
 def without_expression_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     """For a single operation, where a reader's are the same in every row."""
     return {name: value for name, value in facts.items() if name not in ("ops", "depth", "shape")}

@@ -3,18 +3,14 @@
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
-
-from pydantic import Field
 
 from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, SettingError
-from generator.common.paths import StudyPath
-from generator.common.settings import Settings
 from generator.problem import VALIDATION, Split, is_for_training
 from generator.readers import files_behind, read_problems
-from generator.readers.columns import Columns, PreferredColumns
+from generator.readers.columns import PreferredColumns
+from generator.readers.location import Location, is_location
 from generator.tasks.adoption import adopted
 from generator.tasks.base import TASKS, Task, check_split_name
 from generator.tasks.expressions import Expressions
@@ -27,17 +23,12 @@ DESCRIPTION = "further splits to score, each a file or buckets; adding one train
 _WHERE = ("data", EXTRA_SPLITS)
 
 
-class ExtraFile(Settings):
-    file: StudyPath = Field(description="the data file")
-    columns: Columns = Field(default=Columns(), description="which columns hold the input and the output")
-
-
 @dataclass(frozen=True)
 class ExtraSplits:
     """The extra splits of one task."""
 
     given: dict[str, Any] = field(default_factory=dict)  # by name, as the study states them
-    files: dict[str, ExtraFile] = field(default_factory=dict)
+    files: dict[str, Location] = field(default_factory=dict)
     generator: Task | None = None  # makes the others
 
     @classmethod
@@ -49,17 +40,15 @@ class ExtraSplits:
         files = {}
         for name, source in sources.items():
             _check_name(name, _own_splits(task))
-            if isinstance(source, str):
-                files[name] = ExtraFile.parse({"file": source}, (*_WHERE, name))
-            elif isinstance(source, Mapping) and "file" in source:
-                files[name] = ExtraFile.parse(source, (*_WHERE, name))
+            if is_location(source):
+                files[name] = Location.parse({"file": source} if isinstance(source, str) else source, (*_WHERE, name))
         generated = {name: source for name, source in sources.items() if name not in files}
         with _blaming(generated):
             return cls(sources, files, _generator(task, generated) if generated else None)
 
     def identity(self) -> list[Any]:
         """What must stay the same for stored splits to be reused. Files count by name, and by `sources`."""
-        files = {name: [Path(each.file).name, each.columns.changed()] for name, each in self.files.items()}
+        files = {name: each.identity() for name, each in self.files.items()}
         return [[name, files.get(name, source)] for name, source in self.given.items()]
 
     def sources(self) -> dict[str, str]:
@@ -67,7 +56,7 @@ class ExtraSplits:
         return {
             f"{path.name} (split {name})": sha256_of(path)
             for name, each in self.files.items()
-            for path in files_behind(Path(each.file))
+            for path in files_behind(each)
             if path.is_file()
         }
 
@@ -87,11 +76,9 @@ class ExtraSplits:
             yield self._read(name, task, tokens) if name in self.files else generated[name]
 
     def _read(self, name: str, task: Task, tokens: str) -> Split:
-        columns = self.files[name].columns
-        if isinstance(task, Files) and not columns.are_required:
-            columns = PreferredColumns.parse(task.columns.changed())
+        columns = PreferredColumns.parse(task.columns.changed()) if isinstance(task, Files) else None
         try:
-            file = read_problems(self.files[name].file, columns)
+            file = read_problems(self.files[name], columns, task.reads_plain_spelling)
             problems = [with_single_spaces(problem, tokens) for problem in adopted(file.problems, task.part_name)]
         except InputError as error:
             raise SettingError((*_WHERE, name), str(error)) from None

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from generator.arithmetic import has_expression_facts
+from generator.listops import try_listops
 from generator.problem import Problem
 
 CHARACTERS = "characters"
@@ -33,3 +35,15 @@ def with_single_spaces(problem: Problem, tokens: str) -> Problem:
     if answer_unit(tokens) == WORDS:
         problem = replace(problem, answer=" ".join(problem.answer.split()))
     return problem
+
+
+def guess_tokens(problems: Sequence[Problem]) -> str:
+    """Words where answers commonly have several; characters for numbers and other single words."""
+    if 2 * sum(" ]" in problem.input and bool(try_listops(problem.input)) for problem in problems) > len(problems):
+        return WORDS
+    phrases = sum(len(problem.answer.split()) > 1 and not has_expression_facts(problem.facts) for problem in problems)
+    if 4 * phrases <= len(problems):
+        return CHARACTERS
+    # If each input were one token, no model could answer an input that it had not seen.
+    single_words = sum(len(problem.input.split()) == 1 for problem in problems)
+    return "characters-to-words" if 10 * single_words >= 9 * len(problems) else WORDS

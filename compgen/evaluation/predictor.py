@@ -11,6 +11,7 @@ from compgen.nn.base import SequenceModel
 from compgen.store.run_spec import RunSpec
 from compgen.training.devices import move_to
 from generator.common.seeding import derive_seed
+from generator.derived_facts import with_derived_facts
 from generator.problem import Problem
 
 BATCH_SIZE = 256
@@ -41,7 +42,7 @@ class Predictor:
             answer = recipe.format.read_answer(output.text) if output.finished else None
             correct = judged and answer is not None and bool(recipe.scorer.is_correct(answer, problem))
             row = {"input": problem.input, "target": problem.answer, "prediction": answer, "correct": correct}
-            rows.append({**row, "output": output.text, "facts": problem.facts})
+            rows.append({**row, "output": output.text, "facts": with_derived_facts(problem.input, problem.facts)})
             if judged and not correct and (fault := recipe.format.first_fault(problem, output.text)):
                 rows[-1]["fault"] = fault
         return rows

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,11 +23,13 @@ from compgen.training.row_check import RowCheck
 from compgen.vocabulary import Vocabulary
 from generator.common.errors import DataWarning, InputError, SettingError, suggest
 from generator.common.registry import is_built_in
+from generator.derived_facts import with_derived_facts
 from generator.problem import Problem
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns, PreferredColumns
 from generator.readers.frames import FRAME, read_frame
 from generator.solve import is_solvable, solve
+from generator.tasks import TASKS, Task
 from generator.tasks.adoption import adopted
 from generator.tokens import input_unit, with_single_spaces
 
@@ -117,12 +119,13 @@ class TrainedRun:
         chosen = Columns.parse(columns or {}, ("columns",))
         trained_on = PreferredColumns.parse(self.record.get("columns", {}))
         wanted = chosen if chosen.are_required else trained_on
+        plain = TASKS.parts.get(self.record.get("task", ""), Task).reads_plain_spelling
         if isinstance(file, pd.DataFrame):
             name = FRAME
-            file_read = read_frame(file, wanted)
+            file_read = read_frame(file, wanted, plain)
         else:
-            name = str(file)
-            file_read = read_problems(Path(file), wanted)
+            name = fspath(file)
+            file_read = read_problems(name, wanted, plain)
         for note in file_read.notes:
             warnings.warn(f"{name}: {note}", DataWarning, stacklevel=3)
         return [with_single_spaces(each, self._run.vocabulary.unit) for each in self._adopted(file_read.problems)]
@@ -203,7 +206,7 @@ class TrainedRun:
 
 def _unanswered_row(problem: Problem, fault: str) -> dict[str, Any]:
     row = {"input": problem.input, "target": problem.answer, "prediction": None, "correct": False}
-    return {**row, "output": "", "facts": problem.facts, "fault": fault}
+    return {**row, "output": "", "facts": with_derived_facts(problem.input, problem.facts), "fault": fault}
 
 
 def load_run(

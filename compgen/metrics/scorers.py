@@ -9,6 +9,7 @@ from pydantic import Field
 from generator.arithmetic import magnitude, read_number
 from generator.common.registry import Part, Registry
 from generator.problem import Problem
+from generator.readers.answers import final_answer
 
 
 class Scorer(Part):
@@ -26,6 +27,14 @@ class Exact(Scorer):
 
     def is_correct(self, answer: str, problem: Problem) -> bool:
         return answer == problem.answer
+
+
+@SCORERS.register("final-answer", replaceable=True)
+class FinalAnswer(Scorer):
+    """The same text after the last `####`, which is GSM8K's rule. The working before it is not judged."""
+
+    def is_correct(self, answer: str, problem: Problem) -> bool:
+        return final_answer(answer) == final_answer(problem.answer)
 
 
 @SCORERS.register("tolerance")

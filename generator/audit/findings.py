@@ -9,6 +9,7 @@ from typing import Any
 
 from generator.audit.profile import FACTORS, Profile
 from generator.common.errors import excerpt
+from generator.readers.damage import DAMAGE
 
 Finding = tuple[str, str, int, str]  # severity, kind, rows or operators concerned, message
 
@@ -22,7 +23,7 @@ _FACTOR_NAMES = {"ops": "operator count", "depth": "depth", "shape": "shape"}
 def findings_for(
     split: Profile, other_held_out: list[Profile], further_training: list[Profile], notes: list[str]
 ) -> list[dict[str, Any]]:
-    found = [*_within(split), *_operators(split)]
+    found = [*_within(split), *_unchecked(split), *_operators(split)]
     if split.train:
         found += [
             *_overlap(split, split.train, other_held_out),
@@ -33,7 +34,7 @@ def findings_for(
     constant = split.constant_answer
     message = f"always answering {excerpt(constant)} scores {_share(split.answers[constant], split.rows)}"
     found.append(("note", "constant_baseline", split.answers[constant], message))
-    found += [("note", "reading", 0, note) for note in notes]
+    found += [("warning" if note.startswith(DAMAGE) else "note", "reading", 0, note) for note in notes]
     return [
         {"file": split.name, **dict(zip(("severity", "kind", "count", "message"), row, strict=True))} for row in found
     ]
@@ -53,6 +54,19 @@ def _within(split: Profile) -> Iterator[Finding]:
     for name in split.false_facts():
         yield from _counted(split, "fault", f"false {name}", f"rows whose recorded {name} is false", "false_facts")
     yield from _counted(split, "warning", "not_arithmetic", "rows that do not parse as arithmetic, or divide by zero")
+
+
+def _unchecked(split: Profile) -> Iterator[Finding]:
+    if not (count := split.rows - split.checked_answers):
+        return
+    if split.checked_answers:
+        share = _share(count, split.rows)
+        message = f"answers not checked, as the input is not arithmetic or the answer is no number: {share}"
+    elif split.arithmetic_rows:
+        message = "no answer was checked, as none is a number"
+    else:
+        message = "no answer was checked, as no input was recognised as arithmetic with + - * /"
+    yield "note", "not_checked", count, message
 
 
 def _operators(split: Profile) -> Iterator[Finding]:
@@ -137,7 +151,7 @@ def _novelty(split: Profile, train: Profile) -> Iterator[Finding]:
     yield from _counted(split, "warning", "unseen_tokens", f"rows with tokens that {train.name} lacks ({unseen})")
     for side, lengths in split.lengths.items():
         trained = train.lengths[side]
-        ranges = f"{min(lengths)}-{max(lengths)} {split.unit}; in training {min(trained)}-{max(trained)}"
+        ranges = f"{min(lengths)}-{max(lengths)} {split.unit_of(side)}; in training {min(trained)}-{max(trained)}"
         yield from _counted(
             split,
             "note",

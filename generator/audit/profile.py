@@ -18,8 +18,11 @@ from generator.arithmetic import (
     try_parse,
 )
 from generator.digits.questions import try_question
+from generator.formats.base import DigitOrder
 from generator.problem import Problem
 from generator.readers.answers import agrees
+from generator.readers.own_formats import USUAL_ORDER, number_in, question_in
+from generator.tokens import answer_unit, input_unit, split_text
 
 FACTORS = ("ops", "depth", "shape")
 
@@ -27,10 +30,11 @@ FACTORS = ("ops", "depth", "shape")
 class Profile:
     """`train` is the profile that this split is compared with; None for the training split itself."""
 
-    def __init__(self, name: str, unit: str, train: "Profile | None") -> None:
+    def __init__(self, name: str, unit: str, train: "Profile | None", order: DigitOrder = USUAL_ORDER) -> None:
         self.name = name
         self.unit = unit
         self.train = train
+        self.order = order  # of the digits in the split's text
         self.rows = 0
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, str] = {}  # the first row behind each count
@@ -49,7 +53,7 @@ class Profile:
 
     def add(self, problem: Problem) -> None:
         self.rows += 1
-        expression = try_parse(problem.input, modulus_of(problem.facts))
+        expression, answer = self._arithmetic_in(problem)
         key = problem_key(problem.input, expression)
         if key in self.answer_of:
             self._count("duplicates", problem)
@@ -62,8 +66,10 @@ class Profile:
         is_new = self._add_text(problem)
         if expression:
             is_new = self._add_arithmetic(problem, expression) or is_new
+            self._check_answer(problem, expression, answer)
         else:
-            self._count("functions" if try_question(problem.input) else "not_arithmetic", problem)
+            is_function = try_question(question_in(problem.input, self.order) or "")
+            self._count("functions" if is_function else "not_arithmetic", problem)
             self.counts["in_train_commuted"] += bool(self.train and key in self.train.answer_of)
         self.counts["out_of_distribution"] += is_new
 
@@ -73,8 +79,17 @@ class Profile:
         return self.rows - self.counts["not_arithmetic"] - self.counts["functions"] if self.operators else 0
 
     @property
+    def checked_answers(self) -> int:
+        """The rows whose answer could be compared with a true one."""
+        return self.counts["checked_answers"] if self.operators else 0
+
+    @property
     def constant_answer(self) -> str:
         return (self.train or self).answers.most_common(1)[0][0]
+
+    def unit_of(self, side: str) -> str:
+        """Return the unit in which the "input" or the "answer" is counted."""
+        return input_unit(self.unit) if side == "input" else answer_unit(self.unit)
 
     def false_facts(self) -> dict[str, int]:
         return {key.removeprefix("false "): count for key, count in self.counts.items() if key.startswith("false ")}
@@ -93,7 +108,8 @@ class Profile:
             "path": self.name,
             "rows": self.rows,
             **{key: counts[key] for key in ("duplicates", "conflicting_answers", "in_train", "in_train_commuted")},
-            "wrong_answers": counts["wrong_answers"] if self.arithmetic_rows else 0,
+            "wrong_answers": counts["wrong_answers"] if self.checked_answers else None,
+            "checked_answers": self.checked_answers,
             "false_facts": self.false_facts(),
             "arithmetic_rows": self.arithmetic_rows,
             **{name: {str(key): count for key, count in sorted(self.factors[name].items())} for name in FACTORS},
@@ -107,7 +123,7 @@ class Profile:
             "unseen_input_lengths": counts["unseen_input_lengths"],
             "unseen_answer_lengths": counts["unseen_answer_lengths"],
             "out_of_distribution": counts["out_of_distribution"],
-            "memorised_steps": counts["memorised_steps"],
+            "memorised_steps": counts["memorised_steps"] if self.arithmetic_rows else None,
             "constant_baseline": {
                 "answer": constant,
                 "correct": self.answers[constant],
@@ -115,12 +131,30 @@ class Profile:
             },
         }
 
+    def _arithmetic_in(self, problem: Problem) -> tuple[Expression | None, str | None]:
+        """Return the expression that a row asks for and the number that it answers, however they are spelled."""
+        modulus = modulus_of(problem.facts)
+        plain = try_parse(problem.input, modulus)
+        if plain and self.order == USUAL_ORDER and (agrees(problem.answer, plain.value) or not plain.steps):
+            return plain, problem.answer
+        question = question_in(problem.input, self.order)
+        expression = (try_parse(question, modulus) if question else None) or plain
+        # A worded question may be answered in words, which is not wrong but cannot be checked.
+        return expression, number_in(problem.answer, self.order) or (problem.answer if plain else None)
+
+    def _check_answer(self, problem: Problem, expression: Expression, answer: str | None) -> None:
+        if answer is None:
+            return
+        self.counts["checked_answers"] += 1
+        if not agrees(answer, expression.value):
+            self._count("wrong_answers", problem, f" is {expression.value}, not {answer}")
+
     def _add_text(self, problem: Problem) -> bool:
         """Returns whether the row has a token or length that training lacks."""
         unseen = []
         tokens = set[str]()
         for side, text in (("input", problem.input), ("answer", problem.answer)):
-            pieces = text.split() if self.unit == "words" else text
+            pieces = split_text(text, self.unit_of(side))
             tokens.update(pieces)
             self.lengths[side][len(pieces)] += 1
             if self.train and len(pieces) not in self.train.lengths[side]:
@@ -144,8 +178,6 @@ class Profile:
             self.operators[operator] += 1
             if operator == "/":
                 self.divisors[right] += 1
-        if not agrees(problem.answer, expression.value):
-            self._count("wrong_answers", problem, f" is {expression.value}, not {problem.answer}")
         for name, claim in problem.fields.items():
             if claim != problem.input and not _claim_holds(name, claim, expression):
                 self._count(f"false {name}", problem, f" is recorded as {claim}")

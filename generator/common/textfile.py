@@ -1,19 +1,22 @@
 """The one place where a user's file becomes text: compression, encoding and line ends."""
 
-import codecs
 import gzip
+import json
+import logging
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from generator.common.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# It logs a complaint about every empty file.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+# Outside Unicode, only these mean the same in every Western code page: ASCII, a no-break space and arithmetic signs.
+_DEPENDS_ON_CODE_PAGE = re.compile("[^\x00-\x7f\xa0×÷\u2013]")
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 1 << 24
 
@@ -52,17 +55,35 @@ def read_text(path: Path, limit: int) -> str:
 
 def decode(content: bytes, path: Path | str) -> str:
     """Text with LF line ends and no byte-order mark."""
+    return with_plain_line_ends(to_text(content, path))
+
+
+def to_text(content: bytes, path: Path | str) -> str:
+    """Return the text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with its line ends as they are."""
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a spreadsheet or a zip archive; save it as CSV, or unpack it")
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        text = _decode_windows(content, error, path)
+    # The first that fits is taken, after a byte-order mark's. Latin-1 fits any bytes, so nothing is left to statistics.
+    decoded = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "cp1252", "latin-1"])
+    text = decoded.unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is binary or damaged; save it as UTF-8 text")
+    if not str(decoded.original_encoding).startswith("utf") and _DEPENDS_ON_CODE_PAGE.search(text):
+        line = str(content, "utf-8", "replace").partition("\ufffd")[0].count("\n") + 1
+        raise InputError(f"{path}, line {line}: not valid UTF-8 text; save the file as UTF-8")
     # Joining files leaves a mark at each seam, and DOS editors end a file with Ctrl-Z.
-    return text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\ufeff", "").removesuffix("\x1a")
+
+
+def with_plain_line_ends(text: str) -> str:
+    """Return the text with each CRLF or lone CR as LF."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def stray_returns(text: str) -> list[int]:
+    """Return the numbers of the lines that have a carriage return inside them, in a text whose lines end in LF."""
+    if "\r" not in text or "\n" not in text.rstrip():
+        return []
+    return [number for number, line in enumerate(lines_of(text), 1) if "\r" in line.rstrip("\r\n")]
 
 
 def lines_of(text: str) -> Iterator[str]:
@@ -72,25 +93,3 @@ def lines_of(text: str) -> Iterator[str]:
         end = text.find("\n", start) + 1 or len(text)
         yield text[start:end]
         start = end
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    head = content[:1024]
-    if head[1::2].count(0) > len(head) / 4:
-        return "utf-16-le"
-    return "utf-16-be" if head[0::2].count(0) > len(head) / 4 else "utf-8"
-
-
-def _decode_windows(content: bytes, error: UnicodeDecodeError, path: Path | str) -> str:
-    """Accept a Windows file whose only non-ASCII bytes are spaces and arithmetic signs.
-
-    Other bytes mean different letters in different code pages, so they are not guessed at.
-    """
-    signs = b"\xa0\xd7\xf7\x96"
-    if error.encoding == "utf-8" and content.translate(None, signs).isascii():
-        return content.decode("cp1252")
-    line = content.count(b"\n", 0, error.start) + 1
-    raise InputError(f"{path}, line {line}: not valid {error.encoding.upper()} text; save the file as UTF-8")

@@ -1,31 +1,37 @@
-"""Read a user's data file, whatever its format, into problems. The content decides the format."""
+"""Read a user's data file, whatever its layout, into problems. The content decides the layout."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from generator.common import limits
 from generator.common.errors import InputError
-from generator.common.textfile import decode, read_bytes
+from generator.common.textfile import read_bytes, stray_returns, to_text, with_plain_line_ends
 from generator.problem import Problem
-from generator.readers import delimited, lines, structured
-from generator.readers.columns import Columns, InputColumnOnly, column_name
+from generator.readers.columns import Columns, HeaderNames, column_name
+from generator.readers.layouts import delimited, headerless, lines, parallel, structured
+from generator.readers.location import Location, location_option
+from generator.readers.own_formats import read_back
+from generator.readers.row_numbers import select_rows
 from generator.readers.rows import to_problems
 from generator.readers.source import Records, Source
+
+_LAYOUTS = (
+    structured.try_json,
+    lines.try_scratchpads,
+    delimited.try_with_header,
+    lines.try_scan,
+    headerless.try_table,
+    lines.try_alternating,
+    lines.try_equations,
+)
 
 
 @dataclass
 class DataFile:
     problems: list[Problem]
     notes: list[str]  # what was passed over or tidied; nothing else is
-
-
-def read_problems(path: Path | str, columns: Columns | None = None) -> DataFile:
-    source = Source(Path(path), columns or Columns())
-    problems = to_problems(_records(source), source)
-    if not problems:
-        raise InputError(f"{path} holds no rows")
-    return DataFile(problems, source.describe_changes())
 
 
 @dataclass
@@ -42,7 +48,26 @@ class Table:
         return f"{self.path}, {self.unit} {number}"
 
 
-def read_table(path: Path | str, input_column: str | None = None) -> Table:
+def read_problems(path: Path | str | Location, columns: Columns | None = None, plain: bool = False) -> DataFile:
+    """Read a split.
+
+    Args:
+        path: its file, or a `Location`, which may be typed as a YAML mapping.
+        columns: which hold the input and the answer; by default, those with usual names.
+        plain: spell arithmetic that is worded, or written in one of our formats, as in 88+907 and 995.
+    """
+    source = Source(Location.of(path), columns or Columns())
+    pair = _parallel_files(source)
+    problems = to_problems(parallel.read_parallel(*pair, source) if pair else _records(source), source)
+    if not problems:
+        raise InputError(f"{source.path} holds no rows")
+    problems = read_back(problems, source, plain)
+    if source.location.rows:
+        problems = select_rows(problems, source)
+    return DataFile(problems, source.describe_changes())
+
+
+def read_table(path: Path | str, input_column: str | None = None, header_names: Sequence[str] = ()) -> Table:
     """Read any table that `read_problems` reads, whatever its other columns.
 
     Column names are in lower case, with `_` for spaces. Values are not tidied, and may be empty.
@@ -51,33 +76,57 @@ def read_table(path: Path | str, input_column: str | None = None) -> Table:
     Args:
         path: the file.
         input_column: a column by which to recognise the header; by default, any usual name for inputs.
+        header_names: further names, any one of which marks the header.
     """
-    source = Source(Path(path), InputColumnOnly(input=input_column))
-    rows = [(number, {column_name(key): value for key, value in row.items()}) for number, row in _records(source)]
+    columns = HeaderNames(input=input_column, others=tuple(map(column_name, header_names)))
+    source = Source(Location.of(path), columns)
+    pair = _parallel_files(source)
+    records = parallel.read_parallel(*pair, source) if pair else _records(source)
+    rows = [(number, {column_name(key): value for key, value in row.items()}) for number, row in records]
     return Table(source.path, rows, source.unit, source.describe_changes())
 
 
-def files_behind(path: Path) -> list[Path]:
-    """The files that reading `path` opens: two for a PCFG split."""
-    return list(lines.parallel_files(path) or [path])
+def files_behind(path: Path | str | Location) -> list[Path]:
+    """Return the files that reading `path` opens: two if they are parallel, and any that holds row numbers."""
+    location = Location.of(path)
+    files = list(_parallel_files(Source(location, Columns())) or [location.path])
+    return [*files, Path(location.rows)] if location.rows else files
+
+
+def _parallel_files(source: Source) -> tuple[Path, Path] | None:
+    location = source.location
+    if location.input and location.output:
+        return Path(location.input), Path(location.output)
+    if pair := parallel.by_suffix(source.path):
+        return pair
+    if location.alternating or not (pair := parallel.by_word(source.path)):
+        return None
+    # Files such as source.txt and target.txt may also be two whole data sets.
+    alone = Source(Location(file=str(source.path)), Columns())
+    try:
+        to_problems(_records(alone), alone)
+    except InputError:
+        source.remarks.append(f"{pair[0].name} and {pair[1].name} were read as inputs and answers, line by line")
+        return pair
+    option = location_option(input=pair[0], output=pair[1])
+    source.remarks.append(f"this file was read alone; if it holds only one side of each row, give {option}")
+    return None
 
 
 def _records(source: Source) -> Records:
-    if pair := lines.parallel_files(source.path):
-        return lines.read_parallel(*pair, source)
     content = read_bytes(source.path, limits.DATA_FILE_BYTES)
     if content.startswith(b"PAR1") or source.suffix == ".parquet":
         return structured.read_parquet(content, source)
-    text = decode(content, source.path)
+    text = to_text(content, source.path)
+    if strays := stray_returns(text):
+        source.caveat = f"line {strays[0]} has a carriage return inside it, which was counted as the end of a line"
+        source.remarks.append(source.caveat)
+    text = with_plain_line_ends(text)
     if not text or text.isspace():
         return iter(())
-    for reader in (
-        structured.try_json,
-        delimited.try_with_header,
-        lines.try_scan,
-        delimited.try_headerless,
-        lines.try_equations,
-    ):
-        if (records := reader(text, source)) is not None:
+    if source.location.alternating:
+        return lines.read_alternating(text, source)
+    for layout in _LAYOUTS:
+        if (records := layout(text, source)) is not None:
             return records
-    raise source.columns.not_found(f"{source.path}", delimited.likely_header(text))
+    raise headerless.refusal(text, source)

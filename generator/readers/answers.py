@@ -6,8 +6,10 @@ from fractions import Fraction
 
 from generator.arithmetic import Number, magnitude, plain_signs, read_number
 
+FINAL_ANSWER_MARK = "####"  # in GSM8K, it stands between the working and the answer
 WHOLE_DECIMAL = re.compile(r"(-?[0-9]+)[.,]0+")
 _GROUPED = re.compile(r"(-?[1-9][0-9]{0,2}([,. '’_])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)[.,]0+)?")
+_THOUSANDS = re.compile(r"-?[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _SCIENTIFIC = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?[eE][-+]?[0-9]{1,3}")
 _FLOAT_DIGITS = 12  # those of a double that survive a few operations
@@ -23,6 +25,12 @@ def unwrap(cell: str) -> str:
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
     return cell.removeprefix("'")
+
+
+def final_answer(text: str) -> str:
+    """Return what follows the last `####`, or else the whole text, without commas between thousands."""
+    last = text.rpartition(FINAL_ANSWER_MARK)[2].strip()
+    return last.replace(",", "") if _THOUSANDS.fullmatch(last) else last
 
 
 def plain_answer(answer: str, value: Number) -> str:

@@ -3,18 +3,19 @@
 import json
 import math
 import re
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from generator.arithmetic import Expression, modulus_of, plain_signs, try_parse
+from generator.arithmetic import Expression, has_expression_facts, modulus_of, plain_signs, try_parse
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
 from generator.digits.hf_layout import is_card_row, respelled
 from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
-from generator.readers.columns import column_name
-from generator.readers.source import Records, Source
-from generator.readers.strays import without_strays
+from generator.readers.columns import ROLES, column_name, lookup, without
+from generator.readers.damage import ERROR_CODE, DamageSurvey
+from generator.readers.hints import hint_at_final_answers, hint_at_missing_input
+from generator.readers.source import Records, Source, most
+from generator.readers.strays import EMPTY_ROWS, without_strays
 
 # What a file may claim about an arithmetic input. The audit checks these; the slices use the true values.
 # A column of such a name whose values mean something else is the user's own.
@@ -35,70 +36,109 @@ _GPT3 = re.compile(r"Q: What is (.+)\?\s+A:")
 _GPT3_WORDS = {"plus": "+", "minus": "-", "times": "*"}
 _CELLS_RUN_TOGETHER = re.compile(r"-?[0-9]+[,;\t] ?[^\W\d]")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]*[1-9][0-9]*")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|VALUE!|REF!|DIV/0!|NUM!)|(?i:nan|n/?a|null|none)")
+_NO_NUMBER = re.compile(rf"{ERROR_CODE.pattern}|(?i:nan|n/?a|null|none)")
+
+
+class _Layout(NamedTuple):
+    """What the keys of a record mean."""
+
+    names: list[str]
+    inputs: list[str]
+    output: str
 
 
 def to_problems(records: Records, source: Source) -> list[Problem]:
-    problems: list[Problem] = []
-    not_arithmetic: dict[int, int] = {}
-    layouts: dict[tuple[str, ...], tuple[list[str], str, str]] = {}
+    """Return a problem for each record. What is passed over, tidied or suspect is noted in `source`."""
+    rows: list[tuple[int, Problem]] = []
+    layouts: dict[tuple[str, ...], _Layout] = {}
+    damage = DamageSurvey()
     for number, record in records:
-        if len(problems) >= limits.ROWS:
+        if len(rows) >= limits.ROWS:
             raise InputError(f"{source.path} has more than the limit of {limits.ROWS:,} rows")
         if all(value in (None, "") for value in record.values()):
+            source.note(EMPTY_ROWS, number, "")
             continue
-        if is_card_row(record):
+        if is_card_row(record) and not source.columns.are_among(list(map(column_name, record))):
             try:
                 record = respelled(record)
             except InputError as error:
                 raise source.error(number, str(error)) from None
         if (keys := tuple(record)) not in layouts:
-            names = [column_name(key).encode(errors="backslashreplace").decode() for key in keys]
-            if len(set(names)) < len(names):
-                raise source.error(number, "two columns have the same name, up to case; rename one")
-            layouts[keys] = names, *source.columns.pick(names, source.place(number))
-        names, input_name, answer_name = layouts[keys]
+            layouts[keys] = _layout(record, number, next(iter(layouts.values()), None), source)
+        names, inputs, output = layouts[keys]
         cells = dict(zip(names, record.values(), strict=True))
         try:
-            text = _cell(cells.pop(input_name), "input")
-            answer = _cell(cells.pop(answer_name), "answer")
-            problem = _problem(text, answer, cells)
+            text = _input(cells, inputs)
+            answer = _cell(lookup(cells, output), "answer")
+            problem = _problem(text, answer, without(cells, (*inputs, output)))
         except (InputError, AmbiguousNumber) as error:
             raise source.error(number, str(error)) from None
         if problem.answer != answer:
             source.note("answers rewritten as plain numbers", number, answer)
-        if "ops" not in problem.facts:
-            not_arithmetic[len(problems)] = number
-        problems.append(problem)
-    problems = without_strays(problems, not_arithmetic, source)
+        damage.see(number, cells | {output: problem.answer})
+        rows.append((number, problem))
+    problems = without_strays(rows, source)
+    if layout := next(iter(layouts.values()), None):
+        is_arithmetic = most(has_expression_facts(problem.facts) for problem in problems)
+        damage.report(source, len(rows), {layout.output} if is_arithmetic else set())
+        hint_at_final_answers(problems, source)
+        if not source.columns.input:
+            columns = [name for name in layout.names if name != layout.output]
+            hint_at_missing_input(problems, columns, layout.inputs, source)
     _drop_needless_decimals(problems, source)
     return problems
 
 
-def with_single_spaces(problem: Problem) -> Problem:
-    """For word tokens, where the amount of space between words means nothing."""
-    return replace(problem, input=" ".join(problem.input.split()), answer=" ".join(problem.answer.split()))
+def input_text(cell: Any) -> str:
+    """Return the `Problem.input` that a cell is read as."""
+    return _problem(_cell(cell, "input"), "0", {}).input
+
+
+def _layout(record: dict[str, Any], number: int, first: _Layout | None, source: Source) -> _Layout:
+    names = [column_name(key).encode(errors="backslashreplace").decode() for key in record]
+    if len(set(names)) < len(names):
+        raise source.error(number, "two columns have the same name, up to case; rename one")
+    layout = _Layout(names, *source.columns.pick(dict(zip(names, record.values(), strict=True)), source.place(number)))
+    by_position = any(column.isdecimal() for role in ROLES for column in source.columns.chosen(role))
+    if by_position and first and (first.inputs, first.output) != (layout.inputs, layout.output):
+        raise source.error(number, "its keys stand in other positions than the first row's; choose columns by name")
+    return layout
+
+
+def _input(cells: dict[str, Any], columns: list[str]) -> str:
+    """Join the input's columns. Some may be empty, as a question's context may, but none may be absent."""
+    if len(columns) == 1:
+        return _cell(lookup(cells, columns[0]), "input")
+    values = [lookup(cells, column) for column in columns]
+    if absent := [name for name, value in zip(columns, values, strict=True) if value is None and name not in cells]:
+        raise InputError(f"it has no {absent[0]!r}; check that path")
+    return _cell(" ".join(_cell(value, "input") for value in values if _text(value)), "input")
 
 
 def _problem(text: str, answer: str, others: dict[str, Any]) -> Problem:
-    if question := _GPT3.fullmatch(text):
-        spelled = " ".join(_GPT3_WORDS.get(word, word) for word in question[1].split())
-        text = spelled if try_parse(spelled) else text
+    text = _without_gpt3_wording(text)
     nested = others["facts"] if isinstance(others.get("facts"), dict) else {}
     modulus = _label(others.get("modulus", nested.get("modulus")))
     expression = try_parse(unwrap(text), modulus_of({"modulus": modulus}) if modulus else None)
     if expression and expression.steps:  # a bare number may belong to any task
         text = plain_signs(unwrap(text)).removesuffix("=").strip()
-        if _SPREADSHEET_ERROR.fullmatch(answer):
+        if _NO_NUMBER.fullmatch(answer):
             raise InputError(f"the answer is missing ({answer!r}); fill it in or remove the row")
         if _CELLS_RUN_TOGETHER.match(answer):
             raise InputError(f"the answer {excerpt(answer)} holds a further cell; give the file a header row")
         # Beside decimal operands, 4.0 is how the answer is meant to be written.
         if not ("." in text and re.fullmatch(r"-?[0-9]+\.0+", answer)):
             answer = plain_answer(answer, expression.value)
-    elif text.startswith("#") and _SPREADSHEET_ERROR.fullmatch(text):
+    elif ERROR_CODE.fullmatch(text):
         raise InputError(f"a spreadsheet replaced the input with {text!r}; save the column as text")
     return Problem(text, answer, *_facts_and_fields(others, expression))
+
+
+def _without_gpt3_wording(text: str) -> str:
+    if not (question := _GPT3.fullmatch(text)):
+        return text
+    spelled = " ".join(_GPT3_WORDS.get(word, word) for word in question[1].split())
+    return spelled if try_parse(spelled) else text
 
 
 def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -120,8 +160,12 @@ def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) ->
 
 
 def _cell(value: Any, role: str) -> str:
+    if isinstance(value, list) and len(value) == 1:
+        (value,) = value
     if isinstance(value, list | dict):
-        raise InputError(f"the {role} is a list or an object; it must be text")
+        raise InputError(
+            f"the {role} is a list or an object; choose one part of it with a dotted path, as in doc.text or answers.0"
+        )
     if isinstance(value, float) and abs(value) >= 2**53:
         raise InputError(f"the {role} {value!r} is a float too large to be exact; store the column as text")
     text = _text(value)
@@ -162,7 +206,7 @@ def _drop_needless_decimals(problems: list[Problem], source: Source) -> None:
     for row, problem in enumerate(problems, 1):
         if (
             "." in problem.answer
-            and not problem.facts.get("ops")
+            and not (has_expression_facts(problem.facts) and problem.facts["ops"])
             and (whole := WHOLE_DECIMAL.fullmatch(problem.answer))
         ):
             source.unit = "row"

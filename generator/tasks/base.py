@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, model_validator
 
@@ -11,6 +11,7 @@ from generator.common.paths import as_path_if_present
 from generator.common.registry import Part, Registry, is_built_in
 from generator.common.settings import Settings
 from generator.problem import Problem, Split
+from generator.readers.location import is_location
 
 
 class Task(Part):
@@ -18,6 +19,9 @@ class Task(Part):
 
     Its annotated fields are the keys that it takes under `data:`.
     """
+
+    # Whether a file's padded, spaced, reversed or worded sums reach this task as plain ones, such as 88+907.
+    reads_plain_spelling: ClassVar[bool] = False
 
     @abstractmethod
     def make_splits(self) -> Iterable[Split]:
@@ -100,7 +104,7 @@ def with_shared_rules(values: Any, rules: type[Settings]) -> Any:
 
     def completed(source: Any) -> Any:
         buckets = [source] if isinstance(source, dict) else source
-        if not isinstance(buckets, list):
+        if not isinstance(buckets, list) or is_location(source):
             return source
         return [{**shared, **bucket} if isinstance(bucket, dict) else bucket for bucket in buckets]
 

@@ -4,7 +4,7 @@ import string
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -32,6 +32,8 @@ _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
 
 @TASKS.register("digits")
 class Digits(DigitRules, SourcedTask):
+    reads_plain_spelling: ClassVar[bool] = True
+
     seed: Natural = Field(default=0, description="seed of the data alone")
     splits: Annotated[dict[SplitName, Annotated[list[DigitBucket], *OR_PATH]], Field(min_length=1)] = Field(
         description="buckets or a file for each split; train is learned, val picks the checkpoint"

@@ -16,23 +16,25 @@ from generator.common.settings import Natural
 from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns
-from generator.readers.rows import with_single_spaces
+from generator.readers.location import Location, PathOrLocation
 from generator.tasks.base import TASKS, SplitName, Task
+from generator.tokens import Tokens, guess_tokens, with_single_spaces
 
 _DEFAULT_VALIDATION = 0.1
 
 
 @TASKS.register("files")
 class Files(Task):
-    splits: Annotated[dict[SplitName, StudyPath], Field(min_length=1)] = Field(
+    splits: Annotated[dict[SplitName, PathOrLocation], Field(min_length=1)] = Field(
         description="a file for each split; train is learned, val picks the checkpoint"
     )
     validation: Annotated[float, Field(ge=0)] | None = Field(
         default=None, description="with no val split, the share or number of training rows to hold out; null is 0.1"
     )
     seed: Natural = Field(default=0, description="seed of that choice")
-    tokens: Literal["auto", "characters", "words"] = Field(
-        default="auto", description="characters, words, or auto to choose by the answers"
+    tokens: Literal["auto", Tokens] = Field(
+        default="auto",
+        description="characters, words, characters-to-words, words-to-characters or auto",
     )
     columns: Columns = Field(default=Columns(), description="which columns hold the input and the output")
     checksums: StudyPath | None = Field(default=None, description="a file of SHA-256 hashes that the data must match")
@@ -45,16 +47,20 @@ class Files(Task):
             raise ValueError("`validation` is a share below 1, or a whole number of rows")
         return self
 
+    def unused_settings(self) -> dict[str, str]:
+        is_carved = TRAIN in self.splits and VALIDATION not in self.splits and self.validation != 0
+        return {} if is_carved else {"seed": "no validation rows are carved from train"}
+
     def identity(self) -> dict[str, Any]:
         """Files count by name and content, not by place, so a project can be moved."""
-        names = {split: Path(path).name for split, path in self.splits.items()}
+        names = {split: Location.of(given).identity() for split, given in self.splits.items()}
         return {**super().identity(), "splits": names, "checksums": self.checksums and Path(self.checksums).name}
 
     def sources(self) -> dict[str, str]:
         return {
             f"{path.name} (split {split})": sha256_of(path)
             for split, given in self.splits.items()
-            for path in files_behind(Path(given))
+            for path in files_behind(given)
             if path.is_file()
         }
 
@@ -62,12 +68,12 @@ class Files(Task):
         unit: str = self.tokens
         for name in standard_order(self.splits):
             try:
-                self._verify(Path(self.splits[name]))
+                self._verify(self.splits[name])
                 file = read_problems(self.splits[name], self.columns)
             except InputError as error:
                 raise SettingError(("data", "splits", name), str(error)) from None
             unit = guess_tokens(file.problems) if unit == "auto" else unit
-            problems = list(map(with_single_spaces, file.problems)) if unit == "words" else file.problems
+            problems = [with_single_spaces(problem, unit) for problem in file.problems]
             notes = {"tokens": unit, "warnings": file.notes}
             if name == TRAIN and VALIDATION not in self.splits and self.validation != 0:
                 problems, held_out = self._carve(problems)
@@ -93,7 +99,7 @@ class Files(Task):
         kept = [problem for problem, key in zip(problems, keys, strict=True) if key not in chosen]
         return kept, [problem for problem, key in zip(problems, keys, strict=True) if key in chosen]
 
-    def _verify(self, given: Path) -> None:
+    def _verify(self, given: str | Location) -> None:
         if self.checksums is None:
             return
         listing = Path(self.checksums)
@@ -103,9 +109,3 @@ class Files(Task):
                 raise InputError(f"{path} is not listed in {listing}; add it, or drop data.checksums")
             if fault := find_fault(path.parent, path.name, listed[path.resolve()]):
                 raise InputError(f"{path} fails its checksum in {listing}: {fault}; restore it")
-
-
-def guess_tokens(problems: list[Problem]) -> str:
-    """Words where answers commonly have several; characters for numbers and other single words."""
-    phrases = sum(len(problem.answer.split()) > 1 and "ops" not in problem.facts for problem in problems)
-    return "words" if 4 * phrases > len(problems) else "characters"

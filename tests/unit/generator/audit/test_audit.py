@@ -54,7 +54,7 @@ def test_our_own_data_has_no_faults():
 
 def test_a_copying_task_is_not_held_to_arithmetic():
     (file,) = compgen.audit([write("reverse.txt", "123=321\n45=54\n")])["files"]
-    assert file["wrong_answers"] == 0
+    assert file["wrong_answers"] is None
 
 
 def test_brackets_hide_no_overlap_but_leading_zeros_make_another_problem():

@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from generator.common import limits
-from generator.common.errors import InputError
+from generator.common.errors import InputError, suggest
 from generator.readers.columns import column_name
+from generator.readers.location import location_option
 from generator.readers.source import Records, Source
 
-_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\]])')
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\]]|\[\s*\[\s*")')
 _GAP = re.compile(r"(?:[\s,]+|(?:#|//)[^\n]*)*")  # between top-level values
 
 
@@ -45,34 +47,79 @@ def read_parquet(content: bytes, source: Source) -> Records:
 
 
 def _json_records(text: str, source: Source) -> Records:
+    values = json_values(text, source)
+    opening = list(islice(values, 2))
     rows = 0
-    for line, value in _json_values(text, source):
-        if isinstance(value, dict) and not source.columns.are_among([column_name(key) for key in value]):
-            value = _listed_rows(value, source)
+    for line, value in chain(opening, values):
+        if isinstance(value, dict):
+            value = _listed_rows(value, source, is_alone=len(opening) == 1)
+        if isinstance(value, list) and len(opening) > 1 and value and not isinstance(value[0], dict | list):
+            value = _by_position(value)
         if isinstance(value, list):
             source.unit = "row"
+            if _are_row_numbers(value):
+                raise _row_numbers_error(source)
         for item in value if isinstance(value, list) else [value]:
             rows += 1
             number = rows if source.unit == "row" else line
-            if not isinstance(item, dict):
+            if not isinstance(item, dict | list):
                 raise source.error(number, 'expected an object such as {"input": "2+3", "output": "5"}')
-            yield number, item
+            yield number, item if isinstance(item, dict) else _by_position(item)
 
 
-def _listed_rows(document: dict[str, Any], source: Source) -> Any:
-    """The rows under "data", as the published files hold them; failing that, the document is itself a row."""
-    lists = {key: items for key, items in document.items() if isinstance(items, list)}
-    name = next((key for key in lists if column_name(key) == "data"), None)
-    for key, items in lists.items():
-        is_row = items and isinstance(items[0], dict) and source.columns.are_among(list(map(column_name, items[0])))
-        if is_row and key != name:
-            raise InputError(
-                f'{source.path} has rows under {key!r}; keep one split per file, as a list or under "data"'
-            )
-    return document if name is None else lists[name]
+def lists_in(document: dict[str, Any]) -> dict[str, list[Any]]:
+    """Return the lists in a JSON object and in the objects directly inside it, by key or dotted path."""
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    for key, value in document.items():
+        if isinstance(value, dict):
+            lists |= {f"{key}.{inner}": items for inner, items in value.items() if isinstance(items, list)}
+    return lists
 
 
-def _json_values(text: str, source: Source) -> Iterator[tuple[int, Any]]:
+def _listed_rows(document: dict[str, Any], source: Source, is_alone: bool) -> Any:
+    """Return an object's list of rows or, if it has none, the object itself, which is then a row."""
+    key = None if source.location.rows else source.location.key
+    if key is None and _has_columns(document, source):
+        return document
+    lists = lists_in(document)
+    if key is not None:
+        if key not in lists:
+            raise InputError(f"{source.path} has no list under {key!r}. {suggest(key, lists)}")
+        return lists[key]
+    found = [name for name, items in lists.items() if any(_has_columns(item, source) for item in items[:10])]
+    if is_alone and not found:
+        found = [name for name, items in lists.items() if items and isinstance(items[0], dict | list)]
+        # The published files keep their rows under "data".
+        found = [name for name in lists if column_name(name) == "data"] or found
+    if len(found) > 1:
+        option = location_option(file=source.path, key=found[0])
+        listed = " and ".join(map(repr, found))
+        raise InputError(f"{source.path} has rows under {listed}; to read the first, give {option}")
+    if is_alone and not found and lists and all(map(_are_row_numbers, filter(None, lists.values()))):
+        raise _row_numbers_error(source, key=next(iter(lists)))
+    return lists[found[0]] if found else document
+
+
+def _has_columns(item: Any, source: Source) -> bool:
+    return isinstance(item, dict) and source.columns.are_among(list(map(column_name, item)))
+
+
+def _by_position(items: list[Any]) -> dict[str, Any]:
+    return {f"column_{position}": item for position, item in enumerate(items, 1)}
+
+
+def _are_row_numbers(items: list[Any]) -> bool:
+    return bool(items) and all(isinstance(item, str) and item.isdecimal() for item in items)
+
+
+def _row_numbers_error(source: Source, **key: str) -> InputError:
+    option = location_option(file="DATA", rows=source.path, **key)
+    return InputError(
+        f"{source.path} holds row numbers (indices), not rows. To take those rows from a file DATA, give {option}"
+    )
+
+
+def json_values(text: str, source: Source) -> Iterator[tuple[int, Any]]:
     """One document, or one a line. Numbers stay text, so no digit is lost."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=_unique)
     start = end = 0
