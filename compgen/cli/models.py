@@ -149,6 +149,8 @@ def predict(
     for row in trained.explain(texts, batch_size):
         if has_scratchpad:
             options.tell(row["output"])
+        for step in row.get("steps", ()):
+            options.tell(step)
         print("(unreadable)" if row["prediction"] is None else row["prediction"], flush=has_scratchpad)
     _mention_spelling(trained.record, texts)
 

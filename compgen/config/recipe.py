@@ -28,7 +28,7 @@ class Recipe:
         config = config | model.fixed_sections
         recipe = cls(
             model,
-            FORMATS.parse(config["format"], (*path, "format")),
+            model.adapt_format(FORMATS.parse(config["format"], (*path, "format"))),
             DECODERS.parse(config["decoder"], (*path, "decoder")),
             SCORERS.parse(config["scorer"], (*path, "scorer")),
             TrainConfig.parse(config["train"], (*path, "train")),

@@ -11,9 +11,10 @@ from typing import Any
 
 import pandas as pd
 
+from compgen.evaluation.other_decoder import DecoderChoice
 from compgen.evaluation.predictor import BATCH_SIZE
 from compgen.evaluation.stored_runs import select_runs
-from compgen.evaluation.trained_run import DataSource, DecoderChoice, load_run
+from compgen.evaluation.trained_run import DataSource, load_run
 from compgen.metrics.intervals import accuracy_interval
 from compgen.metrics.slices import SliceCounts
 from compgen.store.study_folder import IndexedRun, StudyFolder

@@ -71,6 +71,10 @@ class Architecture(Part):
         """Whether `train.stack` and `train.cuda_graph` are known to leave what the model computes unchanged."""
         return False
 
+    def adapt_format(self, form: Format) -> Format:
+        """Return the format that the model uses in place of the study's, if it can write answers in only one way."""
+        return form
+
     def check_format(self, form: Format, has_preamble: bool) -> None:
         """Raise InputError if the model cannot read this format, or the text that stands before each prompt."""
         if has_preamble and not self.is_causal:

@@ -59,6 +59,10 @@ class SequenceModel(nn.Module):
         """
         return None
 
+    def describe_steps(self, prompt: str) -> list[str] | None:
+        """Return the intermediate results that the model holds but does not write, for `explain` to show."""
+        return None
+
     def fit_closed_form(self, problems: Iterable[Problem]) -> None:
         """Called with the training rows instead of training, if there are no epochs."""
 

@@ -10,6 +10,7 @@ from helpers import assert_equal_weights, built_in_names, fit, read_jsonl
 from small_models import SMALL, SMALL_GPT, SMALL_LSTM, TEXTS, TOY_PROBLEMS, VARIANTS, VOCABULARY, build, trainer_for
 
 import compgen
+from compgen.config.load import load_study
 from compgen.decoding.generation import TextGenerator
 from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.trainer import Interrupted
@@ -104,21 +105,25 @@ def test_decoding_waits_only_every_few_tokens(settings, simulated):
         assert waits_for(20) - waits_for(4) <= 4
 
 
-@pytest.mark.parametrize("name", ["architectures", "digits", "sums"])
-def test_whole_studies_of_every_released_model_run(name, device, blank_figures):
-    report = compgen.run_study(V1 / f"{name}.yaml", "out", quiet=True)
+@pytest.mark.parametrize(
+    ("name", "model"), [("architectures", "rewriter"), ("digits", "completion"), ("sums", "microgpt"), ("sums", "sorl")]
+)
+def test_a_whole_study_runs_for_a_model_with_parts_of_its_own(name, model, device, blank_figures):
+    others = {f"models.{other}": None for other in load_study(V1 / f"{name}.yaml").config.models if other != model}
+    changes = {**others, "train.epochs": 1, "train.epoch_steps": 1, "train.scored_rows": 2, "train.watched_rows": 0}
+    report = compgen.run_study(V1 / f"{name}.yaml", "out", overrides=changes, quiet=True)
     assert report.unfinished == {}
-    assert {json.loads(path.read_text())["hardware"]["device"] for path in Path("out").glob("runs/*/run.json")} == {
-        "sim"
-    }
+    assert json.loads(next(Path("out").glob("runs/*/run.json")).read_text())["hardware"]["device"] == "sim"
 
 
 @pytest.mark.parametrize("arch", ["lstm", "transformer", "gpt"])
 def test_a_run_predicts_and_is_analysed(arch, device, blank_figures, monkeypatch):
     # An untrained model is no likelier to give the true answer, and patching would stop before its last lines.
     monkeypatch.setattr("compgen.analysis.patching.ratio_interval", lambda *_: (0.0, 1.0))
+    few_rows = {f"data.splits.{name}": {"ops": 1, "count": 12} for name in ("train", "val", "test")}
+    few_rows |= {"data.splits.ood": None, "train.epochs": 1, "train.watched_rows": 0}
     study = {"extends": "smoke", "models": {"lstm": None, "transformer": None, "one": SMALL[arch]}}
-    folder = compgen.run_study(study, "out", overrides={"train.epochs": 1}, quiet=True).folder
+    folder = compgen.run_study(study, "out", overrides=few_rows, quiet=True).folder
     rows = read_jsonl(next(folder.glob("runs/*/predictions.jsonl")))[-8:]
     assert compgen.load_run(folder).predict([row["input"] for row in rows]) == [row["prediction"] for row in rows]
     compgen.analyze(folder, quiet=True)

@@ -33,6 +33,7 @@ VARIANTS = [
     {**SMALL_GPT, "positions": "t5", "layers": 1, "window": 3, "loops": 2, "input_injection": True},
     {**SMALL_GPT, "activation": "gelu", "bias": False, "embedding_norm": True, "final_norm": False},
     {**SMALL_TRANSFORMER, "norm_type": "rms", "tie_embeddings": True, "init": "gpt2"},
+    {"arch": "tree", "cell": "columns", "hidden": 8, "top_down": True},
 ]
 # These need more than a few rows of plain text, and have tests of their own.
 NOT_TRAINED_ON_PLAIN_TEXT = {"rewriter", "pretrained", "matrix-completion", "predictions", "api"}
