@@ -69,9 +69,16 @@ class TrainedRun:
         return [row["prediction"] for row in self.explain(inputs, batch_size)]
 
     def explain(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[dict[str, Any]]:
-        """For each input, its `prediction` and the whole `output`: a scratchpad, or rewriting's trace."""
+        """For each input, its `prediction` and the whole `output`: a scratchpad, or rewriting's trace.
+
+        A model that holds intermediate results without writing them also gives those, as `steps`.
+        """
         rows = self._score(self.typed(inputs), "the problems", batch_size, judged=False)
-        return [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
+        explained = [{key: row[key] for key in ("input", "prediction", "output")} for row in rows]
+        for row in explained:
+            if steps := self.model.describe_steps(row["input"]):
+                row["steps"] = steps
+        return explained
 
     def evaluate(
         self, file: DataSource, batch_size: int = BATCH_SIZE, columns: Mapping[str, Any] | None = None
