@@ -1,6 +1,7 @@
 """Commands on whole studies."""
 
 import shlex
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,19 +26,27 @@ class Executor(StrEnum):
 
 
 def list_studies() -> None:
-    """List the bundled studies: what each asks and what it costs."""
-    studies = compgen.list_studies()
-    width = max(len(study.name) for study in studies)
-    for study in studies:
-        print(f"{study.name:<{width}}  {study.description} [{study.cost}]")
+    """List the bundled studies: what each asks, what it costs, and whether it fits a laptop."""
+    from compgen.config.bundled import grouped_studies
+
+    groups = grouped_studies()
+    width = max(len(study.name) for studies in groups.values() for study in studies)
+    print("Run one with: python -m compgen run NAME")
+    print("A `laptop` study takes minutes on a CPU. A `large` one takes hours, or needs a GPU.")
+    for heading, studies in groups.items():
+        print(f"\n{heading}:")
+        for study in studies:
+            size = "laptop" if study.fits_a_laptop else "large"
+            print(f"{study.name:<{width}}  {size:<6}  {study.description} [{study.cost}]")
 
 
 def init(
     name: Annotated[str, typer.Argument(help="Writes NAME.yaml.")],
     source: Annotated[str | None, typer.Option("--from", metavar="STUDY", help="Start from this study.")] = None,
+    all_keys: Annotated[bool, typer.Option("--all", help="Write every setting, with its default.")] = False,
 ) -> None:
-    """Write a commented study file to edit."""
-    path = compgen.init_study(name, source)
+    """Write a short, commented study file to edit."""
+    path = compgen.init_study(name, source, all_keys=all_keys)
     print(path)
     options.tell(f"Edit it, then: python -m compgen run {shlex.quote(str(path))}")
 
@@ -69,7 +78,7 @@ def run(
             f"{queued} runs are with Slurm. See them with `status {outcome.folder}`; run the same command to collect."
         )
     else:
-        _print_report(outcome)
+        _print_report(_without_repeated_warnings(outcome))
     if failed:
         options.tell(f"Not finished: {', '.join(failed)}. Run the same command to try again.")
         raise typer.Exit(1)
@@ -134,11 +143,21 @@ def report(
         _print_report(compgen.build_report(folders[0], plugins=plugins or ()))
 
 
+def _without_repeated_warnings(outcome: "Report") -> "Report":
+    """The warnings about a study's settings were shown before its runs began."""
+    from compgen.store.study_folder import StudyFolder
+
+    shown = {f"Caution: {warning}." for warning in StudyFolder(outcome.folder).read_index().warnings}
+    return replace(outcome, text="\n".join(line for line in outcome.text.split("\n") if line not in shown))
+
+
 def _print_report(outcome: "Report") -> None:
     print(f"\n{outcome!r}")
 
 
 def _print_estimate(estimate: "Estimate") -> None:
+    for warning in estimate.warnings:
+        options.tell(f"Warning: {warning}")
     rows = []
     for run in estimate.runs:
         parameters = "-" if run.parameters is None else f"{run.parameters:,}"

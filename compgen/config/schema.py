@@ -207,9 +207,8 @@ def _expand(
             task_at[of_data] = tasks.setdefault(settings, task)
             if extras.setdefault(settings, extra) != extra:
                 raise SettingError(("sweep",), "extra splits need no sweep; list them all under data.extra_splits")
-            if extra.generator and type(extra.generator) is type(
-                task
-            ):  # the task's shared rules reach its extra splits too
+            # The task's shared rules reach its extra splits too.
+            if extra.generator and type(extra.generator) is type(task):
                 use.add(("data",), at_point.data, extra.generator)
             use.add(("data",), at_point.data, task)
         recipes = _recipes(at_point)
@@ -392,9 +391,3 @@ def require_beginnings(arms: Sequence[Arm]) -> None:
                 raise SettingError(("models", arm.model), "models start from one another in a circle")
             met.add(arms[earlier].model)
             earlier = parents[earlier]
-
-
-def parent_of(arm: Arm, arms: Sequence[Arm]) -> Arm | None:
-    """The named model at the same point of the sweep."""
-    index = find_parents(arms)[arms.index(arm)] if arm.recipe.train.start_from else None
-    return None if index is None else arms[index]

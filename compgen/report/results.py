@@ -1,6 +1,5 @@
 """From the runs' files to tables of numbers, and results.csv in both directions."""
 
-import csv
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -16,12 +15,13 @@ from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, annotators, diag
 from compgen.metrics.intervals import accuracy_interval
 from compgen.metrics.slices import ALL, MAX_SLICE_VALUES
 from compgen.report.run_summary import RunSummary
+from compgen.store.code_record import edited_code
 from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
-from compgen.store.study_folder import RESULTS, Index, IndexedRun, StudyFolder
-from generator.common.errors import InputError, SettingError
-from generator.common.escaping import escape_csv, unescape_csv
+from compgen.store.study_folder import Index, IndexedRun, StudyFolder
+from generator.common.errors import SettingError, listed
+from generator.common.escaping import escape_csv
 from generator.common.storage import write_file
-from generator.common.textfile import require_file
+from generator.common.user_code import without_further_code
 from generator.problem import TRAIN
 
 COUNT_COLUMNS = ["split", "slice", "value", "n", "correct", "accuracy"]
@@ -73,6 +73,9 @@ class StudyResults:
             run = folder.run_folder(entry.run)
             # Weights are not checked: results can be shared without them.
             state, reason = run.state(index.hashes(entry), needed=(HISTORY, PREDICTIONS))
+            if state == "pending" and reason and folder.archived_from():
+                state = "scored on other splits now"
+                reason = "its earlier numbers are in the archive's results.csv"
             if state != "finished":
                 results.unfinished[entry.run] = f"{state}: {reason}" if reason else state
                 continue
@@ -87,17 +90,20 @@ class StudyResults:
 
     def _usable_diagnostics(self, record: dict[str, Any]) -> list[Diagnostic]:
         """A run's diagnostics, less those whose plugin is not loaded or is not the one that annotated it."""
-        listed = []
+        chosen = []
         for spec in self.index.study.get("diagnostics", ()):
             try:
-                listed.append(DIAGNOSTICS.parse(spec))
+                chosen.append(DIAGNOSTICS.parse(spec))
             except SettingError as error:
                 name = spec if isinstance(spec, str) else spec["name"]
                 self.skipped[name] = error.reason if name in DIAGNOSTICS.parts else _NOT_LOADED
         stored = record.get("annotated_by", {})
         self.skipped |= dict.fromkeys(stored.keys() - DIAGNOSTICS.parts.keys(), _NOT_LOADED)
-        diagnostics = diagnostics_for(record["config"], listed)
-        stale = [name for name, identity in annotators(diagnostics).items() if stored.get(name) != identity]
+        diagnostics = diagnostics_for(record["config"], chosen)
+        wanted = annotators(diagnostics)
+        if "code" not in record:  # the first release hashed only the registering file
+            wanted, stored = without_further_code([wanted, stored])
+        stale = [name for name, identity in wanted.items() if stored.get(name) != identity]
         self.skipped |= dict.fromkeys(stale, "it has changed since the runs were scored; run the study again")
         return [diagnostic for diagnostic in diagnostics if diagnostic.part_name not in stale]
 
@@ -150,18 +156,14 @@ class StudyResults:
 
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
-        cautions = [f"{run} is left out; it is {state}" for run, state in self.unfinished.items()]
-        cautions += [
-            f"{run.entry.arm}, seed {run.entry.seed}, did not fit its training data ({run.train_accuracy:.1%} right), "
-            "so its other scores say little about generalization"
-            for run in self.finished
-            if run.did_not_fit
-        ]
+        cautions = [*self._left_out(), *self._not_fitted()]
         cautions += dict.fromkeys(
             f"the logits of {run.entry.arm} depend on {breach}"
             for run in self.finished
             for breach in run.record.get("breaches", ())
         )
+        cautions += self.index.warnings
+        cautions += self._edited_code()
         cautions += [f"the diagnostic {name!r} is left out, as {reason}" for name, reason in self.skipped.items()]
         unsliced = {name for run in self.finished for name in run.summary.slice_counts.unsliced}
         cautions += [f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(unsliced)]
@@ -177,6 +179,41 @@ class StudyResults:
                 "same rows are compared"
             )
         return cautions
+
+    def _left_out(self) -> list[str]:
+        """One caution for each reason, however many runs it holds for."""
+        by_state = defaultdict(list)
+        for run, state in self.unfinished.items():
+            by_state[state].append(run)
+        return [
+            f"{listed(runs)} {'is left out; it is' if len(runs) == 1 else 'are left out; they are'} {state}"
+            for state, runs in by_state.items()
+        ]
+
+    def _not_fitted(self) -> list[str]:
+        """One caution for all such runs."""
+        scores = defaultdict(list)
+        for run in self.finished:
+            if run.did_not_fit:
+                scores[run.entry.arm].append(f"seed {run.entry.seed}: {run.train_accuracy:.1%} right")
+        if not scores:
+            return []
+        models = [f"{arm} ({', '.join(by_seed)})" for arm, by_seed in scores.items()]
+        subject = models[0] if len(models) == 1 else f"each of {listed(models, len(models))}"
+        return [f"{subject} did not fit its training data, so its other scores say little about generalization"]
+
+    def _edited_code(self) -> list[str]:
+        """A task is left out, since its rows are stored and checked."""
+        cautions = {}
+        for run in self.finished:
+            code = {kind: parts for kind, parts in run.record.get("code", {}).items() if kind != "task"}
+            for phrase in edited_code(code):
+                cautions[phrase] = f"{phrase} has changed since these runs were made; run the study again"
+            for phrase in edited_code(run.record.get("validated_by", {})):
+                cautions[phrase] = (
+                    f"{phrase} has changed since training, so its columns of history.csv are the old code's"
+                )
+        return list(cautions.values())
 
     def _summarise(self, entry: IndexedRun, by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:
         cell = min(by_seed.values(), key=lambda counts: counts["n"])  # a pack's slices differ from seed to seed
@@ -204,29 +241,12 @@ def _history(folder: Path, record: dict[str, Any]) -> pd.DataFrame:
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    write_file(path, csv_text(frame))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
     def cell(value: Any) -> Any:
         return escape_csv(value) if isinstance(value, str) else json.dumps(value) if isinstance(value, list) else value
 
     escaped = frame.astype(object).map(cell).rename(columns=escape_csv)
-    write_file(path, escaped.to_csv(index=False, lineterminator="\n"))
-
-
-def load_results(out: str | Path) -> pd.DataFrame:
-    """A study's results.csv. Names and slice values stay text; swept numbers become numbers."""
-    path = Path(out) / RESULTS if Path(out).is_dir() else Path(out)
-    require_file(path)
-    if (folder := StudyFolder(path.parent)).has_index():
-        folder.read_index()  # refuses a later format
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        header, *rows = [[unescape_csv(cell) for cell in row] for row in csv.reader(file) if row] or [[]]
-    try:
-        if header[:3] != ["run", "model", "seed"] or header[-len(COUNT_COLUMNS) :] != COUNT_COLUMNS:
-            raise ValueError("its columns differ")
-        frame = pd.DataFrame(rows, columns=header).astype({"seed": int, "n": int, "correct": int, "accuracy": float})
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not as compgen wrote it ({error}); `report` rebuilds it") from None
-    for swept in header[3 : -len(COUNT_COLUMNS)]:
-        values = frame[swept].where(frame[swept] != "")
-        numbers = pd.to_numeric(values, errors="coerce")
-        frame[swept] = numbers if numbers.count() == values.count() else values
-    return frame
+    return escaped.to_csv(index=False, lineterminator="\n")

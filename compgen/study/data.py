@@ -1,5 +1,6 @@
 """A study's data without its training: `generate`, and what `export` and `score` share with it."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.schema import Study
+from compgen.config.unused import unused_warnings
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.scorers import SCORERS
-from generator.common.errors import InputError, SettingError
+from compgen.store.study_folder import StudyFolder
+from generator.common.errors import DataWarning, InputError, SettingError
 from generator.formats import FORMATS
 from generator.published.procedure import write_published
 from generator.splits import generate_into
@@ -21,10 +24,18 @@ _REGISTRIES: dict[str, Any] = {"format": FORMATS, "decoder": DECODERS, "scorer":
 
 
 def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) -> Path:
-    """Write the study's splits, manifest and checksums, and return their folder.
+    """Write a study's splits, with their manifest and checksums. Nothing is trained.
 
-    The name "published" rebuilds the authors' eleven files under `out`/datasets_v2.
+    Args:
+        study: a study file's path, a bundled study's name, or a mapping with the keys of a study file.
+            The name "published" rebuilds the authors' eleven files under `out`/datasets_v2.
+        out: the folder to write to. It may gain splits, but no file in it is replaced by other data.
+        overrides: settings to change, as a mapping of dotted keys to values or a list of "key=value" texts.
+
+    Returns:
+        The folder that holds the files.
     """
+    StudyFolder(out).require_outside_archives()
     if study == PUBLISHED:
         if overrides:
             raise InputError("the published files have no settings to change; drop --set")
@@ -50,6 +61,9 @@ def single_task(study: Study) -> Iterator[Task]:
             raise SettingError(
                 ("sweep",), "the sweep makes several sets of data; fix one with --set sweep=null --set data.KEY=VALUE"
             )
+        of_data = {key: reason for key, reason in study.unused.items() if key.startswith("data.")}
+        for warning in unused_warnings(of_data):
+            warnings.warn(warning, DataWarning, stacklevel=4)
         yield study.tasks[0]
     except SettingError as error:
         raise study.document.explain(error) from None

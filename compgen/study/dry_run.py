@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,6 +56,7 @@ class Estimate:
     runs: list[PlannedRun]
     device: str
     jobs: int
+    warnings: list[str] = field(default_factory=list)  # about the study's settings
 
     @property
     def seconds(self) -> float:
@@ -90,7 +91,18 @@ def plan_study(
     jobs: int | None = None,
     device: str = "auto",
 ) -> Estimate:
-    """Check the study as `run_study` would, and estimate its time on this machine."""
+    """Check the study as `run_study` would, and estimate its time on this machine. Nothing is written.
+
+    Args:
+        study: a study file's path, a bundled study's name, or a mapping with the keys of a study file.
+        out: the folder that it would write to, whose finished runs cost no time. By default it is results/NAME.
+        overrides: settings to change, as a mapping of dotted keys to values or a list of "key=value" texts.
+        jobs: the number of worker processes. By default it suits the cores or the GPUs.
+        device: "auto", "cpu", "cuda" or "mps".
+
+    Returns:
+        The estimate: its `runs`, the wall time in `seconds`, and any `warnings` about the study's settings.
+    """
     loaded = load_study(study, overrides)
     folder = output_folder(loaded, out)
     device, jobs = resolve_resources(loaded, device, jobs)
@@ -117,7 +129,7 @@ def plan_study(
             epochs_left = 0 if "files" in run_folder.read_if_valid() else settings.epochs - done
             seconds = 0.0 if is_up_to_date(run, run_folder, loaded) else timing.seconds(splits, settings, epochs_left)
             runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, timing.parameters, settings.epochs, seconds))
-    return Estimate(runs, device, jobs)
+    return Estimate(runs, device, jobs, plan.warnings)
 
 
 def _training_rows(splits: SplitSet, settings: TrainConfig) -> list[int]:

@@ -10,6 +10,7 @@ from compgen.config.schema import Study
 from compgen.external.api.config import ApiConfig
 from compgen.external.export import batch_files, lm_eval_files, parallel_files, tsv_files
 from compgen.external.planning import external_run
+from compgen.store.study_folder import StudyFolder
 from compgen.study.data import common_part, single_task
 from generator.common.errors import InputError, suggest
 from generator.export import check_kind, export_splits, write_files
@@ -44,6 +45,7 @@ def export(
         Any warnings.
     """
     check_kind(kind, _FOR_PEERS)
+    StudyFolder(out).require_outside_archives()
     if stop and kind != "prompt-completion":
         raise InputError("--stop ends a completion, so it needs --as prompt-completion")
     if model and kind != "batch":

@@ -16,11 +16,13 @@ from compgen.execution.local import default_jobs, run_in_this_process, run_in_wo
 from compgen.execution.progress import Reporter
 from compgen.execution.scheduling import can_share_a_gpu, idle_cores_hint, in_stages, would_gain_from_stacking
 from compgen.metrics.diagnostic import annotators, diagnostics_for
-from compgen.report.build import Report, build_report
+from compgen.report.build import Report, write_report
+from compgen.report.results import StudyResults
 from compgen.store.run_folder import LOCK, RunFolder, is_locked, locked
 from compgen.store.run_spec import RunSpec, slug
 from compgen.store.study_folder import FIGURES, TABLES, Index, StudyFolder
 from compgen.study.plan import Plan, commit_plan, make_plan
+from generator.common import limits
 from generator.common.errors import InputError, suggest
 from generator.common.registry import is_built_in
 from generator.common.storage import remove_partial_files
@@ -42,9 +44,19 @@ def run_study(
 ) -> Report:
     """Make the data, train what is not yet trained, and write the report.
 
-    `study` is a path, a bundled name or a mapping. `overrides` maps dotted keys to values, or lists
-    "key=value" texts. A failed run does not raise: it is listed in the result's `unfinished`, as is
-    one left in Slurm's queue by `wait=False`.
+    Args:
+        study: a study file's path, a bundled study's name, or a mapping with the keys of a study file.
+        out: the folder to write to. By default it is results/NAME.
+        overrides: settings to change, as a mapping of dotted keys to values or a list of "key=value" texts.
+        jobs: the number of worker processes. By default it suits the cores or the GPUs.
+        device: "auto", "cpu", "cuda" or "mps".
+        executor: "local", or "slurm" to submit each run as a job.
+        wait: whether to wait for the runs that Slurm holds.
+        quiet: whether to leave out progress and warnings, which go to stderr.
+
+    Returns:
+        The report. A run that failed, or that `wait=False` left in Slurm's queue, raises no error:
+        it is listed in the report's `unfinished`.
     """
     loaded = load_study(study, overrides)
     folder = output_folder(loaded, out)
@@ -55,7 +67,7 @@ def run_study(
         with staging_folder(folder.path) as staging:
             plan = make_plan(loaded, folder, staging, reporter.log)
             index = commit_plan(plan, folder, reporter.log)
-        _mention_audit(index, reporter)
+        _mention_warnings(index, reporter)
         pending = _pending_jobs(plan, folder, device)
         fresh = [job for job in pending if job.name not in queued]
         finished = len({entry.run for entry in index.runs}) - len(pending)
@@ -81,7 +93,7 @@ def run_study(
                 if on_slurm and wait:
                     reporter.log("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
                     slurm.wait_for(on_slurm, folder, reporter)
-        report = build_report(folder.path)
+        report = write_report(StudyResults.read(folder), folder)
     # A run may have been unable to record why it failed.
     states = {run: f"failed: {error}" for run, error in reporter.failures.items()}
     states |= {job.name: "queued" for job in on_slurm if not wait and job.name in report.unfinished}
@@ -123,6 +135,8 @@ def output_folder(study: Study, out: str | Path | None) -> StudyFolder:
 def resolve_resources(study: Study, device: str, jobs: int | None) -> tuple[str, int]:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
+    if jobs is not None and jobs > limits.RUNS:
+        raise InputError(f"--jobs {jobs} passes the limit of {limits.RUNS:,}; lower it")
     if device == "auto" and all(arm.recipe.model.is_external for arm in study.arms):
         device = "cpu"  # nothing is computed, so torch need not load
     if device != "cpu":
@@ -174,13 +188,14 @@ def _kinds_of_work(jobs: list[Job]) -> str:
     return f" ({len(to_train)} to train, {len(jobs) - len(to_train)} only to score)"
 
 
-def _mention_audit(index: Index, reporter: Reporter) -> None:
-    for dataset in index.datasets.values():
-        for warning in dataset["warnings"]:
-            reporter.log(f"Warning: {warning}")
-        serious = [finding for finding in dataset["audit"]["findings"] if finding["severity"] != "note"]
-        if kinds := dict.fromkeys(finding["kind"].replace("_", " ") for finding in serious):
-            reporter.log(f"The data audit found: {', '.join(kinds)}. The report has the details.")
+def _mention_warnings(index: Index, reporter: Reporter) -> None:
+    """Each is said once, however many sets of data a sweep makes."""
+    datasets = index.datasets.values()
+    for warning in dict.fromkeys([*index.warnings, *(warning for each in datasets for warning in each["warnings"])]):
+        reporter.log(f"Warning: {warning}")
+    serious = [finding for each in datasets for finding in each["audit"]["findings"] if finding["severity"] != "note"]
+    if kinds := dict.fromkeys(finding["kind"].replace("_", " ") for finding in serious):
+        reporter.log(f"The data audit found: {', '.join(kinds)}. The report has the details.")
 
 
 def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
@@ -188,8 +203,8 @@ def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
     track = [str(name) for name in plan.study.config.track]
     diagnostics = [diagnostic.resolved() for diagnostic in plan.study.diagnostics]
     # Seed by seed, so that a study stopped early can already compare its models.
-    seeds = list(dict.fromkeys(run.seed for _, run in plan.runs))
-    for entry, run in sorted(plan.runs, key=lambda pair: seeds.index(pair[1].seed)):
+    places = {seed: place for place, seed in enumerate(dict.fromkeys(run.seed for _, run in plan.runs))}
+    for entry, run in sorted(plan.runs, key=lambda pair: places[pair[1].seed]):
         run_folder = folder.run_folder(entry.run)
         if not is_up_to_date(run, run_folder, plan.study):
             data_folder = (folder.path / entry.dataset).resolve()
