@@ -15,6 +15,7 @@ from compgen.evaluation.other_decoder import DecoderChoice, with_decoder
 from compgen.evaluation.predictor import BATCH_SIZE, Predictor, build_model
 from compgen.evaluation.published_checkpoint import read_published_checkpoint
 from compgen.evaluation.stored_runs import find_run, splits_of
+from compgen.external.predictions.layouts import refuse_predictions
 from compgen.store.run_folder import RECORD, WEIGHTS
 from compgen.store.run_spec import RunSpec
 from compgen.store.weights import stored_weights, weights_file
@@ -94,6 +95,8 @@ class TrainedRun:
         """
         import pandas as pd
 
+        if isinstance(file, str | PathLike) and Path(file).is_file() and not (columns or {}).get("output"):
+            refuse_predictions(Path(file))
         problems = self.read(file, columns)
         name = FRAME if isinstance(file, pd.DataFrame) else str(file)
         rows = self._score(problems, name, batch_size, judged=True)
@@ -253,6 +256,11 @@ def _open(
         return TrainedRun(*read_published_checkpoint(path), chosen, path)
     folder = find_run(path, model, seed)
     record = folder.read()
+    if record.get("external"):
+        raise InputError(
+            f"{folder.path} is a model that was not trained here, so it has no weights to open. "
+            "To ask it more, add data.extra_splits to its study"
+        )
     if "files" not in record:
         raise InputError(f"{folder.path} has not finished training (it is {record['status']}); run its study again")
     if weights not in (None, *WEIGHTS):

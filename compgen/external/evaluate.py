@@ -7,7 +7,7 @@ from typing import Any
 
 from compgen.external.extract import FIRST_NUMBER, LAST_NUMBER, NUMBER_RULES
 from compgen.external.predictor import ExternalPredictor, model_of
-from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators
+from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators, overrides
 from compgen.metrics.measures import Row
 from compgen.store.run_spec import RunSpec
 from generator.problem import TRAIN, Problem, is_for_training
@@ -30,7 +30,7 @@ class ExternalEvaluator:
         self.split_names = self.source.splits
         self.predictor = ExternalPredictor(run, self.source, on_progress)
         self.judge = self.predictor.judge
-        self.diagnostics = [each for each in diagnostics if type(each).annotate is not Diagnostic.annotate]
+        self.diagnostics = [each for each in diagnostics if overrides(each, "annotate")]
         self.usable = [each for each in self.diagnostics if self.source.takes_new_problems and not each.needs_weights]
         self.constant = self._commonest_training_answer()
         self.unanswered: dict[str, dict[str, int]] = {}

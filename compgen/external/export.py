@@ -18,6 +18,7 @@ from generator.common.errors import InputError, excerpt
 from generator.formats import Format
 from generator.problem import TRAIN
 from generator.splits import SplitSet
+from generator.tokens import WORDS, answer_unit, input_unit
 
 Files = dict[str, Iterable[str]]  # the text of each file, piece by piece
 BATCH_FILE = "requests.jsonl"
@@ -39,18 +40,19 @@ def tsv_files(splits: SplitSet, form: Format) -> Files:
 
 def parallel_files(splits: SplitSet, form: Format) -> Files:
     """Return aligned .src and .tgt files whose tokens are parted by spaces, as Joey NMT and fairseq read them."""
-    has_word_tokens = (form.tokens or splits.tokens) == "words"
+    tokens = form.tokens or splits.tokens
 
-    def tokens(text: str) -> str:
-        return " ".join(text.split() if has_word_tokens else text.replace(" ", SPACE_TOKEN))
+    def line(text: str, unit: str) -> str:
+        return " ".join(text.split() if unit == WORDS else text.replace(" ", SPACE_TOKEN)) + "\n"
 
     def sources(name: str) -> Iterator[str]:
+        unit = input_unit(tokens)
         for prompt, _ in _one_line_examples(splits, name, form):
-            yield tokens(prompt if has_word_tokens else without_loose_spaces(prompt)) + "\n"
+            yield line(prompt if unit == WORDS else without_loose_spaces(prompt), unit)
 
     def targets(name: str) -> Iterator[str]:
         for _, target in _one_line_examples(splits, name, form):
-            yield tokens(target) + "\n"
+            yield line(target, answer_unit(tokens))
 
     files: Files = {}
     for name in splits.hashes:

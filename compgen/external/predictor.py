@@ -9,6 +9,7 @@ from compgen.external.replies import UNREADABLE, Reply
 from compgen.metrics.measures import Row
 from compgen.store.run_spec import RunSpec
 from generator.common.errors import InputError, excerpt
+from generator.derived_facts import with_derived_facts
 from generator.problem import Problem
 
 
@@ -56,7 +57,7 @@ class Judge:
             "prediction": answer,
             "correct": answer is not None and bool(self.scorer.is_correct(answer, judged)),
             "output": reply.text,
-            "facts": problem.facts,
+            "facts": with_derived_facts(problem.input, problem.facts),
             "unanswered": reply.unanswered or (UNREADABLE if answer is None else None),
         }
         was_written_in_format = not (reply.unanswered or reply.is_answer or self.model.rule)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from compgen.metrics.size_facts import with_size_facts
 from compgen.store.run_folder import PREDICTIONS
 from compgen.store.study_folder import StudyFolder
 from generator.common.errors import DataWarning
@@ -37,10 +38,12 @@ def load_predictions(out: str | Path) -> pd.DataFrame:
             because = f": {reason}" if reason else ""
             warnings.warn(f"{entry.run} is left out; it is {state}{because}", DataWarning, stacklevel=2)
             continue
+        unit = index.datasets[entry.dataset]["audit"]["files"][0]["tokens"]
         labels = {"run": entry.run, "model": entry.model, "seed": entry.seed, **entry.swept}
         with (run.path / PREDICTIONS).open(encoding="utf-8", newline="\n") as file:
             for row in map(json.loads, file):
-                facts.append(row.pop("facts"))
+                facts.append(with_size_facts(row, unit))
+                del row["facts"]
                 rows.append(row | labels)
     first = ["run", "model", "seed", *index.study["sweep"], *_FIRST_COLUMNS]
     columns = list(dict.fromkeys([*first, *(name for row in rows for name in row)]))

@@ -1,33 +1,14 @@
 """Follow three of the how-to pages as a reader would."""
 
-import re
-import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import ROOT, cli_here, run_folder, write
+from guides import follow
+from helpers import run_folder
 from tiny_seq2seq import save_encoder_decoder
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures", "in_process")]
-
-
-def follow(page, replacements=None):
-    """Save each block that the text names, run the others, and return the commands' results."""
-    text = (ROOT / "docs/how-to" / page).read_text()
-    for old, new in (replacements or {}).items():
-        text = text.replace(old, new)
-    results = []
-    for name, language, code in re.findall(r"(?:`(\S+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL):
-        if name:
-            write(name, code)
-        elif language == "python":
-            exec(code, {})
-        else:
-            for line in code.splitlines():
-                results.append(cli_here(*shlex.split(line.removeprefix("python -m compgen"))))
-                assert results[-1].returncode == 0, results[-1].stderr
-    return results
 
 
 def test_pretrained():

@@ -4,12 +4,15 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from generator.arithmetic import plain_signs
+from generator.common.errors import InputError
 from generator.formats import Format
 from generator.problem import Problem
 from generator.readers.answers import unwrap
+from generator.readers.rows import input_text
 from generator.splits import SplitSet
 
 Place = tuple[str, int]  # a split, and a row counted from 0
@@ -42,7 +45,11 @@ class RowIndex:
         """Return the input that a text means: itself, or the one that has this prompt or differs only in spelling."""
         if text in self.places:
             return text
-        return self._by_loose_spelling.get(_loosely(text))
+        if found := self._by_loose_spelling.get(_loosely(text)):
+            return found
+        with suppress(InputError):  # the study may have respelled a question when it read its data
+            return self._by_loose_spelling.get(_loosely(input_text(text)))
+        return None
 
     def find_id(self, text: str) -> list[Place]:
         """Return the rows that have this id, whether the data's own or an exported one. `test-0` will do too."""

@@ -15,7 +15,7 @@ from generator.common import limits
 from generator.common.errors import InputError, excerpt
 from generator.common.textfile import decode, lines_of, read_bytes
 from generator.readers import Table, read_table
-from generator.readers.columns import column_name
+from generator.readers.columns import column_name, lookup
 
 PREDICTION = "prediction"
 # Never `output` or `answer`: data files keep the true answer there.
@@ -254,7 +254,7 @@ class PredictionReader:
 def refuse_predictions(path: Path) -> None:
     """Raise InputError if a file that was given as data holds some model's predictions."""
     try:
-        rows = read_table(path, PREDICTION).rows
+        rows = read_table(path, header_names=PREDICTION_NAMES).rows
     except InputError:  # reading it as data will say why, if it matters
         return
     marks = [name for name in (*PREDICTION_NAMES, "resps", "custom_id") if name != "response"]
@@ -263,17 +263,6 @@ def refuse_predictions(path: Path) -> None:
             f"{path} holds predictions (its column {found[0]!r}), but `eval` would give the run's own score. To score "
             f"the file's, use `score STUDY {path} --out DIR`; to use it as data, name its answers with --output-column"
         )
-
-
-def lookup(row: Record, column: str) -> Any:
-    """Return a row's value under a name or a dotted path, or None."""
-    value: Any = row
-    for step in [column_name(column)] if column_name(column) in row else column_name(column).split("."):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def _split(path: Path, text: str, delimiter: str) -> list[list[str]]:

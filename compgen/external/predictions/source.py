@@ -14,6 +14,7 @@ from compgen.store.run_spec import RunSpec
 from generator.common.errors import InputError, excerpt
 from generator.problem import Problem, is_for_training
 from generator.splits import SplitSet
+from generator.tokens import CHARACTERS, answer_unit
 
 _NAME_THE_SPLIT = "name it with `splits: [NAME]`, or --split"
 
@@ -29,7 +30,7 @@ class FileReplies(ReplySource):
         self._index = RowIndex(splits, list(splits.hashes), run.recipe.format)
         self._replies: dict[Place, tuple[Reply, str]] = {}  # each with where it stands
         self._how: list[str] = []
-        has_character_tokens = (run.recipe.format.tokens or splits.tokens) == "characters"
+        has_character_tokens = answer_unit(run.recipe.format.tokens or splits.tokens) == CHARACTERS
         reader = PredictionReader(self._index, config.columns, config.extract, has_character_tokens)
         for path in files_in(config.files[0]):
             file = reader.read(path)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,11 @@ PAIRS = list(zip(TEST, ANSWERS, strict=True))
 SHUFFLED = PAIRS[::-1]
 CSV = table([("input", "prediction"), *SHUFFLED])
 LINES = "-7\n1201\n20\n"
+
+
+@pytest.fixture
+def trained(stored):
+    return stored / "finished/architectures"
 
 
 def json_lines(rows):
@@ -198,11 +204,13 @@ def test_each_file_is_a_seed_and_an_edit_makes_a_new_run():
         run()
 
 
-def test_a_trained_runs_own_predictions_score_as_the_run_did(smoke):
-    own = run_folder(smoke.folder, "lstm") / "predictions.jsonl"
-    rows = scored("again.jsonl", own.read_bytes(), "smoke")
+def test_a_trained_runs_own_predictions_score_as_the_run_did(trained):
+    own = run_folder(trained, "lstm") / "predictions.jsonl"
+    data = json.loads((trained / "index.json").read_text())["study"]["data"]
+    rows = scored("again.jsonl", own.read_bytes(), {"data": data}, splits=["val", "test"])
     columns = ["split", "input", "target", "correct", "constant_correct"]
-    assert rows[columns].to_dict("records") == [{key: row[key] for key in columns} for row in read_jsonl(own)]
+    expected = [{key: row[key] for key in columns} for row in read_jsonl(own) if row["split"] in ("val", "test")]
+    assert rows[columns].to_dict("records") == expected
 
 
 def test_the_command_compares_files_and_the_report_outlives_them(blank_figures):
@@ -222,28 +230,29 @@ def test_the_command_compares_files_and_the_report_outlives_them(blank_figures):
     assert_refused(cli_here("predict", run_folder("out", "poor"), "1+1"), "not trained here")
 
 
-def test_score_leaves_a_trained_study_alone(smoke):
-    assert_refused(cli_here("score", "smoke", write("a.csv", CSV), "--out", smoke.folder), "other models")
+def test_score_leaves_a_trained_study_alone(trained):
+    assert_refused(cli_here("score", "smoke", write("a.csv", CSV), "--out", trained), "other models")
 
 
 @pytest.mark.parametrize("header", [("input", "prediction"), ("input", "output", "prediction")])
-def test_eval_refuses_a_file_of_predictions(smoke, header):
+def test_eval_refuses_a_file_of_predictions(trained, header):
     write("preds.csv", table([header, ["(1 - 8)", "-7", "5"][: len(header)]]))
-    assert_refused(cli_here("eval", run_folder(smoke.folder, "lstm"), "preds.csv"), "preds.csv", "score STUDY")
+    assert_refused(cli_here("eval", run_folder(trained, "lstm"), "preds.csv"), "preds.csv", "score STUDY")
 
 
-def test_load_predictions_agrees_with_the_results(smoke):
-    rows = compgen.load_predictions(smoke.folder)
-    by_ops = smoke.results.query("slice == 'ops'")
+def test_load_predictions_agrees_with_the_results(trained):
+    rows = compgen.load_predictions(trained)
+    by_ops = compgen.load_results(trained).query("slice == 'ops'")
     expected = {(row.model, row.seed, row.split, int(row.value)): row.correct for row in by_ops.itertuples()}
     assert rows.groupby(["model", "seed", "split", "ops"])["correct"].sum().to_dict() == expected
 
 
-def test_load_predictions_warns_of_a_cut_off_file(smoke_copy):
-    path = run_folder(smoke_copy, "lstm") / "predictions.jsonl"
+def test_load_predictions_warns_of_a_cut_off_file(trained):
+    copy = shutil.copytree(trained, "copy")
+    path = run_folder(copy, "lstm") / "predictions.jsonl"
     path.write_bytes(path.read_bytes()[:200])
     with pytest.warns(UserWarning, match="left out; it is damaged"):
-        assert path.parent.name not in set(compgen.load_predictions(smoke_copy)["run"])
+        assert path.parent.name not in set(compgen.load_predictions(copy)["run"])
 
 
 def test_a_fact_never_replaces_one_of_our_columns():

@@ -1,0 +1,102 @@
+"""The how-to pages on models that are not trained here, and what only a real process can show of them."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from guides import follow
+from helpers import COMMAND, write
+from mock_server import completion, prompt_of, serving
+from outside import INPUTS, TEST, study, without_report
+
+import compgen
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures", "in_process")]
+
+
+def test_the_page_on_predictions():
+    follow("predictions.md")
+    rows = compgen.load_predictions("scored")
+    only_sums = rows["input"].map(lambda text: text.count("+") == 2)
+    assert rows["correct"][only_sums].all()
+    assert set(compgen.load_results("results/both")["model"]) == {"lstm", "adder"}
+    assert "a script that adds every operand" in Path("results/both/report.html").read_text()
+
+
+def test_the_page_on_export():
+    follow("export.md")
+    rows = compgen.load_predictions("scored")
+    assert set(rows["split"]) == {"val", "test", "ood"}
+    assert list(rows["correct"]) == list(rows["target"] == "0")
+
+
+def test_the_page_on_python(capsys):
+    follow("python.md")
+    assert "zero" in capsys.readouterr().out
+
+
+def test_the_page_on_served_models():
+    with serving() as server:
+        dry, _, few_shot = follow("served-models.md", {"http://localhost:8000/v1": server.url})
+        assert "96 requests" in dry.stdout
+        assert len(server.requests) == 96
+        assert compgen.load_predictions("results/served")["correct"].all()
+        assert "16,000 requests" in few_shot.stdout
+
+        def respond(body, number):
+            _, left, _, right = prompt_of(body).split("\n")[-1].removesuffix(".").rsplit(" ", 3)
+            return 200, completion(body, f" So = {int(left) + int(right)}\nCompute", "length")
+
+        server.respond = respond
+        server.requests.clear()
+        splits = {"train": [{"digits": 2, "count": 9}], "test": [{"digits": 3, "count": 1}]}
+        with without_report():
+            compgen.run_study("few-shot.yaml", "muffo", overrides={"data.splits": splits}, quiet=True)
+    assert list(compgen.load_predictions("muffo")["correct"]) == [True, True]
+    baseline, decomposed = (prompt_of(request["body"]) for request in server.requests)
+    assert baseline.count("Final result") == 4
+    assert decomposed.count("Translate from decomposition to number") == 4
+
+
+def test_score_and_export_import_no_torch():
+    script = """
+import sys, compgen
+compgen.export("study.yaml", "batch", kind="batch")
+assert not compgen.score("study.yaml", "test.txt", "out").unfinished
+assert len(compgen.load_predictions("out")) == 3
+assert "torch" not in sys.modules
+"""
+    write("study.yaml", json.dumps(study({"lstm": "lstm"}, diagnostics=["localism", "ladder"])))
+    write("test.txt", "1\n2\n3\n")
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_ctrl_c_saves_the_request_under_way():
+    with serving() as server:
+        served = study({"llm": {"arch": "api", "url": server.url, "model": "tiny", "concurrency": 1}})
+        write("study.yaml", json.dumps(served))
+        usual = server.respond
+        started = threading.Event()
+        stopped = threading.Event()
+
+        def respond(body, number):
+            started.set()
+            stopped.wait(60)
+            return usual(body, number)
+
+        server.respond = respond
+        with subprocess.Popen([*COMMAND, "run", "study.yaml", "--out", "out"]) as process:
+            assert started.wait(120)
+            process.send_signal(signal.SIGINT)
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            stopped.set()
+        assert process.returncode == 130
+        assert [run.state for run in compgen.study_status("out").runs] == ["interrupted"]
+        with without_report():
+            compgen.run_study("study.yaml", "out", quiet=True)
+        assert len(server.requests) == len(INPUTS["val"]) + len(TEST)
