@@ -29,6 +29,6 @@ def external_cautions(runs: Iterable["FinishedRun"]) -> list[str]:
                 not_run[name].append(run.entry.arm)
     for name, models in not_run.items():
         cautions.append(
-            f"the diagnostic {name!r} needs the model itself, so it was not run in full for {listed(models)}"
+            f"the diagnostic {name!r} needs the model itself, so it was not run in full for {listed(dict.fromkeys(models))}"
         )
     return cautions

@@ -14,6 +14,7 @@ from compgen.config.sections import FIT_THRESHOLD
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, annotators, diagnostics_for
 from compgen.metrics.intervals import accuracy_interval
 from compgen.metrics.slices import ALL, MAX_SLICE_VALUES
+from compgen.report.external_runs import can_measure, external_cautions
 from compgen.report.run_summary import RunSummary
 from compgen.store.code_record import edited_code
 from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
@@ -105,7 +106,7 @@ class StudyResults:
             wanted, stored = without_further_code([wanted, stored])
         stale = [name for name, identity in wanted.items() if stored.get(name) != identity]
         self.skipped |= dict.fromkeys(stale, "it has changed since the runs were scored; run the study again")
-        return [diagnostic for diagnostic in diagnostics if diagnostic.part_name not in stale]
+        return [each for each in diagnostics if each.part_name not in stale and can_measure(each, record)]
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
@@ -164,6 +165,7 @@ class StudyResults:
         )
         cautions += self.index.warnings
         cautions += self._edited_code()
+        cautions += external_cautions(self.finished)
         cautions += [f"the diagnostic {name!r} is left out, as {reason}" for name, reason in self.skipped.items()]
         unsliced = {name for run in self.finished for name in run.summary.slice_counts.unsliced}
         cautions += [f"{name} has over {MAX_SLICE_VALUES:,} values and is not sliced" for name in sorted(unsliced)]
