@@ -90,7 +90,7 @@ def through_yoyodyne(program: str, out: Path) -> None:
     (out / "yoyodyne.yaml").write_text(yaml.safe_dump(config))
     options = ["--config", "yoyodyne.yaml"]
     subprocess.run([program, "fit", *options], cwd=out, check=True)
-    (checkpoint,) = (out / "model").rglob("*.ckpt")
+    (checkpoint,) = out.glob("lightning_logs/*/checkpoints/*.ckpt")
     options += ["--ckpt_path", str(checkpoint)]
     logger = {"class_path": "CSVLogger", "init_args": {"save_dir": str(out / "tested")}}
     subprocess.run([program, "test", *options, "--trainer.logger", json.dumps(logger)], cwd=out, check=True)

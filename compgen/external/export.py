@@ -83,7 +83,6 @@ def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> File
             "dataset_path": "json",
             "dataset_kwargs": {"data_files": data_files},
             "test_split": "test",
-            **({"fewshot_split": TRAIN, "num_fewshot": shots} if examples else {}),
             "output_type": "generate_until",
             "doc_to_text": "prompt",
             "doc_to_target": "completion",
@@ -103,6 +102,10 @@ def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> File
                 }
             ],
         }
+        if examples:
+            task["fewshot_split"] = TRAIN
+        if shots:  # lm-eval ignores --num_fewshot for a task that says 0
+            task["num_fewshot"] = shots
         files[f"{name}.yaml"] = [yaml.safe_dump(task, sort_keys=False)]
     return files
 

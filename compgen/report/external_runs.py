@@ -28,7 +28,6 @@ def external_cautions(runs: Iterable["FinishedRun"]) -> list[str]:
             if name in in_use:
                 not_run[name].append(run.entry.arm)
     for name, models in not_run.items():
-        cautions.append(
-            f"the diagnostic {name!r} needs the model itself, so it was not run in full for {listed(dict.fromkeys(models))}"
-        )
+        named = listed(dict.fromkeys(models))
+        cautions.append(f"the diagnostic {name!r} needs the model itself, so it was not run in full for {named}")
     return cautions

@@ -43,7 +43,7 @@ class NoReport:
 
 def without_report():
     """Tables, figures and the page take far longer than scoring a few rows."""
-    return mock.patch("compgen.study.run_study.build_report", return_value=NoReport({}))
+    return mock.patch("compgen.study.run_study.write_report", return_value=NoReport({}))
 
 
 def scored(name, content, of=None, **options):

@@ -50,6 +50,8 @@ def test_there_is_an_lm_eval_task_for_each_held_out_split():
         (f"{text}=", value(text)) for text in INPUTS["val"]
     ]
     assert task["num_fewshot"] == 2
+    compgen.export(study(), "no-shots", kind="lm-eval")
+    assert "num_fewshot" not in Path("no-shots/test.yaml").read_text()
 
 
 def test_a_batch_comes_back_in_any_order():
