@@ -1,11 +1,13 @@
 """`analyze`: look inside one trained run."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from compgen.analysis import figures
 from compgen.analysis.ablation import ablate_heads
@@ -20,6 +22,8 @@ from compgen.execution.progress import Reporter
 from compgen.nn.base import SequenceModel
 from compgen.report.build import build_report
 from compgen.report.html.analyses import record_analyses
+from compgen.report.plots.look import callers_style, draw_for_caller, style_look
+from compgen.report.plots.style import Chart
 from compgen.report.section import Section
 from compgen.report.writer import SectionWriter
 from compgen.store.run_folder import ANALYSIS, WEIGHTS, is_locked, locked
@@ -42,10 +46,17 @@ class Analysis:
     folder: Path
     tables: dict[str, pd.DataFrame]  # as the CSV files: probes, ablation and patching
     text: str
+    _charts: list[Chart] = field(default_factory=list, compare=False)
+    _style: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def figures(self) -> list[Path]:
         return sorted((self.folder / "figures").glob("*.png"))
+
+    def figure(self, name: str, **style: Any) -> Figure:
+        """Draw one of the figures that this call made, such as "probes_linear", as `load_figure` does."""
+        with callers_style(style_look({**self._style, **style}), style):
+            return draw_for_caller(map(replace, self._charts), name)
 
     def __repr__(self) -> str:
         return f"{self.text}\n\nAnalysis: {self.folder}"
@@ -104,18 +115,32 @@ def analyze(
     context = AnalysisContext(trained.predictor_for(distinct[:rows], source), distinct[:rows], source)
     typed = trained.typed(problems)
     trained.predictor_for(typed, "the problems", judged=False)
-    writer = SectionWriter(folder / ANALYSIS)
+    style = study.read_index().study.get("style", {}) if study.has_index() else {}
+    writer = SectionWriter(folder / ANALYSIS, look=style_look(style))
+    options = _options(split, data, rows, [problem.input for problem in typed])
     log = Reporter(quiet).log
     with locked(folder / ANALYSIS, _LOCK_WAIT_SECONDS), controlled_torch(next(trained.model.parameters()).device):
         sections = {name: _section(name, context, typed, log) for name in ANALYSES if name in wanted}
+        for part in sections.values():
+            part.charts = list(part.charts)
+        charts = [replace(chart) for part in sections.values() for chart in part.charts]  # not yet drawn
         weights = trained.record["files"][WEIGHTS[context.predictor.run.recipe.train.select]]
-        record_analyses(folder / ANALYSIS, {name: writer.write(part) for name, part in sections.items()}, weights)
+        written = {name: writer.write(part) for name, part in sections.items()}
+        record_analyses(folder / ANALYSIS, written, weights, options)
     lines = [line for part in sections.values() for line in _text(part)]
     if study.has_index() and not is_locked(study.path):
         log("Rebuilding the report")
         lines.append(f"Report: {build_report(study.path).html}")
     tables = {name: frame for part in sections.values() for name, frame in part.numbers.items()}
-    return Analysis(folder / ANALYSIS, tables, "\n\n".join(lines))
+    return Analysis(folder / ANALYSIS, tables, "\n\n".join(lines), charts, style)
+
+
+def _options(split: str | None, data: str | Path | None, rows: int, problems: list[str]) -> list[str]:
+    """The options of the command that would do the same."""
+    options = ["--split", split] if split else []
+    if data:
+        options += ["--data", str(Path(data).resolve())]
+    return [*options, "--rows", str(rows), *(f"--problem={problem}" for problem in problems)]
 
 
 def _study_rows(folder: Path, split: str | None) -> tuple[str, list[Problem]]:

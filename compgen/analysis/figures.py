@@ -2,21 +2,33 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+import matplotlib
 import pandas as pd
-from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 
 from compgen.analysis.attention import AttentionMap
+from compgen.analysis.probe_targets import LOG_SIZE
 from compgen.analysis.probing import CONTROLS
 from compgen.evaluation.hooks import CROSS
-from compgen.report.plots.facets import line_panels
-from compgen.report.plots.style import Chart, current_look, new_figure
+from compgen.report.plots.facets import line_panels, set_y_range
+from compgen.report.plots.style import Chart, characters_in, current_look, new_figure
 from compgen.report.section import Section
 from compgen.report.tables import Table, percent, signed, signed_range
 from generator.common.errors import excerpt
 
 _HEADS_ACROSS = 4
-_MOST_LABELS = 48
+_CONTROLS_NOTE = (
+    "Each control is the same probe, with something taken away. Untrained: on freshly initialised weights. Shuffled: "
+    "fitted to labels in a random order. No model: on the token, its position and the prompt's length alone. "
+    "Majority: always the commonest label, or the mean."
+)
+_TARGETS_NOTE = (
+    "Depth is the number of open brackets at a token, and position its place. The value is that of the last bracket "
+    "closed, or of the whole expression at its last token."
+)
 _SHOWN = {" ": "␣", "\n": "↵", "<start>": "▸", "<end>": "◂"}
 
 
@@ -35,7 +47,9 @@ def probe_section(rows: pd.DataFrame, source: str) -> Section:
     ]
     header = ["target", "probe", "layer", "score", "95% interval", *(name.replace("_", " ") for name in CONTROLS)]
     notes = [
-        f"Accuracy, or R squared for log size, on whole expressions of {source} that the probe never saw.",
+        f"The score is accuracy, or R² for log size, on whole expressions of {source} that the probe never saw.",
+        _TARGETS_NOTE,
+        _CONTROLS_NOTE,
         "A probe beats all if its paired interval is above each control's score, uncorrected for the number of probes.",
     ]
     table = Table("probes", "What can be read from each layer", [*header, "beats all"], lines, 3, notes)
@@ -49,14 +63,20 @@ def _probe_charts(rows: pd.DataFrame) -> Iterator[Chart]:
             own.assign(features=name.replace("_", " "), mean=own[name], low=None, high=None) for name in CONTROLS
         ]
         drawn = pd.concat(series)[["target", "layer", "features", "mean", "low", "high"]]
-        figure = line_panels(
-            drawn, "layer", "features", "target", ("", "Score"), width="page", is_share=False, across=3
-        )
-        figure.axes[0].set_ylim(-0.25, 1.05)
         caption = (
-            f"The {kind} probes, with 95% intervals over expressions, and their controls. The scale ends at -0.25."
+            f"What {kind} probes read from each layer, with 95% confidence intervals over expressions. "
+            f"{_TARGETS_NOTE} {_CONTROLS_NOTE} Scores under -0.25 are off the scale."
         )
-        yield Chart(f"probes_{kind}", caption, figure, drawn)
+        yield Chart(f"probes_{kind}", caption, partial(_draw_probes, drawn), drawn)
+
+
+def _draw_probes(rows: pd.DataFrame) -> Figure:
+    marks = rows.assign(features=rows["features"].str.capitalize(), target=rows["target"].str.capitalize())
+    figure = line_panels(marks, "layer", "features", "target", ("Layer", ""), width="page", is_share=False, across=3)
+    set_y_range(figure.axes, (-0.25, 1.05))
+    for axes, target in zip(figure.axes, rows["target"].unique(), strict=True):
+        axes.set_ylabel("R²" if target == LOG_SIZE else "Accuracy")
+    return figure
 
 
 def attention_section(examples: Sequence[Sequence[AttentionMap]]) -> Section:
@@ -69,40 +89,45 @@ def attention_section(examples: Sequence[Sequence[AttentionMap]]) -> Section:
 
 
 def _attention_chart(name: str, shown: AttentionMap) -> Chart:
-    layers, heads, queries, keys = shown.weights.shape
-    across = min(heads, _HEADS_ACROSS)
-    lines = math.ceil(layers * heads / across)
-    page = current_look().style.inches("page")
-    side = min((page - 0.9) / across, 0.6 + 0.09 * keys)
-    height = max(side * queries / keys, min(0.1 * queries, side))
-    figure = new_figure(lines * (height + 0.32) + 0.35, {}, min(across * side + 1.2, page))
-    grid = figure.subplots(lines, across, squeeze=False).flatten()
-    for index, (axes, weights) in enumerate(zip(grid, shown.weights.flatten(0, 1), strict=False)):
-        image = axes.imshow(weights.numpy(), cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-        axes.set_title(f"layer {index // heads + 1}, head {index % heads + 1}", fontsize=6.5, pad=2)
-        _label_tokens(
-            axes, shown.keys if index >= layers * heads - across else [], [] if index % across else shown.queries, side
-        )
-    for axes in grid[layers * heads :]:
-        axes.remove()
-    figure.colorbar(image, ax=list(grid[: layers * heads]), label="Weight", aspect=10 + 8 * lines, pad=0.01)
     kind = "Cross-attention" if shown.kind == CROSS else f"The {shown.kind}'s self-attention"
     caption = (
         f"{kind} as the model reads {excerpt(shown.input)} and writes {excerpt(shown.output)}. "
-        "Each line is one token looking at those across; ▸ starts the output."
+        "Each row shows how much one token attends to each of those across. ▸ starts the output, and ␣ is a space."
     )
-    return Chart(name, caption, figure, shown.frame())
+    return Chart(name, caption, partial(_draw_attention, shown), shown.frame())
 
 
-def _label_tokens(axes: Axes, keys: list[str], queries: list[str], inches: float) -> None:
-    axes.grid(False)
-    size = min(max(80 * inches / min(axes.images[0].get_size()[1], _MOST_LABELS), 3), 6.5)
-    for axis, tokens in ((axes.xaxis, keys), (axes.yaxis, queries)):
-        step = math.ceil(len(tokens) / _MOST_LABELS) or 1
-        labels = [_SHOWN.get(token, token) for token in tokens]
-        turn = 90 * (axis is axes.xaxis and any(len(label) > 1 for label in labels))
-        axis.set_ticks(range(0, len(tokens), step), labels[::step], fontsize=size, rotation=turn)
-    axes.tick_params(length=0, pad=1.5)
+def _draw_attention(shown: AttentionMap) -> Figure:
+    """Panels are large enough to label every token, as far as the page allows."""
+    layers, heads, queries, keys = shown.weights.shape
+    page = current_look().style.inches("page")
+    line = matplotlib.rcParams["font.size"] / 72
+    room = page - 1.2  # what the labels and the colour bar leave
+    is_turned = any(len(_SHOWN.get(token, token)) > 1 for token in shown.keys)
+    token_inches = line if is_turned else 1.15 / characters_in(1)
+    across = max(min(heads, _HEADS_ACROSS, int(room / (token_inches * keys))), 1)
+    lines = math.ceil(layers * heads / across)
+    width = min(room / across, 0.6 + token_inches * keys)
+    height = max(min(line * queries, 8 / lines - 0.3), 0.6)
+    figure = new_figure(lines * (height + 0.3) + 0.6, {}, across * width + 1.2)
+    grid = [figure.add_subplot(lines, across, place + 1) for place in range(layers * heads)]
+    for place, (axes, weights) in enumerate(zip(grid, shown.weights.flatten(0, 1), strict=True)):
+        image = axes.imshow(weights.numpy(), cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+        axes.set_title(f"Layer {place // heads + 1}, head {place % heads + 1}", pad=2)
+        axes.grid(False)
+        axes.tick_params(length=0, pad=1.5)
+        axes.tick_params("x", labelrotation=90 * is_turned)
+        _label_tokens(axes.xaxis, shown.keys if place >= len(grid) - across else [], width / token_inches)
+        _label_tokens(axes.yaxis, [] if place % across else shown.queries, height / line)
+    figure.supxlabel("Token attended to (key)", fontsize="medium")
+    figure.supylabel("Attending token (query)", fontsize="medium")
+    figure.colorbar(image, ax=grid, label="Attention weight", aspect=10 + 8 * lines, pad=0.01)
+    return figure
+
+
+def _label_tokens(axis: Axis, tokens: list[str], fitting: float) -> None:
+    step = max(math.ceil(len(tokens) / fitting - 0.01), 1)
+    axis.set_ticks(range(0, len(tokens), step), [_SHOWN.get(token, token) for token in tokens[::step]])
 
 
 def ablation_section(rows: pd.DataFrame, source: str) -> Section:
@@ -127,8 +152,8 @@ def ablation_section(rows: pd.DataFrame, source: str) -> Section:
 def _ablation_chart(rows: pd.DataFrame) -> Iterator[Chart]:
     drawn = rows.assign(mean=rows["change"], site=rows["kind"] + ", layer " + rows["layer"].astype(str))
     labels = "Head", "Change in log-likelihood"
-    figure = line_panels(drawn, "head", "ablation", "site", labels, is_share=False, joined=False)
-    yield Chart("ablation", "The effect of removing each head, with 95% intervals over rows.", figure, rows)
+    draw = partial(line_panels, drawn, "head", "ablation", "site", labels, is_share=False, joined=False)
+    yield Chart("ablation", "The effect of removing each head, with 95% intervals over rows.", draw, rows)
 
 
 def patching_section(rows: pd.DataFrame, source: str) -> Section:
@@ -144,7 +169,6 @@ def patching_section(rows: pd.DataFrame, source: str) -> Section:
 
 def _patching_chart(rows: pd.DataFrame) -> Iterator[Chart]:
     drawn = rows.assign(mean=100 * rows["restored"], low=100 * rows["low"], high=100 * rows["high"])
-    figure = line_panels(drawn, "layer", "part", None, ("Patched at", "Log-likelihood restored (%)"), is_share=False)
-    yield Chart(
-        "patching", "Where the altered operand's effect is carried, with 95% intervals over rows.", figure, rows
-    )
+    labels = "Patched at", "Log-likelihood restored (%)"
+    draw = partial(line_panels, drawn, "layer", "part", None, labels, is_share=False)
+    yield Chart("patching", "Where the altered operand's effect is carried, with 95% intervals over rows.", draw, rows)

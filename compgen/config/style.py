@@ -55,9 +55,11 @@ class Style(Settings):
     height: Inches | None = Field(
         default=None, description="the height in inches of a figure with one row of panels; taller ones scale with it"
     )
-    font: Label | None = Field(default=None, description="an installed font, or serif; null is DejaVu Sans")
+    font: Label | None = Field(
+        default=None, description="an installed font, or sans-serif; null is STIXGeneral, like Times"
+    )
     font_size: Annotated[float, Field(ge=4, le=30)] = Field(
-        default=7.5, description="the size of the text in figures, in points"
+        default=8.5, description="the size of the text in figures, in points"
     )
     accuracy_range: AxisRange | None = Field(
         default=None, description="the ends of accuracy axes in percent, as in [0, 100]; null fits the data"

@@ -1,8 +1,7 @@
 """Write results.csv, the tables, the figures and report.html from a study's folder."""
 
-import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,10 +14,12 @@ from compgen.config.plugins import load_plugins
 from compgen.metrics.diagnostic import Diagnostic
 from compgen.metrics.slices import ALL
 from compgen.report.aggregate import plain_section, summarise
-from compgen.report.html.page import render_page
-from compgen.report.html.text import findings, legend
+from compgen.report.html.page import Front, render_front, render_page
 from compgen.report.plots.look import callers_style, draw_for_caller, font_cautions, study_look
 from compgen.report.plots.style import current_look, paper_style
+from compgen.report.prose.audit import audit_issues, cautions_for
+from compgen.report.prose.findings import opening
+from compgen.report.prose.notes import legend
 from compgen.report.results import StudyResults, write_csv
 from compgen.report.section import Section
 from compgen.report.sections import comparisons, custom
@@ -43,6 +44,7 @@ class Report:
     tables: dict[str, pd.DataFrame]  # as the CSV files in tables/, by name
     figures: list[str]  # the names that `figure` takes
     _read: Callable[[], StudyResults] = field(compare=False)
+    _front: Front = field(compare=False)
 
     @property
     def html(self) -> Path:
@@ -52,6 +54,9 @@ class Report:
     def figure(self, name: str, **style: Any) -> Figure:
         """Draw one of `figures` anew, as `load_figure` does. `style` takes the keys of a study's `style:`."""
         return _figure(self._read(), name, style)
+
+    def _repr_html_(self) -> str:
+        return render_front(self._front, self.folder)
 
     def __repr__(self) -> str:
         return f"{self.text}\n\nReport: {self.html}"
@@ -107,24 +112,27 @@ def write_report(
         # The study's own tables are written last, so that they take no usual file's name, but are shown first.
         parts = [part for part in (written[-1], *written[:-1]) if part.tables or part.figures or part.notes]
         remarks = [*look.names.unmatched(), *font_cautions(look, writer.missing)]
-        found = findings(results, summary, writer.numbers.get(comparisons.PAIRS, pd.DataFrame()))
-        write_file(folder.path / REPORT, render_page(results, folder.path, found, cautions, parts))
+        shown_figures = [figure for part in parts for figure in part.figures]
+        front = Front(
+            opening(results, summary, writer.numbers.get(comparisons.PAIRS, pd.DataFrame()), look.names),
+            shown_figures[0] if shown_figures else None,
+            written[1].tables[0] if results.finished else None,
+            [*(f"{caution}." for caution in cautions), *remarks],
+        )
+        write_file(folder.path / REPORT, render_page(results, summary, folder.path, front, parts, look.names))
     table = slice_table(ALL, summary[summary["slice"] == ALL], look.names, legend(results, summary))
     notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
     text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
-    figures = [Path(figure.file).stem for part in parts for figure in part.figures]
+    figures = [figure.name for figure in shown_figures]
     read_again = read_again or partial(StudyResults.read, folder)
-    return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again)
+    return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again, front)
 
 
 def _figure(results: StudyResults, name: str, style: dict[str, Any]) -> Figure:
     look = study_look(results, style)
     with callers_style(look, style):
         charts = chain.from_iterable(section.charts for section in _sections(results, results.summary()))
-        figure, remarks = draw_for_caller(charts, name)
-    for remark in remarks:
-        warnings.warn(remark, stacklevel=3)
-    return figure
+        return draw_for_caller(charts, name)
 
 
 def _sections(results: StudyResults, summary: pd.DataFrame) -> list[Section]:
@@ -140,19 +148,28 @@ def _sections(results: StudyResults, summary: pd.DataFrame) -> list[Section]:
 
 def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
     names = current_look().names
-    notes = legend(results, summary)
+    notes = legend(results, summary, names)
+    issues = audit_issues(results.index.datasets, names)
+
+    def cautions(rows: pd.DataFrame) -> list[str]:
+        """What the data audit found that bears on these rows of a table or a figure."""
+        if "split" not in rows:
+            return []
+        return cautions_for(issues, set(rows["slice"]) if "slice" in rows else set(rows.columns), set(rows["split"]))
+
     part = Section("Accuracy", numbers={"summary": summary})
     if results.finished:
-        part.tables.append(main_table(results, summary))
         part.numbers[MAIN_TABLE] = main_rows(summary)
+        part.tables.append(replace(main_table(results, summary), cautions=cautions(part.numbers[MAIN_TABLE])))
     for name, rows in slice_rows(summary).items():
         table = slice_table(name, rows, names, notes)
-        part.tables.append(table)
+        part.tables.append(replace(table, cautions=cautions(rows)))
         part.numbers.setdefault(table.name, rows)
     if results.finished:
         watched = watched_splits(results)
         published = results.index.study.get("published_curves") or {}
-        part.charts = chain(build_charts(summary, results.finished, published), watched_chart(watched))
+        charts = chain(build_charts(summary, results.finished, published), watched_chart(watched))
+        part.charts = (replace(chart, cautions=cautions(chart.numbers)) for chart in charts)
         part.numbers |= {"held_out_over_training": watched} if len(watched) else {}
     return part
 

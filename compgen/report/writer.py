@@ -25,22 +25,51 @@ _WIDE_INCHES = 4  # a wider figure takes the whole width of report.html
 
 @dataclass(frozen=True)
 class ShownFigure:
-    file: str
+    """A figure as the page shows it. `files` has the path of each of its files from the page, by its link's text."""
+
+    files: dict[str, str]
     caption: str
     is_wide: bool
     image: bytes
+    cautions: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        """The name of its files, without their endings."""
+        return Path(self.files["CSV"]).stem
 
     @property
     def png(self) -> str:
+        """The image, in Base64."""
         return base64.b64encode(self.image).decode()
 
 
 @dataclass(frozen=True)
+class ShownTable:
+    """A table with its display names, and its `files` as for a figure."""
+
+    table: Table
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
 class ShownSection:
+    """A section whose files have been written."""
+
     title: str
     notes: Sequence[str]
-    tables: Sequence[Table]
+    tables: Sequence[ShownTable]
     figures: Sequence[ShownFigure]
+
+
+def figure_files(stem: str, formats: Sequence[str] = ("pdf", "png")) -> dict[str, str]:
+    """Return the files of the figure whose path starts with `stem`, by the text of their links."""
+    return {kind.upper(): f"{stem}.{kind}" for kind in (*formats, "csv")}
+
+
+def table_files(stem: str) -> dict[str, str]:
+    """Return the files of the table whose path starts with `stem`, by the text of their links."""
+    return {"LaTeX": f"{stem}.tex", "Markdown": f"{stem}.md", "CSV": f"{stem}.csv"}
 
 
 class SectionWriter:
@@ -56,15 +85,13 @@ class SectionWriter:
         self._taken: set[str] = set()
 
     def write(self, section: Section) -> ShownSection:
+        """Write a section's files, and return what the page shows of it."""
+        csv_files = {}
         for name, frame in section.numbers.items():
-            file = f"{self._free(TABLES, name, '.csv')}.csv"
-            write_csv(self._path(file), frame)
-            self.numbers[Path(file).stem] = frame
-        tables = [table.displayed(self._look.names) for table in section.tables]
-        for table in tables:
-            stem = self._free(TABLES, table.name)
-            write_file(self._path(f"{stem}.md"), table.markdown(self._cautions))
-            write_file(self._path(f"{stem}.tex"), table.latex(self._cautions, self._look.style))
+            csv_files[name] = f"{self._free(TABLES, name, '.csv')}.csv"
+            write_csv(self._path(csv_files[name]), frame)
+            self.numbers[Path(csv_files[name]).stem] = frame
+        tables = [self._write_table(table.displayed(self._look.names), csv_files) for table in section.tables]
         with paper_style(self._look):
             figures = list(map(self._write_chart, section.charts))
         return ShownSection(section.title, section.notes, tables, figures)
@@ -83,6 +110,16 @@ class SectionWriter:
                 (self._root / name).rename(archive / name)
         write_record(self._root / WRITTEN, {"files": self._written})
 
+    def _write_table(self, table: Table, csv_files: dict[str, str]) -> ShownTable:
+        """A table without a CSV file of its own name takes its numbers from the first of its section's."""
+        files = table_files(self._free(TABLES, table.name))
+        write_file(self._path(files["Markdown"]), table.markdown(self._cautions))
+        write_file(self._path(files["LaTeX"]), table.latex(self._cautions, self._look.style))
+        del files["CSV"]
+        if csv_files:
+            files["CSV"] = csv_files.get(table.name) or next(iter(csv_files.values()))
+        return ShownTable(table, files)
+
     def _write_chart(self, chart: Chart) -> ShownFigure:
         stem = self._free(FIGURES, chart.name)
         png = chart.render("png")
@@ -91,7 +128,7 @@ class SectionWriter:
             write_file(self._path(f"{stem}.{kind}"), png if kind == "png" else chart.render(kind))
         write_csv(self._path(f"{stem}.csv"), chart.numbers)
         is_wide = isinstance(chart.figure, Figure) and bool(chart.figure.get_figwidth() > _WIDE_INCHES)
-        return ShownFigure(f"{stem}.{chart.formats[0]}", chart.caption, is_wide, png)
+        return ShownFigure(figure_files(stem, chart.formats), chart.caption, is_wide, png, chart.cautions)
 
     def _free(self, folder: str, name: str, suffix: str = "") -> str:
         """A path, without its suffix, that no other section has. Some file systems ignore letter case."""

@@ -28,6 +28,7 @@ class Format(Part):
     has_scratchpad: ClassVar[bool] = False  # whether `predict` shows the whole output
     target_separator: ClassVar[str] = "="  # stands between prompt and target in running text
     uses_eos: ClassVar[bool] = True  # whether a model is taught to end its target
+    output_key: ClassVar[str] = "The model's whole output, line by line."  # the report shows it above an output
 
     tokens: Literal["characters", "words"] | None = Field(
         default=None, description="characters or words; null leaves the choice to the task"
@@ -64,6 +65,17 @@ class Format(Part):
     def first_fault(self, problem: Problem, output: str) -> str | None:
         """The earlier name of `classify_error`. compgen calls this one, so a format may override either."""
         return self.classify_error(problem, output)
+
+    def locate_error(self, problem: Problem, output: str) -> tuple[int, int] | None:
+        """Return the start and end in `output` of the mistake that `classify_error` named, for the report to mark.
+
+        By default it runs from the first character that differs from the target to the end of that line.
+        """
+        written = output.lstrip()
+        pairs = list(zip(written, self.target(problem).lstrip(), strict=False))
+        same = next((place for place, (given, true) in enumerate(pairs) if given != true), len(pairs))
+        start = len(output) - len(written) + same
+        return start, start + len(output[start:].partition("\n")[0])
 
     def read_answer(self, output: str) -> str | None:
         """The answer in what a model wrote, or None if there is none to read."""

@@ -71,7 +71,7 @@ def test_arms_share_a_control_of_equal_volume_and_no_new_rows(report):
     assert len(arm) == len(control) == 10032 and set(control) == set(arm[:10016]) != set(arm)
     assert arm != [row.input for row in all_training_rows(splits, settings["3-tailhigh"], 0)]
     accuracy = report.results.query("slice == 'all'").set_index(["model", "split", "seed"])["accuracy"]
-    assert "train_probe (16 in each of 2 draws)" in report.html.read_text()
+    assert "Train probe had 16 problems in each of 2 draws" in report.html.read_text()
     paired = report.tables["interventions"]
     assert len(paired) == 8 and set(paired["against"]) == {"3-control"}
     for row in paired.itertuples():

@@ -1,11 +1,15 @@
-"use strict";
-// Users' text goes in through textContent alone.
+// The browser of predictions. Users' text goes in through textContent alone.
 (() => {
-  const data = JSON.parse(document.getElementById("predictions-data").textContent);
+  const source = document.getElementById("predictions-data");
+  if (!source) return;
+  const data = JSON.parse(source.textContent);
   const [run, split, slice, verdict, count, body, more, detail] =
     ["run", "split", "slice", "verdict", "count", "rows", "more", "detail"].map(id => document.getElementById(`browse-${id}`));
-  const PAGE = 25, SVG = "http://www.w3.org/2000/svg", SIGNS = {"-": "−", "*": "×", "/": "÷"};
-  let limit = PAGE;
+  const menus = [run, split, slice, verdict];
+  const PAGE = 25;
+  const SVG = "http://www.w3.org/2000/svg";
+  const SIGNS = {"-": "−", "*": "×", "/": "÷"};
+  let matching = [];
 
   function add(parent, tag, text = "", attributes = {}) {
     const isDrawing = tag === "svg" || parent.namespaceURI === SVG;
@@ -27,44 +31,79 @@
 
   function offerSplits() {
     offer(split, splits().map((each, number) => [number, each.name]));
-    offerSlices();
   }
 
   function offerSlices() {
     const numbers = [...new Set(splits()[split.value].rows.flatMap(([problem]) => data.problems[problem][2]))];
     numbers.sort((a, b) => sliceName(a).localeCompare(sliceName(b), "en", {numeric: true}));
     offer(slice, [["", "all"], ...numbers.map(number => [number, sliceName(number)])]);
-    list(PAGE);
   }
 
-  function list(most) {
+  // Each menu's options depend on the menus before it. `wanted` has the text to choose in each, if it is on offer.
+  function refresh(wanted = []) {
+    for (const [place, menu] of menus.entries()) {
+      if (menu === split) offerSplits();
+      if (menu === slice) offerSlices();
+      const option = [...menu.options].find(each => each.textContent === wanted[place]);
+      if (option) option.selected = true;
+    }
     const {rows, n} = splits()[split.value];
-    const matching = rows.filter(([problem, correct]) =>
+    matching = rows.filter(([problem, correct]) =>
       (slice.value === "" || data.problems[problem][2].includes(Number(slice.value))) &&
       (verdict.value === "" || correct === Number(verdict.value)));
-    const sampled = ` This page holds ${rows.length} of the split's ${n} rows, with extra ones of the rarer verdict, so take no shares from it.`;
+    const sampled = ` This page holds ${rows.length} of the split's ${n} rows, with extra ones of the rarer verdict, so do not count accuracy from it.`;
     count.textContent = `${matching.length} of ${rows.length} rows match.${rows.length < n ? sampled : ""}`;
-    limit = most;
-    more.hidden = matching.length <= limit;
     body.replaceChildren();
     detail.replaceChildren();
-    for (const row of matching.slice(0, limit)) {
-      const [input, target] = data.problems[row[0]], line = add(body, "tr", "", {tabindex: 0});
-      for (const text of [input, target, row[2] ?? "(unreadable)"]) add(line, "td", text, {class: "text"});
-      add(line, "td", row[1] ? "right" : "wrong", {class: row[1] ? "" : "fault"});
-      line.onclick = line.onfocus = () => describe(row, line);
-    }
-    if (matching.length) describe(matching[0], body.firstChild);
+    listMore(PAGE);
+    if (matching.length) choose(body.firstChild);
   }
 
-  function describe([problem, , , output], line) {
+  function listMore(most) {
+    const listed = body.children.length;
+    for (const row of matching.slice(listed, listed + most)) {
+      const [input, target] = data.problems[row[0]];
+      const line = add(body, "tr", "", {tabindex: -1});
+      for (const text of [input, target, row[2] ?? "(unreadable)"]) add(line, "td", text, {class: "text"});
+      add(line, "td", row[1] ? "right" : "wrong", {class: row[1] ? "" : "fault"});
+      line.onclick = line.onfocus = () => choose(line);
+    }
+    more.hidden = body.children.length === matching.length;
+  }
+
+  // Tab stops at the chosen row alone, and the arrow keys move from there.
+  function choose(line) {
+    for (const other of body.children) {
+      other.classList.toggle("chosen", other === line);
+      other.tabIndex = other === line ? 0 : -1;
+    }
+    const [problem, , , output, mistake] = matching[line.sectionRowIndex];
     const [input, , slices, nodes] = data.problems[problem];
-    for (const other of body.children) other.classList.toggle("chosen", other === line);
     detail.replaceChildren();
     add(detail, "code", input);
     add(detail, "p", slices.map(sliceName).join("; "), {class: "small"});
     if (nodes.length) drawTree(add(detail, "div", "", {class: "scroll"}), nodes);
-    if (output !== undefined) add(detail, "pre", output);
+    if (output !== undefined) showOutput(output, mistake);
+  }
+
+  // `mistake` has the start and end of the first wrong step, counted in code points as Python counts, and its kind.
+  function showOutput(output, [start, end, kind] = []) {
+    const marked = kind === undefined ? "" : ` The first mistake is highlighted (${kind}).`;
+    add(detail, "p", `${data.runs[run.value].key}${marked}`, {class: "small"});
+    const list = add(detail, "ol", "", {class: "output"});
+    let done = 0;
+    for (const text of output.split("\n")) {
+      const characters = [...text];
+      const item = add(list, "li");
+      if (start >= done && start <= done + characters.length) {
+        item.append(characters.slice(0, start - done).join(""));
+        add(item, "mark", characters.slice(start - done, end - done).join("") || " ");
+        item.append(characters.slice(end - done).join(""));
+      } else {
+        item.append(text);
+      }
+      done += characters.length + 1;
+    }
   }
 
   // Leaves stand side by side, and a parent above the middle of its children.
@@ -90,11 +129,28 @@
     svg.setAttribute("height", lowest + 8);
   }
 
+  body.onkeydown = event => {
+    const line = event.target;
+    if (event.key === "ArrowDown" && !line.nextSibling) listMore(PAGE);
+    const moves = {ArrowDown: line.nextSibling, ArrowUp: line.previousSibling, Home: body.firstChild, End: body.lastChild};
+    if (event.key in moves) {
+      event.preventDefault();
+      moves[event.key]?.focus();
+    }
+  };
+  // The chosen row stays chosen. From the keyboard, the focus goes on to the first new row.
+  more.onclick = event => {
+    const last = body.lastChild;
+    listMore(3 * body.children.length);
+    if (event.detail === 0) last.nextSibling.focus();
+  };
+  for (const menu of menus) {
+    menu.onchange = () => {
+      refresh();
+      history.replaceState(menus.map(each => each.selectedOptions[0].textContent), "");
+    };
+  }
   offer(run, data.runs.map((each, number) => [number, each.name]));
-  offer(split, [[0, splits().find(each => !/^(train(_.*)?|val)$/.test(each.name))?.name]]);
-  run.onchange = offerSplits;
-  split.onchange = offerSlices;
-  slice.onchange = verdict.onchange = () => list(PAGE);
-  more.onclick = () => list(4 * limit);
-  offerSplits();
+  const first = [undefined, splits().find(each => each.held_out)?.name];
+  refresh(Array.isArray(history.state) ? history.state : first);
 })();

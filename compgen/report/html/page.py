@@ -1,58 +1,153 @@
-"""report.html: one file that needs no network."""
+"""report.html, which is one file that needs no network, and the part of it that a notebook shows."""
 
 import base64
 import hashlib
 import os
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from compgen.config.template import annotated
-from compgen.report.html.analyses import read_analysis
+from compgen.report.html.analyses import analysis_options, read_analysis
 from compgen.report.html.browser import browser_data
-from compgen.report.html.text import methods
+from compgen.report.names import Names, capitalised
+from compgen.report.prose.audit import audit_issues
+from compgen.report.prose.findings import Opening
+from compgen.report.prose.methods import methods
+from compgen.report.prose.splits import splits_table
+from compgen.report.prose.terms import terms_in
 from compgen.report.results import FinishedRun, StudyResults
-from compgen.report.writer import ShownSection
-from compgen.store.study_folder import RESOLVED_STUDY, STUDY
+from compgen.report.tables import Table
+from compgen.report.writer import ShownFigure, ShownSection, ShownTable
+from compgen.store.study_folder import REPORT, RESOLVED_STUDY, RUNS, STUDY
 
 _HERE = Path(__file__).parent
+_SCRIPTS = ("figures.js", "browser.js")
+
+
+@dataclass(frozen=True)
+class Front:
+    """What a report opens with. The figure and the table are None if no run has finished."""
+
+    opening: Opening
+    main_figure: ShownFigure | None
+    main_table: ShownTable | None
+    cautions: list[str]
+
+
+def render_front(front: Front, folder: Path) -> str:
+    """Return the top of the report as a piece of HTML, for a notebook."""
+    return _templates().get_template("notebook.html.j2").render(vars(front), path=folder / REPORT)
 
 
 def render_page(
-    results: StudyResults, folder: Path, findings: Sequence[str], cautions: Sequence[str], parts: Sequence[ShownSection]
+    results: StudyResults,
+    summary: pd.DataFrame,
+    folder: Path,
+    front: Front,
+    parts: Sequence[ShownSection],
+    names: Names,
 ) -> str:
-    templates = Environment(loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined)
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = (_HERE / "browser.js").read_text(encoding="utf-8")
-    return templates.get_template("report.html.j2").render(
-        index=results.index,
-        runs=results.finished,
-        findings=findings,
-        cautions=cautions,
-        parts=parts,
-        analyses=[part for run in results.finished for part in read_analysis(run)],
-        predictions=browser_data(results),
-        script=script,
-        script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
-        commands=_commands(list(results.studies), folder),
-        machines=dict.fromkeys(map(_machine, results.finished)),
-        study_texts=[(study["name"], annotated(study)) for study in results.studies.values()],
-        methods=methods(results),
+    """Return the whole page, for the file in `folder`. What `front` shows is left out of its `parts`."""
+    script = "".join((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    datasets = results.index.datasets
+    analyses = [part for run in results.finished for part in read_analysis(run, folder, names)]
+    shown_parts = [
+        replace(
+            part,
+            tables=[table for table in part.tables if table is not front.main_table],
+            figures=[figure for figure in part.figures if figure is not front.main_figure],
+        )
+        for part in parts
+    ]
+    return (
+        _templates()
+        .get_template("report.html.j2")
+        .render(
+            vars(front),
+            index=results.index,
+            runs=results.finished,
+            parts=[part for part in shown_parts if part.tables or part.figures or part.notes],
+            analyses=analyses,
+            split_tables={home: splits_table(results, home, summary, names) for home in datasets},
+            warnings=dict.fromkeys(warning for dataset in datasets.values() for warning in dataset["warnings"]),
+            issues=audit_issues(datasets, names),
+            audit_notes=_audit_notes(datasets, names),
+            predictions=browser_data(results, names),
+            script=script,
+            script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
+            commands=_commands(results, folder),
+            machines=dict.fromkeys(map(_machine, results.finished)),
+            runs_table=_runs_table(results.finished, names),
+            study_texts=[(study["name"], annotated(study)) for study in results.studies.values()],
+            methods=methods(results, summary, names) if results.finished else "",
+            terms=terms_in(
+                [front.opening.headline, front.opening.qualifications, "slice", *_words([*parts, *analyses])]
+            ),
+        )
     )
 
 
-def _commands(studies: list[Path], folder: Path) -> list[str]:
-    files = [study / RESOLVED_STUDY if (study / RESOLVED_STUDY).exists() else study / STUDY for study in studies]
+@cache
+def _templates() -> Environment:
+    templates = Environment(loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
+
+
+def _words(parts: Sequence[ShownSection]) -> list[str]:
+    """The headings, notes and captions, in which a reader may meet a term."""
+    tables = [shown.table for part in parts for shown in part.tables]
+    words = [text for table in tables for text in (table.title, *table.header, *table.notes, *table.footnotes)]
+    return words + [figure.caption for part in parts for figure in part.figures]
+
+
+def _audit_notes(datasets: dict[str, dict[str, Any]], names: Names) -> list[str]:
+    return [
+        f"{f'{home}, ' if len(datasets) > 1 else ''}{names.split(finding['file'])}: {finding['message']}"
+        for home, dataset in datasets.items()
+        for finding in dataset["audit"]["findings"]
+        if finding["severity"] == "note"
+    ]
+
+
+def _commands(results: StudyResults, folder: Path) -> list[str]:
+    studies = list(results.studies)
     outs = [f"again/{study.resolve().name}" for study in studies]
-    outs = outs if len(set(outs)) == len(outs) else [f"{out}-{number}" for number, out in enumerate(outs, 1)]
-    commands = [["run", os.path.relpath(file, folder), "--out", out] for file, out in zip(files, outs, strict=True)]
+    if len(set(outs)) < len(outs):
+        outs = [f"{out}-{number}" for number, out in enumerate(outs, 1)]
+    commands = []
+    for study, out in zip(studies, outs, strict=True):
+        file = study / RESOLVED_STUDY if (study / RESOLVED_STUDY).exists() else study / STUDY
+        commands.append(["run", os.path.relpath(file, folder), "--out", out])
+        plugins = [word for plugin in results.studies[study].get("plugins", ()) for word in ("--plugin", plugin)]
+        for run in results.finished:
+            if run.path.parent.parent == study:
+                for options in analysis_options(run):
+                    commands.append(["analyze", f"{out}/{RUNS}/{run.path.name}", *options, *plugins])
     if studies != [folder]:
         commands.append(["report", *outs, "--out", "again/compared"])
     return [f"python -m compgen {shlex.join(command)}" for command in commands]
 
 
 def _machine(run: FinishedRun) -> str:
-    facts = {**run.record["versions"], **run.record["hardware"]}
+    facts = {**run.record["versions"], **(run.record.get("hardware") or {})}
     return "; ".join(f"{name}: {value}" for name, value in facts.items())
+
+
+def _runs_table(runs: Sequence[FinishedRun], names: Names) -> Table:
+    """A model that was not trained here has no parameters, epochs or hardware."""
+    counts = {"parameters": "parameters", "epochs": "epochs", "best_epoch": "best epoch", "seconds": "seconds"}
+    rows = []
+    for run in runs:
+        hardware = run.record.get("hardware") or {}
+        device = hardware.get("gpu") or hardware.get("cpu") or "-"
+        numbers = ["-" if run.record.get(key) is None else f"{run.record[key]:,.0f}" for key in counts]
+        rows.append([names.model(run.entry.arm), run.entry.run, device, *numbers])
+    return Table("runs", "Runs", ["Model", "Folder", "Device", *map(capitalised, counts.values())], rows, 3)

@@ -1,10 +1,13 @@
-"""Find fonts for the characters that a figure's own font lacks."""
+"""How wide a font is, and further fonts for the characters that it lacks."""
 
 from functools import cache
 
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+
+_SAMPLE = "LSTM Transformer 4 operators Accuracy (%) 100"
 
 
 def is_installed(family: str) -> bool:
@@ -14,6 +17,18 @@ def is_installed(family: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def character_points() -> float:
+    """Return the mean width of a character of matplotlib's current font, at its current size."""
+    font = FontProperties()
+    return font.get_size_in_points() * _character_ems(findfont(font))
+
+
+@cache
+def _character_ems(file: str) -> float:
+    width, _, _ = text_to_path.get_text_width_height_descent(_SAMPLE, FontProperties(fname=file, size=1), ismath=False)
+    return width / len(_SAMPLE)
 
 
 def add_fallback_fonts(figure: Figure) -> set[str]:

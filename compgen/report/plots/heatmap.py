@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -111,7 +112,7 @@ def draw_shares(axes: Axes, shares: pd.DataFrame, inches: tuple[float, float]) -
     import seaborn as sns
 
     rows, columns = shares.shape
-    lines = characters_in(inches[1]) // 2  # a line of text is as high as two characters are wide
+    lines = int(72 * inches[1] / (1.1 * matplotlib.rcParams["font.size"]))
     longest = max(len(str(value)) for value in shares.columns)
     has_room = rows <= lines and 3 * columns <= characters_in(inches[0])
     sns.heatmap(

@@ -1,5 +1,6 @@
 """From a study's `style:` key to its look, and figures that are drawn for a caller in Python."""
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
@@ -26,7 +27,14 @@ def study_look(results: StudyResults, changes: Mapping[str, Any] | None = None) 
     splits = [split for dataset in results.index.datasets.values() for split in dataset["splits"]]
     tasks = [study["data"].get("task") for study in results.studies.values()]
     knows_facts = all(task != "files" and task in TASKS.parts and is_built_in(TASKS.parts[task]) for task in tasks)
-    return Look(style, Names(style, results.index.runs, splits, knows_facts))
+    return Look(style, Names(style, [*results.index.runs, *(run.entry for run in results.hidden)], splits, knows_facts))
+
+
+def style_look(style: Mapping[str, Any]) -> Look:
+    """Return the look of a `style:` key, for figures that show no model or split."""
+    unnamed = {key: value for key, value in style.items() if not key.startswith(("model", "split"))}
+    parsed = Style.parse(unnamed, ("style",))
+    return Look(parsed, Names(parsed))
 
 
 def callers_style(look: Look, changes: Collection[str] = ()) -> AbstractContextManager[None]:
@@ -40,18 +48,23 @@ def callers_style(look: Look, changes: Collection[str] = ()) -> AbstractContextM
         for key in matplotlib.rcParams
         if key not in left_out and matplotlib.rcParams[key] != matplotlib.rcParamsDefault[key]
     }
+    if "font.sans-serif" in changed and "font.family" not in left_out:
+        # This is how seaborn's themes choose a font, as sans-serif is matplotlib's default family.
+        changed["font.family"] = matplotlib.rcParams["font.family"]
     return paper_style(look, changed)
 
 
-def draw_for_caller(charts: Iterable[Chart], name: str) -> tuple[Figure, list[str]]:
-    """Return the figure of this name, and what the caller should be warned of. Call it within `callers_style`."""
+def draw_for_caller(charts: Iterable[Chart], name: str) -> Figure:
+    """Return the figure of this name, and warn of any name or font that it lacks. Call it within `callers_style`."""
     passed = []
     for chart in charts:
         if chart.name == name:
             figure = chart.draw()
             figure.draw_without_rendering()  # ticks are made when first drawn, in the style of that moment
             look = current_look()
-            return figure, [*look.names.unmatched(), *font_cautions(look, chart.missing)]
+            for remark in (*look.names.unmatched(), *font_cautions(look, chart.missing)):
+                warnings.warn(remark, stacklevel=2)
+            return figure
         passed.append(chart.name)
     raise InputError(f"there is no figure {name!r}. {suggest(name, passed)}")
 
@@ -61,8 +74,8 @@ def font_cautions(look: Look, missing: Collection[str]) -> list[str]:
     cautions = []
     if look.style.font and not is_installed(look.style.font):
         cautions.append(
-            f"The font {look.style.font!r} is not installed, so the figures use the default. "
-            "Install it, or set style.font to STIXGeneral, which looks like Times."
+            f"The font {look.style.font!r} is not installed, so the figures use the default, which looks like Times. "
+            "Install it and delete matplotlib's font cache, or set style.font to serif or sans-serif."
         )
     if missing:
         cautions.append(

@@ -4,7 +4,6 @@ Like matplotlib's own settings, the study's style and display names are set arou
 """
 
 import io
-import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,13 +13,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from compgen.config.style import Style
 from compgen.report.names import Names
-from compgen.report.plots.fonts import add_fallback_fonts, is_installed
+from compgen.report.plots.fonts import add_fallback_fonts, character_points, is_installed
 
 GREY = "#666666"
 ROW_INCHES = 2.0  # the height of a figure with one row of panels, before its legend
@@ -39,7 +39,7 @@ _COLOURS = (
 )
 # Markers repeat on another cycle than colours, so pairs stay distinct.
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
-_CHARACTER_EMS = 0.56  # the mean width of a character of DejaVu Sans
+_HANDLE_CHARACTERS = 7  # the room that a legend takes for a line and the gaps beside it
 # Without dates, a rebuild gives the same bytes.
 _SAVING: dict[str, dict[str, Any]] = {
     "pdf": {"metadata": {"CreationDate": None}},
@@ -55,6 +55,7 @@ _SETTINGS = {
     "axes.axisbelow": True,
     "axes.linewidth": 0.6,
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=_COLOURS),
+    "font.family": ["STIXGeneral"],  # looks like the Times of most papers, and comes with matplotlib
     "grid.color": "#E6E6E6",
     "grid.linewidth": 0.5,
     "legend.columnspacing": 1.2,
@@ -130,7 +131,6 @@ class Chart:
     formats: Sequence[str] = ("pdf", "png")
     cautions: Sequence[str] = ()
     missing: set[str] = field(default_factory=set, init=False)
-    _is_laid_out: bool = field(default=False, init=False, repr=False)
 
     def draw(self) -> Figure:
         """Return the figure, with a fallback font for any character that needs one."""
@@ -141,12 +141,11 @@ class Chart:
 
     def render(self, kind: str) -> bytes:
         """Return the figure as a file of this kind: pdf, png or svg."""
-        figure = self.figure if self._is_laid_out and isinstance(self.figure, Figure) else self.draw()
-        if not self._is_laid_out and (engine := figure.get_layout_engine()):
+        figure = self.draw()
+        if engine := figure.get_layout_engine():
             # Left to savefig, the layout would be done again for each file, and with one more drawing.
             engine.execute(figure)
             figure.set_layout_engine(None)
-        self._is_laid_out = True
         file = io.BytesIO()
         figure.savefig(file, format=kind, dpi=300, **_SAVING.get(kind, {}))
         return file.getvalue()
@@ -185,9 +184,7 @@ def new_figure(height: float, legend: Mapping[str, Line2D], width: float | str =
     style = current_look().style
     inches = style.inches(width)
     labels = [wrapped(label, inches - 0.5) for label in legend]
-    longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
-    columns = max(min(int(characters_in(inches) / (longest + 5)), len(labels)), 1)
-    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    columns, lines = _legend_shape(labels, inches)
     legend_inches = (1.5 * lines + 0.8) * matplotlib.rcParams["font.size"] / 72 if labels else 0
     total = height * style.height / ROW_INCHES if style.height else height + legend_inches
     figure = _NotebookFigure(figsize=(inches, total), layout="constrained")
@@ -199,6 +196,18 @@ def new_figure(height: float, legend: Mapping[str, Line2D], width: float | str =
     return figure
 
 
+def _legend_shape(labels: Sequence[str], inches: float) -> tuple[int, int]:
+    """The most columns that fit, and the lines of text in the tallest. matplotlib fills them one after another."""
+    for count in range(len(labels), 0, -1):
+        columns = [
+            [line for place in places for line in labels[place].split("\n")]
+            for places in np.array_split(range(len(labels)), count)
+        ]
+        if count == 1 or sum(max(map(len, lines)) + _HANDLE_CHARACTERS for lines in columns) <= characters_in(inches):
+            return count, max(map(len, columns))
+    return 0, 0
+
+
 def legend_handle(**style: Any) -> Line2D:
     """Return a line for a legend, with matplotlib's keywords for its look."""
     return Line2D([], [], **style)
@@ -206,7 +215,7 @@ def legend_handle(**style: Any) -> Line2D:
 
 def characters_in(inches: float) -> int:
     """Return about how many characters fit in this width, at the current font size."""
-    return max(int(72 * inches / (_CHARACTER_EMS * matplotlib.rcParams["font.size"])), 1)
+    return max(int(72 * inches / character_points()), 1)
 
 
 def wrapped(text: str, inches: float) -> str:

@@ -55,8 +55,8 @@ def section(summary: pd.DataFrame, results: StudyResults) -> Section:
     part = Section("Calibration", numbers={FAMILY: summary})
     if absent := [arm for arm in results.arms if arm not in set(summary["model"])]:
         part.notes.append(
-            f"This leaves out {listed(map(current_look().names.model, absent))}. A confidence is kept only for a "
-            "model that was trained here and writes its answer without intermediate steps."
+            f"This leaves out {listed(map(current_look().names.model, absent))}. A confidence is kept only for "
+            "readable outputs of a model that was trained here and writes no intermediate steps."
         )
     shown = held_out(summary)
     part.tables = [measure_table(FAMILY, "Confidence and accuracy (%)", shown, _COLUMNS, [*notes, *part.notes])]

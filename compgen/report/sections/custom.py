@@ -1,6 +1,7 @@
 """The figures and tables that a study declares."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -15,6 +16,7 @@ from compgen.metrics.slices import ALL, value_order
 from compgen.report.names import capitalised
 from compgen.report.plots.facets import describe_marks, line_panels, set_y_range
 from compgen.report.plots.style import Chart, current_look
+from compgen.report.prose.audit import audit_issues, cautions_for
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.section import Section
 from compgen.report.sections.main_table import pivot_table
@@ -34,7 +36,9 @@ def figures_section(results: StudyResults) -> Section:
     for name, settings in _declared(results, "figures"):
         try:
             figure = DeclaredFigure.parse(settings, ("figures", name))
-            charts.append(_chart(name, figure, numbers(figure, results, figure.y), list(results.index.study["sweep"])))
+            rows = numbers(figure, results, figure.y)
+            chart = _chart(name, figure, rows, list(results.index.study["sweep"]))
+            charts.append(replace(chart, cautions=_cautions(figure, rows, results)))
         except InputError as error:
             part.notes.append(f"The figure {name} is not drawn: {error}")
     part.charts = charts
@@ -54,7 +58,8 @@ def tables_section(results: StudyResults) -> Section:
         *down, across = roles = list(map(_column, table.roles))
         others = [role for role in roles if role != "model"]
         marks = rows.assign(contest=list(rows[others].itertuples(index=False)))
-        part.tables.append(pivot_table(name, table.caption or _title(table), marks, down, across, results))
+        made = pivot_table(name, table.caption or _title(table), marks, down, across, results)
+        part.tables.append(replace(made, cautions=_cautions(table, rows, results)))
         part.numbers[name] = rows
     return part
 
@@ -95,6 +100,17 @@ def numbers(declared: Declared, results: StudyResults, y: str = "accuracy") -> p
         interval = mean_interval(values) if fact == "epoch" else accuracy_interval(values, own["n"].min())
         marks.append([*place, len(values), fmean(values), *interval, values])
     return pd.DataFrame(marks, columns=[*roles, *_STATISTICS])
+
+
+def _cautions(declared: Declared, rows: pd.DataFrame, results: StudyResults) -> list[str]:
+    """What the data audit found in the splits that it shows."""
+    splits = rows["split"] if "split" in rows else declared.where.get("split")
+    if splits is None:
+        splits = [split for run in results.finished for split in run.summary.fingerprints]
+    issues = audit_issues(results.index.datasets, current_look().names)
+    return cautions_for(
+        issues, [*declared.roles, *declared.where], [splits] if isinstance(splits, str) else list(splits)
+    )
 
 
 def _declared(results: StudyResults, key: str) -> list[tuple[str, Any]]:

@@ -8,6 +8,7 @@ import pandas as pd
 from compgen.metrics.measures import Measures, Row
 from compgen.metrics.slices import ALL
 from compgen.report.aggregate import measure_table
+from compgen.report.names import capitalised
 from compgen.report.results import StudyResults
 from compgen.report.section import Section
 from compgen.report.tables import Table, held_out
@@ -16,7 +17,16 @@ from generator.arithmetic import magnitude, read_number
 FAMILY = "error_kinds"
 _KIND = "kind"
 _FIRST = "first wrong digit"
-_KINDS = ("unreadable", "not a number", "spelling", "sign only", "sign and more", "within 2x", "size", "other text")
+_KINDS = {
+    "unreadable": "no answer could be read from the output",
+    "not a number": "the answer should be a number, and is not",
+    "spelling": "the right value, written another way",
+    "sign only": "right but for its sign",
+    "sign and more": "the wrong sign and the wrong size",
+    "within 2x": "at most twice and at least half the right value",
+    "size": "further from the right value than that",
+    "other text": "the right answer is not a number",
+}
 _PLACES = ("1st", "2nd", "3rd", "later")
 
 
@@ -55,17 +65,22 @@ def section(summary: pd.DataFrame, results: StudyResults) -> Section:
     part = Section("Errors")
     if len(summary):
         met = set(summary[summary["mean"] > 0]["value"])
-        columns = {(_KIND, kind): kind for kind in _KINDS if kind in met}
-        columns |= {(_FIRST, place): f"from {place} digit" for place in _PLACES if place in met}
-        notes = [
-            "Each wrong answer is of one kind. The last columns say where a number first goes wrong, as it is written."
-        ]
-        part.tables.append(measure_table(FAMILY, "Share (%) of wrong answers", held_out(summary), columns, notes))
+        kinds = {(_KIND, kind): kind for kind in _KINDS if kind in met}
+        places = {(_FIRST, place): f"{place} digit" for place in _PLACES if place in met}
+        notes = [f"{capitalised(kind)}: {_KINDS[kind]}." for kind in kinds.values()]
+        part.tables.append(
+            measure_table(FAMILY, "Share (%) of wrong answers, by kind", held_out(summary), kinds, notes)
+        )
+        if places:
+            title = "Share (%) of wrong answers, by their first wrong digit"
+            notes = ["Digits are counted from the left of the answer, without its sign."]
+            part.tables.append(measure_table("error_places", title, held_out(summary), places, notes))
         part.numbers[FAMILY] = summary
     if len(faults := _faults(results)):
         title = "Wrong rows by their first mistake, summed over seeds"
         rows = faults.astype(str).to_numpy().tolist()
-        part.tables.append(Table("first_mistakes", title, list(faults.columns), rows, 2))
+        note = "Each wrong row counts once, under the kind of step that first went wrong. Predictions shows that step."
+        part.tables.append(Table("first_mistakes", title, list(faults.columns), rows, 2, [note]))
         part.numbers["first_mistakes"] = faults
     return part
 

@@ -10,7 +10,7 @@ from generator.arithmetic import ALPHABET, NEGATE, modulus_of, parse_problem
 from generator.common.errors import InputError, excerpt
 from generator.formats.base import FORMATS, Format
 from generator.formats.rewriting.labels import READY, reduced_text, solution
-from generator.formats.rewriting.loop import MARKED, UNMARKED, Trace, replacement_in, rewrite, rewrites_in
+from generator.formats.rewriting.loop import MARKED, UNMARKED, Trace, places_in, replacement_in, rewrite, rewrites_in
 from generator.problem import Problem
 
 WHICH = "?"  # ends a prompt that asks for marks
@@ -35,6 +35,11 @@ def mirrored(text: str) -> str:
 class Rewriting(Format):
     required_parts: ClassVar[dict[str, str]] = {"model": "rewriter", "decoder": "rewriting"}
     has_scratchpad: ClassVar[bool] = True
+    output_key: ClassVar[str] = (
+        "Each numbered line is one round. In [piece=replacement], the model chose the piece and wrote its "
+        "replacement. A replacement such as ((1 * 4)0 + (2 * 4)) is long arithmetic for later rounds, where a 0 "
+        "after a bracket means ten times its value."
+    )
 
     tokens: Literal["characters"] = "characters"
     extra_characters: Literal["0123456789+-*/() =?"] = ALPHABET + "=" + WHICH  # type: ignore[assignment]
@@ -85,14 +90,10 @@ class Rewriting(Format):
         return last if _WHOLE_NUMBER.fullmatch(last) else None
 
     def classify_error(self, problem: Problem, output: str) -> str:
-        modulus = modulus_of(problem.facts)
-        for piece, replacement in rewrites_in(output):
-            if not (ready := READY.fullmatch(piece)):
-                return "selection"
-            if reduced_text(replacement, modulus) != reduced_text(piece, modulus):
-                return f"solving {ready[2]}"
-        last = output.rpartition("\n")[2]
-        return "no end" if "[" in last else "selection" if READY.search(last) else "other"
+        return _first_mistake(problem, output)[0]
+
+    def locate_error(self, problem: Problem, output: str) -> tuple[int, int] | None:
+        return _first_mistake(problem, output)[1]
 
     def text(self, problem: Problem) -> str:
         """The trace of a model that makes no mistake."""
@@ -107,6 +108,21 @@ class Rewriting(Format):
             lambda pieces: [solution(piece, modulus, self.working) for piece in pieces],
         )
         return trace
+
+
+def _first_mistake(problem: Problem, output: str) -> tuple[str, tuple[int, int] | None]:
+    """Its kind, and its place in the trace."""
+    modulus = modulus_of(problem.facts)
+    for (piece, replacement), span in zip(rewrites_in(output), places_in(output), strict=True):
+        if not (ready := READY.fullmatch(piece)):
+            return "selection", span
+        if reduced_text(replacement, modulus) != reduced_text(piece, modulus):
+            return f"solving {ready[2]}", span
+    last = output.rpartition("\n")[2]
+    last_line = len(output) - len(last), len(output)
+    if "[" in last:
+        return "no end", last_line
+    return ("selection", last_line) if READY.search(last) else ("other", None)
 
 
 def _stages(problem: Problem, with_working: bool) -> Iterator[tuple[str, list[Key]]]:

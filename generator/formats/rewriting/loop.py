@@ -86,3 +86,8 @@ def replacement_in(solution: str) -> str:
 def rewrites_in(trace: str) -> Iterator[tuple[str, str]]:
     """Each piece and its replacement, in the order they were made."""
     return ((piece, replacement_in(solution)) for piece, solution in _REWRITE.findall(trace))
+
+
+def places_in(trace: str) -> Iterator[tuple[int, int]]:
+    """The start and end in the trace of each of `rewrites_in`."""
+    return (found.span() for found in _REWRITE.finditer(trace))

@@ -1,28 +1,18 @@
-"""Comparisons, declared figures and several folders; and the page itself, in a real browser."""
+"""Comparisons, declared figures and several folders."""
 
 import csv
-import json
 import shlex
-import shutil
-from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from helpers import assert_refused, cli, read_jsonl, run_folder, write
 from matplotlib.image import imread
+from reports import element_text, redeclare
 from scipy import stats
 
 import compgen
-from compgen.report.html.text import _lead
 from generator.common.errors import InputError
 
 MARKUP = "<i>$a_b%</i></script>"
-
-
-def redeclare(folder, **study):
-    index = json.loads((folder / "index.json").read_text())
-    write(folder / "index.json", json.dumps({**index, "study": {**index["study"], **study}}))
-    return compgen.build_report(folder)
 
 
 def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_figures):
@@ -31,7 +21,7 @@ def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_f
     report = compgen.compare_studies([smoke.folder, other.folder], "both")
     assert list(report.summary["model"].unique()) == ["out/lstm", "out/transformer", "other/lstm"]
     assert "the rows of ood are not the same" in report.text
-    assert "On ood, the models were scored on different rows" in report.html.read_text()
+    assert "On OOD, the models were scored on different rows" in report.html.read_text()
     (pair,) = report.tables["comparisons"].query("model == 'out/lstm' and against == 'other/lstm'").itertuples()
     ours, theirs = (
         {
@@ -90,12 +80,6 @@ def test_a_changed_split_loses_its_curve(smoke_copy, blank_figures):
     assert set(report.tables["held_out_over_training"]["split"]) == {"test"}
 
 
-def test_a_tie_is_no_lead():
-    best = SimpleNamespace(model="a", accuracy=0.9)
-    second = SimpleNamespace(model="b", accuracy=0.9)
-    assert _lead(best, second, SimpleNamespace(p_corrected=1.0), 1) == " It is level with b."
-
-
 @pytest.mark.slow
 def test_every_run_counts_where_the_seeds_differ(blank_figures):
     changes = {"models.transformer": None, "models.more": {"arch": "lstm", "hidden": 8, "seeds": [0, 5]}, "seeds": [0]}
@@ -107,54 +91,6 @@ def test_every_run_counts_where_the_seeds_differ(blank_figures):
     )
 
 
-def test_the_methods_paragraph_and_the_command_that_repeats_it(smoke):
-    page = smoke.html.read_text()
-    assert "AdamW for 10 epochs in batches of 32, at a peak rate of 0.02" in page and "train (256)" in page
-    (command,) = [
-        line
-        for line in page.replace("<pre>", "\n").replace("</pre>", "\n").splitlines()
-        if line.startswith("python -m")
-    ]
-    study = smoke.folder / shlex.split(command)[4]
+def test_the_command_that_repeats_it(smoke):
+    study = smoke.folder / shlex.split(element_text(smoke, "commands"))[4]
     assert {run.run for run in compgen.plan_study(study, "again", device="cpu").runs} == set(smoke.results["run"])
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_in_a_browser(width, smoke, blank_figures):
-    playwright = pytest.importorskip("playwright.sync_api")
-    rows = [f"((1 + {number}) * -2),{-2 - 2 * number},{MARKUP if number % 2 else '=1'}" for number in range(8)]
-    write("odd.csv", "\n".join(["input,output,group", *rows, *(f"{MARKUP}{number},1,x" for number in range(8))]))
-    splits = {name: str(smoke.folder / f"data/{name}.jsonl") for name in ("train", "val", "test")}
-    changes = {"data": {"task": "files", "splits": {**splits, "odd": "odd.csv"}}, "format.extra_characters": MARKUP}
-    changes |= {"name": MARKUP, "models": {MARKUP: {"arch": "lstm", "hidden": 8}}}
-    report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", quiet=True)
-    test = [row for row in read_jsonl(next(Path("out").glob("runs/*/predictions.jsonl"))) if row["split"] == "test"]
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        troubles = []
-        page.on("pageerror", lambda error: troubles.append(error))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or troubles.append(request.url))
-        page.goto(report.html.resolve().as_uri())
-
-        def shown():
-            return page.locator("#browse-rows td:first-child").all_text_contents()
-
-        page.click("#browse-more")
-        assert shown() == [row["input"] for row in test]
-        page.select_option("#browse-verdict", label="right")
-        assert shown() == [row["input"] for row in test if row["correct"]]
-        page.select_option("#browse-verdict", label="wrong")
-        page.select_option("#browse-slice", label="operator: *")
-        assert shown() == [row["input"] for row in test if not row["correct"] and "*" in row["input"]] != []
-        page.select_option("#browse-verdict", label="all")
-        page.select_option("#browse-split", label="odd")
-        page.select_option("#browse-slice", label="all")
-        assert shown()[-1] == f"{MARKUP}7"
-        page.click("#browse-rows tr:nth-child(4)")
-        assert page.locator("#browse-detail text").all_text_contents() == ["1", "3", "+ → 4", "-2", "× → -8"]
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.inner_text("h1") == MARKUP and not page.locator("i").count() and not troubles

@@ -1,0 +1,163 @@
+"""What a report opens with: the task, one headline, and a line for each held-out split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from compgen.metrics.slices import ALL
+from compgen.report.names import Names, listed
+from compgen.report.prose.splits import contents
+from compgen.report.results import StudyResults
+from compgen.report.sections.comparisons import ALPHA
+from compgen.report.tables import held_out, percent, percent_range
+from generator.common.errors import excerpt
+from generator.problem import TRAIN
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The sentences at the top of a report. All are empty if no run has finished.
+
+    Attributes:
+        task: what the models had to do.
+        headline: the main result.
+        qualifications: what must be said with the headline.
+        by_split: the highest model on each held-out split.
+    """
+
+    task: str = ""
+    headline: str = ""
+    qualifications: str = ""
+    by_split: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    split: str
+    best: Any  # a row of the summary, as is `second`
+    second: Any
+    pair: Any  # their row of the comparisons, or None
+
+    @property
+    def is_level(self) -> bool:
+        return self.second is not None and percent(self.best.accuracy) == percent(self.second.accuracy)
+
+    @property
+    def lead_holds(self) -> bool:
+        return self.pair is not None and self.pair.p_corrected < ALPHA
+
+
+def opening(results: StudyResults, summary: pd.DataFrame, compared: pd.DataFrame, names: Names) -> Opening:
+    """Return the report's first sentences. `compared` is tables/comparisons.csv, and may be empty."""
+    if not results.finished:
+        return Opening()
+    rows = held_out(summary[summary["slice"] == ALL])
+    firsts = {arm: next(iter(runs.values())) for arm, runs in results.arms.items()}
+    rankings = []
+    lines = []
+    for split in names.ordered("split", rows["split"]):
+        own = rows[rows["split"] == split]
+        if len({firsts[arm].summary.fingerprints.get(split) for arm in own["model"]}) > 1:
+            lines.append(f"On {names.split(split)}, the models were scored on different rows, and so are not ranked.")
+        else:
+            rankings.append(_rank(split, own, compared))
+            lines.append(_line(rankings[-1], len(compared), names))
+    task = _task(results, summary, list(rows["split"].unique()), names)
+    if not rankings:
+        return Opening(task, "The models were scored on different rows, and so are not ranked.", "", tuple(lines))
+    headline, named = _headline(rankings, rows, names)
+    if len(rankings) < len(lines):
+        headline += " This leaves out the splits whose rows differ between models."
+    return Opening(task, headline, _qualifications(rankings, named, results, names), tuple(lines))
+
+
+def _task(results: StudyResults, summary: pd.DataFrame, splits: list[str], names: Names) -> str:
+    browsed = next(run.summary.browsed for run in results.finished if splits[0] in run.summary.browsed)
+    example = browsed[splits[0]][0]
+    problem = f"Each model is given a problem such as {excerpt(example['input'], 80)}"
+    sentence = f"{problem} and must answer {excerpt(example['target'], 40)}"
+    if len(results.index.datasets) == 1:
+        (dataset,) = results.index.datasets.values()
+        if TRAIN in dataset["splits"] and (kind := contents(dataset, TRAIN, summary)[:1]):
+            sentence += f"; the training problems have {kind[0]}"
+    return f"{sentence}."
+
+
+def _rank(split: str, rows: pd.DataFrame, compared: pd.DataFrame) -> _Ranking:
+    best, *rest = rows.sort_values("accuracy", ascending=False, kind="stable").itertuples()
+    pairs = compared[compared["split"] == split].itertuples() if len(compared) and rest else ()
+    pair = next((pair for pair in pairs if {pair.model, pair.against} == {best.model, rest[0].model}), None)
+    return _Ranking(split, best, rest[0] if rest else None, pair)
+
+
+def _headline(rankings: list[_Ranking], rows: pd.DataFrame, names: Names) -> tuple[str, list[str]]:
+    """The sentence, and the models that it names. It gives the hardest split too, so that it claims no more."""
+    easiest = max(rankings, key=lambda ranking: ranking.best.accuracy)
+    hardest = min(reversed(rankings), key=lambda ranking: ranking.best.accuracy)
+
+    def score(ranking: _Ranking) -> str:
+        return f"{percent(ranking.best.accuracy)}% on {names.split(ranking.split)}"
+
+    def scorer(ranking: _Ranking) -> str:
+        return "several models" if ranking.is_level else names.model(ranking.best.model)
+
+    if rows["constant"].notna().all() and (rows["low"] <= rows["constant"]).all():
+        return (
+            "No model is clearly better than always giving the commonest training answer. "
+            f"The highest score is {score(easiest)}, by {scorer(easiest)}."
+        ), [easiest.best.model]
+    ends = [easiest] if easiest is hardest else [easiest, hardest]
+    scores = " and ".join(map(score, ends))
+    leader = easiest.best.model
+    if rows["model"].nunique() == 1:
+        span = f"from {score(easiest)} down to {score(hardest)}" if len(rankings) > 2 else scores
+        return f"{names.model(leader)} scores {span}.", [leader]
+    if all(ranking.best.model == leader and not ranking.is_level for ranking in rankings):
+        where = " on every held-out split" if len(rankings) > 1 else ""
+        span = f"from {score(easiest)} down to {score(hardest)}" if len(rankings) > 2 else f"with {scores}"
+        return f"{names.model(leader)} scores highest{where}, {span}.", [leader]
+    told = [f"{score(ranking)} ({scorer(ranking)})" for ranking in ends]
+    span = f"runs from {told[0]} down to {told[1]}" if len(ends) > 1 else f"is {told[0]}"
+    return f"The highest score {span}.", [ranking.best.model for ranking in ends]
+
+
+def _qualifications(rankings: list[_Ranking], named: list[str], results: StudyResults, names: Names) -> str:
+    sentences = []
+    if tested := [ranking for ranking in rankings if ranking.pair is not None]:
+        held = sum(ranking.lead_holds for ranking in tested)
+        if len(tested) == 1:
+            extent = "is" if held else "is not"
+            sentences.append(f"The lead over the second model {extent} statistically significant.")
+        else:
+            extent = f"{held or 'none'} of the {len(tested)} splits"
+            sentences.append(f"The lead over the second model is statistically significant on {extent}.")
+        if held and any(ranking.pair.seeds == 1 for ranking in tested):
+            sentences.append("With one seed, that test cannot see how much runs vary.")
+    for arm in dict.fromkeys(named):
+        runs = results.arms[arm].values()
+        if aids := next(iter(runs)).record.get("aids"):
+            sentences.append(f"{names.model(arm)} had help: {listed(aids)}.")
+        if any(run.did_not_fit for run in runs):
+            sentences.append(f"{names.model(arm)} did not fit its training data.")
+    return " ".join(sentences)
+
+
+def _line(ranking: _Ranking, comparisons: int, names: Names) -> str:
+    best = ranking.best
+    verb = "scores" if ranking.second is None else "is highest, at"
+    line = (
+        f"On {names.split(ranking.split)}, {names.model(best.model)} {verb} {percent(best.accuracy)}% "
+        f"({percent_range(best.low, best.high)})"
+    )
+    line += "." if pd.isna(best.constant) else f"; the constant answer scores {percent(best.constant)}%."
+    if ranking.second is None:
+        return line
+    second = names.model(ranking.second.model)
+    if ranking.is_level and not ranking.lead_holds:
+        return f"{line} It is level with {second}."
+    if ranking.pair is None:
+        return line
+    verdict = "is significant" if ranking.lead_holds else "is not significant"
+    corrected = f", after correcting for {comparisons} comparisons" if comparisons > 1 else ""
+    return f"{line} Its lead over {second} ({percent(ranking.second.accuracy)}%) {verdict}{corrected}."

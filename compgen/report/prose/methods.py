@@ -1,0 +1,139 @@
+"""A methods paragraph for an author to start from."""
+
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from compgen.config.yaml_reader import as_text
+from compgen.decoding.decoders import DECODERS
+from compgen.metrics.scorers import SCORERS
+from compgen.models.architecture import MODELS
+from compgen.report.names import Names, listed
+from compgen.report.prose.notes import grouped
+from compgen.report.prose.splits import contents, size
+from compgen.report.results import FinishedRun, StudyResults
+from compgen.train_config import TrainConfig
+from generator.common.settings import Settings
+from generator.formats import FORMATS
+from generator.tasks import TASKS
+
+_OPTIMIZERS = {"adamw": "AdamW", "muon": "Muon"}
+_IN_WORDS = {"epochs", "epoch_steps", "batch_size", "optimizer", "lr", "warmup_steps", "schedule", "select"}
+_SHAPING_NO_MODEL = {"scored_rows", "watched_rows"}
+_ALWAYS_STATED = ("seed", "dropout", "weight_decay", "min_lr")  # a reader wants to know even that these are 0
+_REGISTRIES: dict[str, Any] = {"format": FORMATS, "decoder": DECODERS, "scorer": SCORERS}
+
+
+def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
+    """Return what the data, the models, their training and the statistics were, for a study with finished runs."""
+    # A hidden stage of a curriculum is not shown, but it is part of how the later ones were trained.
+    runs: dict[str, list[FinishedRun]] = {}
+    for run in (*results.hidden, *results.finished):
+        runs.setdefault(names.model(run.entry.arm), []).append(run)
+    # A model whose answers came from elsewhere has a description in place of an architecture and training.
+    trained = {model: own[0] for model, own in runs.items() if "description" not in own[0].record}
+    seeds = {model: _seeds([run.entry.seed for run in runs[model]]) for model in trained}
+    descriptions = {
+        model: listed(run.record["description"] for run in own) for model, own in runs.items() if model not in trained
+    }
+    sentences = list(_data(results, summary, names))
+    for told in (
+        {model: f"the architecture was {_model(run)}" for model, run in trained.items()},
+        {model: f"training {_training(run.record['config']['train'])}" for model, run in trained.items()},
+        {model: _parts(run.record["config"]) for model, run in trained.items()},
+        seeds,
+        descriptions,
+    ):
+        for text, models in grouped(told).items():
+            is_shared = len(set(told.values())) == 1 and len(told) == len(runs) > 1
+            sentences.append(f"For {'every model' if is_shared else models}, {text}.")
+    has_seeds = (summary["seeds"] > 1).any()
+    sentences.append(
+        "Accuracy is from each model's own output. Its 95% confidence intervals are Wilson intervals over rows"
+        + (", combined in quadrature with t intervals over seeds." if has_seeds else ".")
+    )
+    if len(results.arms) > 1:
+        test = "a test that counts both rows and seeds as noise" if has_seeds else "McNemar's exact test"
+        sentences.append(f"Models were compared on the same rows by {test}, with Holm's correction.")
+    versions = listed(run.record["versions"]["compgen"] for run in results.finished)
+    return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))
+
+
+def _data(results: StudyResults, summary: pd.DataFrame, names: Names) -> Iterator[str]:
+    for study in results.studies.values():
+        task = study["data"].get("task")
+        settings = _settings(study["data"], TASKS.parts.get(task), {"task", "splits", "extra_splits"})
+        yield f"The data of {study['name']} came from the task {task}{settings}."
+        if swept := ", ".join(f"{key} {as_text(values)}" for key, values in study["sweep"].items()):
+            yield f"The sweep covered {swept}."
+    is_one = len(results.index.datasets) == 1
+    # With one dataset, the study's own description of each split is exact. A sweep changes it.
+    data = next(iter(results.studies.values()))["data"] if is_one else {}
+    specified = {**(data.get("splits") or {}), **(data.get("extra_splits") or {})}
+    for home, dataset in results.index.datasets.items():
+        for file in dataset["audit"]["files"]:
+            split = file["path"]
+            rows, _, draws = size(dataset, file).partition(" ")
+            sentence = f"The split {names.split(split)}{'' if is_one else f' of {home}'} had {rows} problems"
+            sentence += f" {draws}" if draws else ""
+            sentence += f", with {listed(contents(dataset, split, summary if is_one else None))}"
+            yield f"{sentence}{_origin(specified.get(split))}."
+
+
+def _origin(specification: Any) -> str:
+    """A split's file, or its buckets without the settings that are not set."""
+    if not specification:
+        return ""
+    if not isinstance(specification, list) or not all(isinstance(bucket, dict) for bucket in specification):
+        return f" (from {as_text(specification)})"
+    buckets = [
+        ", ".join(f"{key} {as_text(value)}" for key, value in bucket.items() if value not in (None, [], {}))
+        for bucket in specification
+    ]
+    return f" ({'; '.join(buckets)})"
+
+
+def _seeds(seeds: list[int]) -> str:
+    return f"the seed was {seeds[0]}" if len(seeds) == 1 else f"the seeds were {listed(map(str, seeds))}"
+
+
+def _model(run: FinishedRun) -> str:
+    model = run.record["config"]["model"]
+    parameters = f", with {run.record['parameters']:,} parameters" if run.record.get("parameters") else ""
+    return model["arch"] + parameters + _settings(model, MODELS.parts.get(model["arch"]), {"arch"})
+
+
+def _training(train: Mapping[str, Any]) -> str:
+    if not train["epochs"]:
+        return "took no steps" + (f" from the weights of {train['start_from']}" if train.get("start_from") else "")
+    steps = f" of {train['epoch_steps']:,} steps" if train.get("epoch_steps") else ""
+    scored = "the weights that were best on the validation split" if train["select"] == "best" else "the last weights"
+    return (
+        f"used {_OPTIMIZERS[train.get('optimizer', 'adamw')]} for {'up to ' if train.get('patience') else ''}"
+        f"{train['epochs']} epochs{steps} in batches of {train['batch_size']}, at a peak learning rate of "
+        f"{train['lr']:g} with {train['warmup_steps']} warm-up steps and {train.get('schedule', 'cosine')} decay"
+        f"{_settings(train, TrainConfig, _IN_WORDS | _SHAPING_NO_MODEL)}, and {scored} were scored"
+    )
+
+
+def _parts(config: Mapping[str, Any]) -> str:
+    return listed(
+        f"the {role} was {config[role]['name']}"
+        + _settings(config[role], registry.parts.get(config[role]["name"]), {"name"})
+        for role, registry in _REGISTRIES.items()
+    )
+
+
+def _settings(values: Mapping[str, Any], kind: type[Settings] | None, left_out: Container[str]) -> str:
+    """The settings in brackets, but for those that are off and are off by default.
+
+    `kind` is their class, or None if its plugin is not loaded. Then no default is known, and all are stated.
+    """
+    fields = kind.model_fields if kind else {}
+    stated = []
+    for key, value in values.items():
+        is_unused = key in fields and not value and fields[key].get_default(call_default_factory=True) == value
+        if key not in left_out and (key in _ALWAYS_STATED or not is_unused):
+            stated.append(f"{key} {as_text(value)}")
+    return f" ({', '.join(stated)})" if stated else ""

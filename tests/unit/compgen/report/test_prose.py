@@ -1,0 +1,146 @@
+"""The report's sentences: the headline, the audit, the captions and the methods."""
+
+import json
+import re
+import shutil
+from urllib.parse import unquote
+
+import pandas as pd
+import pytest
+from helpers import read_jsonl, run_folder, write
+from reports import element_text
+
+import compgen
+from compgen.config.recipe import Recipe
+from compgen.config.style import Style
+from compgen.report.names import Names
+from compgen.report.prose.audit import audit_issues, cautions_for
+from compgen.report.prose.findings import _headline, _line, _rank
+from generator.formats import FORMATS
+
+NAMES = Names(Style())
+
+
+def ranked(scores, constant=0.01):
+    """`scores` gives, by split, those of the models a and b."""
+    rows = pd.DataFrame(
+        [(split, model, score) for split, pair in scores.items() for model, score in zip("ab", pair, strict=True)],
+        columns=["split", "model", "accuracy"],
+    )
+    rows = rows.assign(low=rows["accuracy"] - 0.05, high=rows["accuracy"] + 0.05, constant=constant)
+    return [_rank(split, rows[rows["split"] == split], pd.DataFrame()) for split in scores], rows
+
+
+@pytest.mark.parametrize(
+    ("scores", "headline"),
+    [
+        (
+            {"test": (0.9, 0.3), "ood_ops4": (0.5, 0.1), "ood_ops7": (0.2, 0)},
+            "a scores highest on every held-out split, from 90.0% on Test down to 20.0% on 7 operators.",
+        ),
+        (
+            {"test": (0.9, 0.3), "ood": (0.1, 0.2)},
+            "The highest score runs from 90.0% on Test (a) down to 20.0% on OOD (b).",
+        ),
+        ({"test": (0.9, 0.9)}, "The highest score is 90.0% on Test (several models)."),
+        (
+            {"test": (0.02, 0.05)},
+            "No model is clearly better than always giving the commonest training answer. "
+            "The highest score is 5.0% on Test, by b.",
+        ),
+    ],
+)
+def test_the_headline_claims_no_more_than_the_numbers(scores, headline):
+    assert _headline(*ranked(scores), NAMES)[0] == headline
+
+
+def test_a_tie_is_no_lead():
+    (ranking,), _ = ranked({"test": (0.9, 0.9)})
+    assert _line(ranking, 1, NAMES).endswith("It is level with b.")
+
+
+def test_the_report_opens_with_a_problem_of_its_task(smoke):
+    first = read_jsonl(smoke.folder / "data/test.jsonl")[0]
+    assert f"such as '{first['input']}' and must answer '{first['output']}'" in element_text(smoke, "task")
+
+
+def test_every_link_leads_to_a_file_and_every_file_has_one(smoke):
+    links = {unquote(link) for link in re.findall(r'href="([^#"]+)"', smoke.html.read_text())}
+    files = {
+        str(path.relative_to(smoke.folder)) for kind in ("tables", "figures") for path in smoke.folder.glob(f"{kind}/*")
+    }
+    assert links - files == {"results.csv"}
+    assert files - links == {"tables/summary.csv", "tables/held_out_over_training.csv"}
+
+
+def test_the_captions_of_one_seed_say_nothing_of_several(smoke):
+    captions = " ".join(re.findall(r"<figcaption>(.*?)<", smoke.html.read_text()))
+    assert "One seed" in captions
+    assert not re.search("over seeds|faint dots|each seed", captions)
+
+
+def test_trivial_divisors_are_explained_once_and_beside_accuracy_by_operator():
+    rows = "".join(f"({number} / 1),{number}\n" for number in range(40)).splitlines(keepends=True)
+    write("train.csv", "".join(["input,output\n", *rows[:28]]))
+    write("test.csv", "".join(["input,output\n", *rows[28:]]))
+    dataset = {"splits": ["train.csv", "test.csv"], "audit": compgen.audit(["train.csv", "test.csv"])}
+    issues = [issue for issue in audit_issues({"data": dataset}, NAMES) if issue.kind == "trivial_divisors"]
+    (sentence,) = cautions_for(issues, ["operator"], ["test.csv"])
+    assert sentence.startswith("All 40 divisions")
+    assert sentence.endswith("does not show that a model can divide.")
+    assert not cautions_for(issues, ["ops"], ["test.csv"])
+
+
+def test_an_overlap_stands_beside_the_numbers_of_its_split_alone(smoke_copy, blank_figures):
+    index = json.loads((smoke_copy / "index.json").read_text())
+    finding = {"file": "test", "severity": "fault", "kind": "overlap", "count": 7, "message": "in train: 7 of 32"}
+    index["datasets"]["data"]["audit"]["findings"] = [finding]
+    index["study"]["tables"] = {"far": {"where": {"split": "ood"}}, "near": {"where": {"split": "test"}}}
+    write(smoke_copy / "index.json", json.dumps(index))
+    compgen.build_report(smoke_copy)
+    sentence = "7 problems of Test also occur in the training data"
+    assert sentence in (smoke_copy / "tables/main_results.tex").read_text()
+    assert sentence in (smoke_copy / "tables/near.md").read_text()
+    assert sentence not in (smoke_copy / "tables/far.md").read_text()
+
+
+def test_the_methods_say_what_the_splits_contain_and_what_is_switched_off(smoke):
+    methods = element_text(smoke, "methods")
+    assert "The split Train had 256 problems, with 1 to 2 operators" in methods
+    assert "The split OOD had 32 problems, with 3 operators" in methods
+    assert "AdamW for 10 epochs in batches of 32, at a peak learning rate of 0.02" in methods
+    assert "source_width null" in methods  # it is 20 by default
+
+
+def test_the_methods_give_every_setting_that_is_in_a_runs_identity(stored, blank_figures):
+    report = compgen.build_report(shutil.copytree(stored / "finished/architectures", "out"))
+    methods = element_text(report, "methods")
+    in_words = {"name", "arch", "epochs", "epoch_steps", "batch_size", "lr", "warmup_steps", "optimizer"}
+    for path in report.folder.glob("runs/*/run.json"):
+        for settings in Recipe.parse(json.loads(path.read_text())["config"]).identity().values():
+            assert [key for key in settings.keys() - in_words if f"{key} " not in methods] == []
+    assert re.search("This leaves out [^.]*Rewriter. A confidence", report.html.read_text())
+
+
+def test_a_model_that_was_not_trained_here_needs_no_training_facts(smoke_copy, blank_figures):
+    path = run_folder(smoke_copy, "lstm") / "run.json"
+    record = json.loads(path.read_text())
+    write(path, json.dumps({**record, "description": "the answers were read from a.csv", "parameters": None}))
+    methods = element_text(compgen.build_report(smoke_copy), "methods")
+    assert "For LSTM, the answers were read from a.csv." in methods
+    assert "For Transformer, training used" in methods
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "right", "wrong", "marked"),
+    [
+        ("rewriting", "((12 * 4) - 9)", "[(2 * 4)=8]", "[(2 * 4)=9]", "[(2 * 4)=9]"),
+        ("simplified", "128+367", "A->9 , C->0", "A->8 , C->0", "8 , C->0"),
+    ],
+)
+def test_a_format_finds_the_place_of_the_first_mistake(name, text, right, wrong, marked):
+    problem = compgen.Problem(text, str(eval(text)))
+    text_format = FORMATS.parse(name)
+    true = text_format.text(problem) if name == "rewriting" else text_format.target(problem)
+    output = true.replace(right, wrong)
+    assert output[slice(*text_format.locate_error(problem, output))] == marked
