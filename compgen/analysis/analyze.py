@@ -20,10 +20,11 @@ from compgen.evaluation.stored_runs import find_run, splits_of
 from compgen.evaluation.trained_run import TrainedRun, load_run
 from compgen.execution.progress import Reporter
 from compgen.nn.base import SequenceModel
-from compgen.report.build import build_report
+from compgen.report.build import write_report
 from compgen.report.html.analyses import record_analyses
 from compgen.report.plots.look import callers_style, draw_for_caller, style_look
 from compgen.report.plots.style import Chart
+from compgen.report.results import StudyResults
 from compgen.report.section import Section
 from compgen.report.writer import SectionWriter
 from compgen.store.run_folder import ANALYSIS, WEIGHTS, is_locked, locked
@@ -90,6 +91,9 @@ def analyze(
         model: in a study's folder, the name of the run's model.
         seed: in a study's folder, the run's seed.
         quiet: whether to print no progress.
+
+    Returns:
+        The analysis: its `folder`, its `tables` by name, and the paths of its `figures`.
     """
     wanted = ([only] if isinstance(only, str) else list(only)) or list(ANALYSES)
     if unknown := [name for name in wanted if name not in ANALYSES]:
@@ -130,7 +134,7 @@ def analyze(
     lines = [line for part in sections.values() for line in _text(part)]
     if study.has_index() and not is_locked(study.path):
         log("Rebuilding the report")
-        lines.append(f"Report: {build_report(study.path).html}")
+        lines.append(f"Report: {write_report(StudyResults.read(study), study).html}")
     tables = {name: frame for part in sections.values() for name, frame in part.numbers.items()}
     return Analysis(folder / ANALYSIS, tables, "\n\n".join(lines), charts, style)
 

@@ -240,6 +240,9 @@ def load_run(
         seed: in a study's folder, the run's seed.
         decoder: a decoder to use in place of the run's own, such as "beam" or {"name": "beam", "width": 10}.
             The run's text and examples before each prompt are kept, unless this gives others.
+
+    Returns:
+        The run, ready to `predict` and `evaluate`. If its plugins have been edited since, there is a warning.
     """
     trained = _open(Path(run), device, weights, plugins, model, seed)
     if decoder is not None:

@@ -13,9 +13,17 @@ from generator.readers.answers import final_answer
 
 
 class Scorer(Part):
+    """Judges an answer. Subclass it, provide `is_correct`, and register it with `SCORERS`.
+
+    Its annotated fields are the keys that it takes under `scorer:`.
+    """
+
     @abstractmethod
     def is_correct(self, answer: str, problem: Problem) -> bool:
-        """Unreadable answers never get here: they are wrong."""
+        """Return whether `answer`, as the format read it from the model's output, is right for `problem`.
+
+        Unreadable answers never get here: they are wrong.
+        """
 
 
 SCORERS: Registry[Scorer] = Registry("scorer", default="exact")

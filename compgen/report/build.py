@@ -20,7 +20,8 @@ from compgen.report.plots.style import current_look, paper_style
 from compgen.report.prose.audit import audit_issues, cautions_for
 from compgen.report.prose.findings import opening
 from compgen.report.prose.notes import legend
-from compgen.report.results import StudyResults, write_csv
+from compgen.report.results import StudyResults
+from compgen.report.results_file import write_results
 from compgen.report.section import Section
 from compgen.report.sections import comparisons, custom
 from compgen.report.sections.accuracy import build_charts
@@ -28,7 +29,7 @@ from compgen.report.sections.curves import watched_chart, watched_splits
 from compgen.report.sections.main_table import MAIN_TABLE, main_rows, main_table
 from compgen.report.tables import slice_rows, slice_table
 from compgen.report.writer import SectionWriter
-from compgen.store.study_folder import REPORT, RESULTS, StudyFolder
+from compgen.store.study_folder import REPORT, StudyFolder
 from generator.common.storage import write_file
 
 
@@ -80,21 +81,6 @@ def load_figure(out: str | Path, name: str, *, plugins: Iterable[str | Path] = (
     return _figure(StudyResults.read(StudyFolder(out)), name, style)
 
 
-def build_report(out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:
-    """Rebuild a study's tables, figures and report from its finished runs.
-
-    Args:
-        out: the study's output folder.
-        plugins: the files that define its own diagnostics. No code that the folder names is run unasked.
-
-    Returns:
-        The report, whose files are written into `out`.
-    """
-    load_plugins(plugins)
-    folder = StudyFolder(out)
-    return write_report(StudyResults.read(folder), folder)
-
-
 def write_report(
     results: StudyResults, folder: StudyFolder, read_again: Callable[[], StudyResults] | None = None
 ) -> Report:
@@ -102,13 +88,13 @@ def write_report(
     counts = results.results()
     summary = results.summary()
     cautions = results.cautions()
-    write_csv(folder.path / RESULTS, counts)
+    archive = write_results(folder, counts)
     look = study_look(results)
     writer = SectionWriter(folder.path, cautions, look)
     with paper_style(look):
         sections = _sections(results, summary)
         written = list(map(writer.write, sections))
-        writer.set_aside_stale_files(folder.new_archive)
+        writer.set_aside_stale_files(lambda: archive or folder.new_archive())
         # The study's own tables are written last, so that they take no usual file's name, but are shown first.
         parts = [part for part in (written[-1], *written[:-1]) if part.tables or part.figures or part.notes]
         remarks = [*look.names.unmatched(), *font_cautions(look, writer.missing)]
@@ -123,6 +109,8 @@ def write_report(
     table = slice_table(ALL, summary[summary["slice"] == ALL], look.names, legend(results, summary))
     notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
     text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
+    if archive:
+        text += f"\nThe earlier report had rows that this one lacks, and is kept in {archive}."
     figures = [figure.name for figure in shown_figures]
     read_again = read_again or partial(StudyResults.read, folder)
     return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again, front)

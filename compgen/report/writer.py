@@ -107,7 +107,7 @@ class SectionWriter:
             archive = new_archive()
             for name in stale:
                 (archive / name).parent.mkdir(exist_ok=True)
-                (self._root / name).rename(archive / name)
+                (self._root / name).replace(archive / name)
         write_record(self._root / WRITTEN, {"files": self._written})
 
     def _write_table(self, table: Table, csv_files: dict[str, str]) -> ShownTable:

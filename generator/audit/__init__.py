@@ -17,7 +17,16 @@ from generator.tokens import guess_tokens
 
 
 def audit(files: Sequence[str | Path], columns: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """{"files": [figures for each], "findings": [...]}. The first file is the training split."""
+    """Say what is in some data files, and what is wrong with them.
+
+    Args:
+        files: the files. The first is the training split, which the others are compared with.
+        columns: the `input` and `output` columns, if they have no usual name.
+
+    Returns:
+        Under "files", the figures for each file, with None for a check that could not run. Under "findings",
+        what was found, each with its `severity`, `file` and `message`.
+    """
     paths = [files] if isinstance(files, str | Path) else files
     if not paths:
         raise InputError("give at least one file; the first is the training split")

@@ -1,0 +1,46 @@
+"""`list`, `init`, and the error for an unknown study."""
+
+from pathlib import Path
+
+import pytest
+from helpers import cli_here
+
+import compgen
+from compgen.config.load import load_study
+
+
+def test_list_starts_with_what_to_try_and_has_each_study_once():
+    names = [study.name for study in compgen.list_studies()]
+    lines = [line.split() for line in cli_here("list").stdout.splitlines()]
+    sizes = [(words[0], words[1]) for words in lines if words and words[0] in names]
+    assert sizes[0] == ("quick", "laptop")
+    assert sorted(name for name, _ in sizes) == names
+    assert {("study1", "large"), ("lee", "large"), ("lee-small", "laptop")} <= set(sizes)
+
+
+def test_init_is_short_unless_all_keys_are_asked_for():
+    cli_here("init", "short")
+    cli_here("init", "long", "--all")
+    assert len(Path("short.yaml").read_text().splitlines()) < 35
+    assert "warmup_steps" in Path("long.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        study.name if study.name in ("starter", "formats-small") else pytest.param(study.name, marks=pytest.mark.slow)
+        for study in compgen.list_studies()
+    ],
+)
+def test_a_short_file_is_the_same_study(name):
+    def arms(study):
+        return [(arm.model, arm.swept, arm.seeds, arm.task.identity(), arm.recipe.identity()) for arm in study.arms]
+
+    assert arms(load_study(compgen.init_study("mine", name, all_keys=False))) == arms(load_study(name))
+
+
+@pytest.mark.parametrize(("wrong", "right"), [("quikc", "quick"), ("addition", "long-addition"), ("small", "-small")])
+def test_an_unknown_study_gets_a_few_suggestions(wrong, right):
+    with pytest.raises(compgen.InputError, match=f"Did you mean '[^']*{right}") as caught:
+        load_study(wrong)
+    assert sum(f"'{study.name}'" in str(caught.value) for study in compgen.list_studies()) <= 3
