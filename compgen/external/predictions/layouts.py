@@ -103,16 +103,19 @@ class PredictionReader:
             rows = [row for line in opening for row in _split(path, line, delimiter)]
             if self._mostly_have_inputs(rows):
                 return self._from_unnamed_cells(path, _split(path, text, delimiter))
-        if self._mostly_have_inputs([re.split(r"=|\sOUT:", line.removeprefix("IN:"), maxsplit=1) for line in opening]):
-            return self._from_table(read_table(path), has_header=False)
+        if self._mostly_have_inputs(list(map(_sides, opening))):
+            return self._from_unnamed_cells(path, list(map(_sides, lines_of(text))))
         if self.columns != PredictionColumns():
             raise InputError(f"{path} starts with {excerpt(text)}, which lacks the chosen columns")
         return self._from_lines(path, text.removesuffix("\n").split("\n"))
 
     @property
     def _names(self) -> tuple[str, ...]:
+        """The names by which a header is known."""
         chosen = self.columns.prediction
-        return PREDICTION_NAMES if chosen is None else (column_name(str(chosen)),)
+        if chosen is None:
+            return PREDICTION_NAMES
+        return () if str(chosen).isdecimal() else (column_name(str(chosen)),)
 
     def _mostly_have_inputs(self, rows: list[list[str]]) -> bool:
         keyed = sum(len(cells) > 1 and any(map(self.index.find_input, cells)) for cells in rows)
@@ -121,7 +124,7 @@ class PredictionReader:
     def _from_unnamed_cells(self, path: Path, rows: list[list[str]]) -> PredictionFile:
         """A table with no column of a known name. Its first row is a header if it holds no input."""
         rows = [[cell.strip() for cell in cells] for cells in rows]
-        first = next(cells for cells in rows if any(cells))
+        first = next(cells for cells in rows if len(cells) > 1 and any(cells))
         has_header = not self._mostly_have_inputs([first])
         names = list(map(column_name, first)) if has_header else [str(place) for place in range(1, len(first) + 1)]
         records = []
@@ -144,7 +147,7 @@ class PredictionReader:
         table.rows[:] = [row for row in table.rows if any(value not in (None, "") for value in row[1].values())]
         if not table.rows:
             raise InputError(f"{table.path} holds no rows; check that the predictions were written")
-        file = PredictionFile(table.path, [], "a table", table.unit, notes=list(table.notes) if has_header else [])
+        file = PredictionFile(table.path, [], "a table", table.unit, notes=table.notes)
         first = table.rows[0][1]
         if self.columns.prediction is None and {"doc", "resps"} <= first.keys():
             file.kind = "lm-eval's raw outputs" if self.extract else "lm-eval's filtered answers"
@@ -263,6 +266,11 @@ def refuse_predictions(path: Path) -> None:
             f"{path} holds predictions (its column {found[0]!r}), but `eval` would give the run's own score. To score "
             f"the file's, use `score STUDY {path} --out DIR`; to use it as data, name its answers with --output-column"
         )
+
+
+def _sides(line: str) -> list[str]:
+    """The input and the output of a line such as `2+3=5`, or one of SCAN's."""
+    return re.split(r"=|\sOUT:", line.removeprefix("IN:"), maxsplit=1)
 
 
 def _split(path: Path, text: str, delimiter: str) -> list[list[str]]:

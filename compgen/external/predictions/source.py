@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from compgen.external.base import ReplySource
 from compgen.external.predictions.config import PredictionsConfig, files_in, hashed_files
@@ -32,8 +33,13 @@ class FileReplies(ReplySource):
         self._how: list[str] = []
         has_character_tokens = answer_unit(run.recipe.format.tokens or splits.tokens) == CHARACTERS
         reader = PredictionReader(self._index, config.columns, config.extract, has_character_tokens)
-        for path in files_in(config.files[0]):
+        paths = files_in(config.files[0])
+        for path in paths:
             file = reader.read(path)
+            named = _splits_named_by(path, list(splits.hashes))
+            if len(paths) > 1 and not file.is_keyed and named and not set(named) & set(self._wanted):
+                self._how.append("not used")
+                continue
             self.cautions += [f"{path.name}: {note}" for note in file.notes]
             if file.is_keyed:
                 self._join_on_keys(file)
@@ -74,9 +80,7 @@ class FileReplies(ReplySource):
         sizes = {name: len(self._index.problems[name]) for name in self._wanted}
         lines = len(file.entries)
         filled = max((entry.number for entry in file.entries if entry.reply.text), default=0)
-        named = [name for name in sizes if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", file.path.name)]
-        named = [name for name in named if not any(name != other and name in other for other in named)]
-        candidates = named or list(sizes)
+        candidates = _splits_named_by(file.path, self._wanted) or self._wanted
         # Blank lines at the end may be empty answers, or an editor's.
         fitting = [name for name in candidates if sizes[name] == lines]
         fitting = fitting or [name for name in candidates if sizes[name] == filled]
@@ -164,3 +168,9 @@ class FileReplies(ReplySource):
                 f"{file.place(entry)} answers {excerpt(self._index.input_at(place))} with {excerpt(entry.reply.text)}, "
                 f"which conflicts with {excerpt(earlier.text)} at {where}; keep one of the repeats, or {cure}"
             )
+
+
+def _splits_named_by(path: Path, splits: list[str]) -> list[str]:
+    """Those that are whole words of the file's name. `test_long.txt` names `test_long` rather than `test`."""
+    named = [name for name in splits if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", path.name)]
+    return [name for name in named if not any(name != other and name in other for other in named)]

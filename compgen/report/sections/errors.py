@@ -27,6 +27,12 @@ _KINDS = {
     "size": "further from the right value than that",
     "other text": "the right answer is not a number",
 }
+# Only a file of predictions or a served model has these.
+_UNANSWERED = {
+    "missing": "the file or the server gave no output for the row",
+    "failed": "the request failed or was filtered",
+    "cut off": "the output reached the token limit",
+}
 _PLACES = ("1st", "2nd", "3rd", "later")
 
 
@@ -54,9 +60,11 @@ def first_wrong_digit(target: str, prediction: str | None) -> str | None:
 
 
 def measure(split: str, rows: list[Row], measures: Measures) -> None:
-    wrong = [(row["target"], row["prediction"]) for row in rows if not row["correct"]]
-    for name, classify, classes in ((_KIND, error_kind, _KINDS), (_FIRST, first_wrong_digit, _PLACES)):
-        counts = Counter(classify(*pair) for pair in wrong)
+    wrong = [row for row in rows if not row["correct"]]
+    kinds = Counter(row.get("unanswered") or error_kind(row["target"], row["prediction"]) for row in wrong)
+    places = Counter(first_wrong_digit(row["target"], row["prediction"]) for row in wrong)
+    possible = _KINDS | _UNANSWERED if any("unanswered" in row for row in rows[:1]) else _KINDS
+    for name, counts, classes in ((_KIND, kinds, possible), (_FIRST, places, _PLACES)):
         for value in classes:
             measures.share((split, name, value), counts[value], len(wrong))
 
@@ -65,9 +73,10 @@ def section(summary: pd.DataFrame, results: StudyResults) -> Section:
     part = Section("Errors")
     if len(summary):
         met = set(summary[summary["mean"] > 0]["value"])
-        kinds = {(_KIND, kind): kind for kind in _KINDS if kind in met}
+        meanings = _UNANSWERED | _KINDS
+        kinds = {(_KIND, kind): kind for kind in meanings if kind in met}
         places = {(_FIRST, place): f"{place} digit" for place in _PLACES if place in met}
-        notes = [f"{capitalised(kind)}: {_KINDS[kind]}." for kind in kinds.values()]
+        notes = [f"{capitalised(kind)}: {meanings[kind]}." for kind in kinds.values()]
         part.tables.append(
             measure_table(FAMILY, "Share (%) of wrong answers, by kind", held_out(summary), kinds, notes)
         )

@@ -85,7 +85,7 @@ def test_every_layout_gives_the_same_rows(name):
 @pytest.mark.parametrize(
     ("content", "columns"),
     [
-        (table([(0, answer, text) for text, answer in SHUFFLED]), {"input": 3, "prediction": 2}),
+        (table([(2, answer, text) for text, answer in SHUFFLED]), {"input": 3, "prediction": 2}),
         (table([("input", "output"), *SHUFFLED]), {"prediction": "output"}),
         (
             json_lines({"q": {"text": text}, "out": [it]} for text, it in SHUFFLED),
@@ -179,6 +179,11 @@ def test_lines_must_say_which_of_two_equal_splits_they_answer():
         scored("model.txt", LINES, equal)
     assert set(scored("model.txt", LINES, equal, splits="test")["split"]) == {"test"}
     assert set(scored("model.val.txt", LINES, equal)["split"]) == {"val"}
+    write("both/val.txt", "1\n2\n3\n")
+    write("both/test.txt", LINES)
+    with without_report():
+        compgen.score(equal, "both", "out", splits="test", quiet=True)
+    assert list(compgen.load_predictions("out")["prediction"]) == ANSWERS
 
 
 def test_each_file_is_a_seed_and_an_edit_makes_a_new_run():
@@ -225,6 +230,9 @@ def test_the_command_compares_files_and_the_report_outlives_them(blank_figures):
     Path("good.csv").unlink()
     report = compgen.build_report("out")
     assert report.tables["comparisons"]["difference"].tolist() == [pytest.approx(2 / 3)]
+    assert report.tables["error_kinds"].query("model == 'poor' and value == 'missing'")["mean"].tolist() == [
+        pytest.approx(2 / 3)
+    ]
     assert "read from good.csv (a table, joined on the input; SHA-256" in report.html.read_text()
     assert "AdamW" not in report.html.read_text().partition("<pre")[0]
     assert_refused(cli_here("predict", run_folder("out", "poor"), "1+1"), "not trained here")
