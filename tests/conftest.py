@@ -4,6 +4,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from helpers import without_figures
 from hypothesis import settings
 
 import compgen
@@ -63,6 +64,13 @@ def smoke_copy(smoke, tmp_path):
 def blank_figures(monkeypatch):
     """Drawing takes longer than training a tiny study, so tests that look at no figure skip it."""
     monkeypatch.setattr("compgen.report.plots.style.Chart.render", lambda chart, kind: b"")
+
+
+@pytest.fixture
+def no_figures():
+    """Faster still than `blank_figures`: the report has no figures at all, and so no CSV files of them."""
+    with without_figures():
+        yield
 
 
 @pytest.fixture

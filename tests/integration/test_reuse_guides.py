@@ -8,17 +8,17 @@ from guides import follow
 from helpers import run_folder
 from tiny_seq2seq import save_encoder_decoder
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures", "in_process")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 
-def test_pretrained():
+def test_pretrained(no_figures):
     model = save_encoder_decoder("t5", Path("tiny-t5").resolve())
     ran, _ = follow("pretrained.md", {"google/flan-t5-small": str(model), "count: 400": "count: 100"})
     assert "fine-tuned" in ran.stdout
     assert not list(run_folder("results/t5", "prompted").glob("*.safetensors"))
 
 
-def test_finished_runs():
+def test_finished_runs(no_figures):
     _, whole, beam, _, added, longer = follow("finished-runs.md")
     assert "by seed" in whole.stdout
     assert "transformer" not in beam.stdout
@@ -26,7 +26,7 @@ def test_finished_runs():
     assert longer.stderr.count("after epoch 2") == 4
 
 
-def test_own_model():
+def test_own_model(blank_figures):
     _, ran, analyzed = follow("own-model.md")
     history = pd.read_csv(run_folder("results/curriculum", "direct") / "history.csv")
     assert history["loss_depth"].iloc[-1] < history["loss_depth"].iloc[0]

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from unittest import mock
@@ -75,6 +76,14 @@ def write(name, content):
 def run_folder(out, model):
     (folder,) = Path(out).glob(f"runs/{model}-seed0-*")
     return folder
+
+
+def without_figures():
+    """A context in which a report draws nothing. Sections draw their charts only when they are written."""
+    from compgen.report.writer import SectionWriter
+
+    write_section = SectionWriter.write
+    return mock.patch.object(SectionWriter, "write", lambda self, part: write_section(self, replace(part, charts=())))
 
 
 def run_without_figures(study, out):

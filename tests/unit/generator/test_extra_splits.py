@@ -98,7 +98,7 @@ def test_rows_drawn_for_files_avoid_the_files_rows():
     assert sorted(inputs("data/rest.jsonl")) == ["(2 + 1)", "(2 + 2)"]
 
 
-def test_a_finished_study_is_scored_on_them_and_not_trained_again(blank_figures, capsys):
+def test_a_finished_study_is_scored_on_them_and_not_trained_again(no_figures, capsys):
     write("folder/mine.csv", "a,b\n(1 + 1),2\n")
     mine = "{file: mine.csv, columns: {input: a, output: b}}"
     compgen.run_study(study(EXPRESSIONS), "out", device="cpu", quiet=True)
@@ -118,7 +118,7 @@ def test_a_finished_study_is_scored_on_them_and_not_trained_again(blank_figures,
 
 
 @pytest.mark.slow
-def test_fresh_rows_are_the_same_with_them_and_a_warning_says_so(blank_figures, in_process, capsys):
+def test_fresh_rows_are_the_same_with_them_and_a_warning_says_so(no_figures, in_process, capsys):
     for out, extra in (("without", None), ("with", {"near": {"ops": 1, "count": 150}})):
         compgen.run_study(study(EXPRESSIONS, extra, train={"epochs": 3, "fresh": True}), out, device="cpu")
     first, second = (next(Path(out).glob("runs/*/last.safetensors")).read_bytes() for out in ("without", "with"))

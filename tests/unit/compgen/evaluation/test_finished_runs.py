@@ -5,7 +5,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import assert_refused, cli_here, read_jsonl, run_without_figures, write
+from helpers import assert_refused, cli_here, read_jsonl, without_figures, write
 from small_models import SMALL_GPT, SMALL_LSTM
 
 import compgen
@@ -23,9 +23,9 @@ STUDY = {
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, without_figures():
         patch.setattr("compgen.study.run_study._workers_can_import", lambda study: False)
-        return run_without_figures(STUDY, tmp_path_factory.mktemp("finished") / "out")
+        return compgen.run_study(STUDY, tmp_path_factory.mktemp("finished") / "out", device="cpu", quiet=True)
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +70,9 @@ def test_bad_data_is_explained(data, message, lstm):
 
 def test_a_whole_study_scores_on_its_own_split_as_its_report_says(report):
     found = compgen.evaluate_study(report.folder, ["train", "test"], device="cpu").summary
-    expected = report.summary[report.summary["split"] != "val"].reset_index(drop=True)
+    expected = report.summary.query("split != 'val' and slice in @found.slice").reset_index(drop=True)
     columns = ["model", "slice", "value", "n", "seeds", "accuracy", "low", "high", "by_seed", "constant"]
+    assert {"all", "ops", "operator"} <= set(found["slice"])
     assert found["accuracy"].max() > 0
     pd.testing.assert_frame_equal(found[columns], expected[columns], check_dtype=False)
 

@@ -17,7 +17,7 @@ from compgen.store.run_folder import RunFolder
 from compgen.training.datasets import Seq2SeqDataset
 from compgen.vocabulary import END, SPECIALS
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures", "in_process")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures", "in_process")]
 DATA = {"task": "digits", "digits": 1, "splits": {"train": {"count": 8}, "test": {"count": 4}}}
 
 

@@ -26,7 +26,7 @@ STUDY = {
 }
 
 
-def test_a_stage_is_only_in_results_csv_and_named_comparisons_are_one_family(blank_figures):
+def test_a_stage_is_only_in_results_csv_and_named_comparisons_are_one_family(no_figures):
     report = compgen.run_study(STUDY, "out", device="cpu", quiet=True)
     assert set(compgen.load_results("out")["model"]) == {"stage", "after", "alone", "wide"}
     assert {model for table in report.tables.values() for model in table.get("model", [])} == {"after", "alone", "wide"}

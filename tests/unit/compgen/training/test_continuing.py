@@ -8,7 +8,7 @@ from small_models import SMALL_TRANSFORMER
 
 import compgen
 
-pytestmark = pytest.mark.usefixtures("blank_figures", "in_process")
+pytestmark = pytest.mark.usefixtures("no_figures", "in_process")
 STUDY = {
     "data": {"task": "expressions", "splits": {"train": {"ops": 1, "count": 12}, "val": {"ops": 1, "count": 4}}},
     "models": {"m": {**SMALL_TRANSFORMER, "layers": 1, "dropout": 0.2}},

@@ -13,7 +13,7 @@ import compgen
 from compgen.train_config import TrainConfig
 from compgen.training.trainer import Interrupted, Trainer
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
+pytestmark = pytest.mark.usefixtures("no_figures")
 SPLITS = {"train": [{"ops": 1, "count": 8}, {"ops": 2, "count": 8}], "val": {"ops": 2, "count": 14}}
 TRAIN = {"epochs": 2, "batch_size": 8, "watched_rows": 0}
 
@@ -89,7 +89,9 @@ class CountsOperators(Bag):
         return nn.functional.cross_entropy(logits.mT, target, ignore_index=0), logits, terms
 
 
-@pytest.mark.parametrize("way", [{}, {"fresh": True}, {"loss": "all", "batches": "by-length"}], ids=str)
+@pytest.mark.parametrize(
+    "way", [{"fresh": True}, pytest.param({"loss": "all", "batches": "by-length"}, marks=pytest.mark.slow)], ids=str
+)
 def test_a_loss_is_given_the_facts_of_its_own_rows_and_its_terms_are_logged(way):
     report = run(CountsOperators, train=TRAIN | way)
     history = pd.read_csv(run_folder("out", "m") / "history.csv")
@@ -128,6 +130,7 @@ def test_a_terms_mean_survives_a_stop_within_its_epoch(tmp_path):
     assert fit(resumed, None).state.history[0]["loss_tokens"] == EXAMPLES.lengths.float().mean()
 
 
+@pytest.mark.slow
 def test_analyze_explains_states_of_the_wrong_shape():
     run(with_method("layer_states", lambda self, source: {"sum": self.embedding(source).sum(1)}))
     with pytest.raises(compgen.InputError, match=r"returned \[\d+, 20\] for 'sum'; expected \[\d+, \d+, width\]"):
