@@ -24,7 +24,7 @@ _OPERATOR_WORDS = {
     "x": "*",
     "divided by": "/",
 }
-_OPERATOR_WORD = re.compile(rf"(?<![a-z0-9])({'|'.join(_OPERATOR_WORDS)})(?![a-z0-9])")
+_OPERATOR_WORD = re.compile(rf"(?<![a-z0-9])({'|'.join(_OPERATOR_WORDS)})(?= +-?[0-9(])")
 _NUMBER = r"(-?[0-9]+(?:\.[0-9]+)?)"
 _PHRASES = [
     (re.compile(rf"\b{words.format(_NUMBER, _NUMBER)}(?=[\s?.=]*\Z)"), spelling)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 from generator.arithmetic import Expression, has_expression_facts, modulus_of, plain_signs, try_parse
@@ -14,6 +15,7 @@ from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answ
 from generator.readers.columns import ROLES, column_name, lookup, without
 from generator.readers.damage import ERROR_CODE, DamageSurvey
 from generator.readers.hints import hint_at_final_answers, hint_at_missing_input
+from generator.readers.modulus import set_aside_other_moduli
 from generator.readers.source import Records, Source, most
 from generator.readers.strays import EMPTY_ROWS, without_strays
 
@@ -75,8 +77,11 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
             raise source.error(number, str(error)) from None
         if problem.answer != answer:
             source.note("answers rewritten as plain numbers", number, answer)
+        if not unicodedata.is_normalized("NFC", text + answer):
+            source.note("rows kept with accents as separate characters (not in Unicode's form NFC)", number, text)
         damage.see(number, cells | {output: problem.answer})
         rows.append((number, problem))
+    set_aside_other_moduli([problem for _, problem in rows], source)
     problems = without_strays(rows, source)
     if layout := next(iter(layouts.values()), None):
         is_arithmetic = most(has_expression_facts(problem.facts) for problem in problems)

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
-from generator.arithmetic import read_number, try_parse
+from generator.arithmetic import try_parse
 from generator.common.errors import InputError, excerpt
 from generator.listops import try_listops
 from generator.readers.answers import agrees
@@ -16,6 +17,7 @@ from generator.readers.source import Records, Source, most, numbered_lines, open
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _NAME = re.compile(r"[^\W\d]+(?: [^\W\d]+){0,2}")
+_NUMBER = re.compile(r"[-+]?\d[\d.,/]*(?:[eE][-+]?\d+)?")
 _FEATURE_TAGS = re.compile(r"[A-Z0-9.+/()]+(?:;[A-Z0-9.+/(),{}]+)+")  # as in V;PST
 
 
@@ -140,11 +142,14 @@ def _grid(text: str, delimiter: str, source: Source) -> _Grid | None:
     grid = _Grid(delimiter, rows, width, [[cell.strip() for cell in cells[:width]] for cells in whole])
     if width < 2:
         return None
-    if most(map(is_sum, grid.sample)):
-        while _filled_width(rows[0][1]) == 1 and not try_parse(rows[0][1][0]):
-            number, cells = rows.pop(0)
-            source.note("title lines passed over", number, cells[0])
-    return grid
+    # Among rows of words, a lone cell at the top is a title only if a header follows. Otherwise it lacks its answer.
+    titles = list(takewhile(lambda row: _filled_width(row[1]) == 1 and not try_parse(row[1][0]), rows))
+    below = replace(grid, rows=rows[len(titles) :])
+    if not titles or not (most(map(is_sum, grid.sample)) or _has_header(below, source)):
+        return grid
+    for number, cells in titles:
+        source.note("title lines passed over", number, cells[0])
+    return below
 
 
 def _has_header(grid: _Grid, source: Source) -> bool:
@@ -193,7 +198,7 @@ def _likeliest_layout(grid: _Grid, source: Source) -> _Layout:
         # With several numbers, nothing but their values says which is the answer.
         solved = [position for position in range(2, grid.width + 1) if most(map(_solves, grid.column(position), first))]
         return _Layout([1], solved[0] if solved else 2)
-    if most(read_number(cell) is not None for cell in first):
+    if most(map(_NUMBER.fullmatch, first)):
         if grid.width > 2:
             return _Layout([1], 2) if most(map(try_parse, second)) and not _has_sums(second) else _Layout([2], 3)
         if most(map(try_listops, second)) or (_has_sums(second) and most(map(_solves, first, second))):
