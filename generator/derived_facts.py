@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from generator.arithmetic import Expression, has_expression_facts, modulus_of, try_parse
+from generator.listops import ListExpression, try_listops
 from generator.wording import plain_question
 
 # These number the rows or restate the input, so each of their slices would be one row.
@@ -13,7 +14,7 @@ _MOST_LEVELS = 4
 
 
 def with_derived_facts(text: str, facts: dict[str, Any]) -> dict[str, Any]:
-    """Return a row's facts with nested objects expanded, and with those of any arithmetic that it words.
+    """Return a row's facts with nested objects expanded, and with those of any ListOps or worded arithmetic.
 
     Args:
         text: the row's input.
@@ -21,6 +22,8 @@ def with_derived_facts(text: str, facts: dict[str, Any]) -> dict[str, Any]:
     """
     if any(map(_is_object, facts.values())):
         facts = _expanded(facts)
+    if not has_expression_facts(facts) and (lists := try_listops(text)):
+        return with_expression_facts(facts, lists)
     # An input that is plain arithmetic already has the facts that its task wants.
     if has_expression_facts(facts) or not text.strip("0123456789+-*/") or not (question := plain_question(text)):
         return facts
@@ -28,7 +31,7 @@ def with_derived_facts(text: str, facts: dict[str, Any]) -> dict[str, Any]:
     return with_expression_facts(facts, expression) if expression and not try_parse(text) else facts
 
 
-def with_expression_facts(facts: Mapping[str, Any], expression: Expression) -> dict[str, Any]:
+def with_expression_facts(facts: Mapping[str, Any], expression: Expression | ListExpression) -> dict[str, Any]:
     """Return the expression's facts and then the others. A user's column named like one of ours gains `_column`."""
     ours = expression.facts()
     if has_expression_facts(facts):

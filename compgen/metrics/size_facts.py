@@ -4,7 +4,10 @@ from functools import lru_cache
 from typing import Any
 
 from compgen.metrics.measures import Row
-from generator.arithmetic import Number, modulus_of, try_parse
+from generator.arithmetic import Number, has_expression_facts, modulus_of, try_parse
+from generator.derived_facts import with_derived_facts
+from generator.tokens import answer_unit, input_unit, split_text
+from generator.wording import plain_question
 
 LENGTHS = ("input_length", "answer_length")
 
@@ -14,20 +17,22 @@ def with_size_facts(row: Row, unit: str) -> dict[str, Any]:
 
     Args:
         row: a line of predictions.jsonl.
-        unit: what the data's lengths count: "characters" or "words".
+        unit: the data's `tokens` setting, which says whether lengths count characters or words.
     """
-    facts = row["facts"]
-    texts = (row["input"], row["target"])
-    lengths = [len(text.split() if unit == "words" else text) for text in texts]
-    derived = dict(zip(LENGTHS, lengths, strict=True))
-    if "ops" in facts:
+    facts = with_derived_facts(row["input"], row["facts"])
+    derived = {
+        "input_length": len(split_text(row["input"], input_unit(unit))),
+        "answer_length": len(split_text(row["target"], answer_unit(unit))),
+    }
+    if has_expression_facts(facts):
         derived |= _sizes(row["input"], modulus_of(facts))
     return facts | {name: value for name, value in derived.items() if name not in facts}
 
 
 @lru_cache(maxsize=1 << 16)  # every run of a study has the same rows
 def _sizes(text: str, modulus: int | None) -> dict[str, int]:
-    if (expression := try_parse(text, modulus)) is None:
+    expression = try_parse(text, modulus) or try_parse(plain_question(text) or "", modulus)
+    if expression is None:
         return {}
     operands = [item for item in expression.postfix if not isinstance(item, str)]
     return {"operand_digits": max(map(_digits, operands)), "intermediate_digits": _digits(expression.peak)}

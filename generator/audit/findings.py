@@ -24,6 +24,7 @@ def findings_for(
     split: Profile, other_held_out: list[Profile], further_training: list[Profile], notes: list[str]
 ) -> list[dict[str, Any]]:
     found = [*_within(split), *_unchecked(split), *_operators(split)]
+    found += split.composition.findings(split.train.name if split.train else "")
     if split.train:
         found += [
             *_overlap(split, split.train, other_held_out),
@@ -48,9 +49,17 @@ def _counted(split: Profile, severity: str, key: str, claim: str, kind: str = ""
 def _within(split: Profile) -> Iterator[Finding]:
     yield from _counted(split, "fault", "duplicates", "rows that repeat an earlier input", "repeats")
     yield from _counted(split, "fault", "conflicting_answers", "repeats with a different answer")
+    if split.checked_answers:
+        yield from _counted(split, "fault", "wrong_answers", "wrong answers")
+        yield from _counted(split, "note", "exceptions", "deliberate exceptions to arithmetic")
+    if count := split.counts["listops_parse"]:
+        message = (
+            f"ListOps rows whose round brackets show a model the true parse: {_share(count, split.rows)}. "
+            "`task: listops` reads the same files without them"
+        )
+        yield "note", "listops_parse", count, message
     if not split.arithmetic_rows:
         return
-    yield from _counted(split, "fault", "wrong_answers", "wrong answers")
     for name in split.false_facts():
         yield from _counted(split, "fault", f"false {name}", f"rows whose recorded {name} is false", "false_facts")
     yield from _counted(split, "warning", "not_arithmetic", "rows that do not parse as arithmetic, or divide by zero")

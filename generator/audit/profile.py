@@ -17,9 +17,11 @@ from generator.arithmetic import (
     read_number,
     try_parse,
 )
+from generator.audit.composition import Composition
 from generator.digits.questions import try_question
 from generator.formats.base import DigitOrder
-from generator.problem import Problem
+from generator.listops import ListExpression, try_listops
+from generator.problem import ANSWER_BY_RULE, Problem
 from generator.readers.answers import agrees
 from generator.readers.own_formats import USUAL_ORDER, number_in, question_in
 from generator.tokens import answer_unit, input_unit, split_text
@@ -46,6 +48,7 @@ class Profile:
         self.sizes: dict[str, Counter[Number]] = {"answer": Counter(), "operand": Counter()}
         self.operators: Counter[str] = Counter()
         self.divisors: Counter[Number] = Counter()
+        self.composition = Composition(train.composition if train else None)
         # Kept for the training split alone.
         self.commuted: set[str] = set()
         self.steps: set[Step] = set()
@@ -54,7 +57,8 @@ class Profile:
     def add(self, problem: Problem) -> None:
         self.rows += 1
         expression, answer = self._arithmetic_in(problem)
-        key = problem_key(problem.input, expression)
+        lists = None if expression else try_listops(problem.input)
+        key = lists.text if lists else problem_key(problem.input, expression)
         if key in self.answer_of:
             self._count("duplicates", problem)
             if self.answer_of[key] != problem.answer:
@@ -66,8 +70,10 @@ class Profile:
         is_new = self._add_text(problem)
         if expression:
             is_new = self._add_arithmetic(problem, expression) or is_new
-            self._check_answer(problem, expression, answer)
+            self._check_answer(problem, expression.value, answer)
         else:
+            if lists:
+                self._add_lists(problem, lists)
             is_function = try_question(question_in(problem.input, self.order) or "")
             self._count("functions" if is_function else "not_arithmetic", problem)
             self.counts["in_train_commuted"] += bool(self.train and key in self.train.answer_of)
@@ -81,7 +87,7 @@ class Profile:
     @property
     def checked_answers(self) -> int:
         """The rows whose answer could be compared with a true one."""
-        return self.counts["checked_answers"] if self.operators else 0
+        return self.counts["checked_answers"] if self.operators or self.counts["listops"] else 0
 
     @property
     def constant_answer(self) -> str:
@@ -115,6 +121,7 @@ class Profile:
             **{name: {str(key): count for key, count in sorted(self.factors[name].items())} for name in FACTORS},
             "operators": {operator: self.operators[operator] for operator in OPERATORS},
             "trivial_divisors": {"1": self.divisors[1], "-1": self.divisors[-1]},
+            **self.composition.figures(),
             "median_abs_answer": self.median("answer"),
             "median_abs_operand": self.median("operand"),
             "tokens": self.unit,
@@ -142,12 +149,22 @@ class Profile:
         # A worded question may be answered in words, which is not wrong but cannot be checked.
         return expression, number_in(problem.answer, self.order) or (problem.answer if plain else None)
 
-    def _check_answer(self, problem: Problem, expression: Expression, answer: str | None) -> None:
+    def _check_answer(self, problem: Problem, value: Number, answer: str | None) -> None:
         if answer is None:
             return
         self.counts["checked_answers"] += 1
-        if not agrees(answer, expression.value):
-            self._count("wrong_answers", problem, f" is {expression.value}, not {answer}")
+        if agrees(answer, value):
+            return
+        is_exception = problem.fields.get(ANSWER_BY_RULE) == str(value)
+        self._count("exceptions" if is_exception else "wrong_answers", problem, f" is {value}, not {answer}")
+
+    def _add_lists(self, problem: Problem, lists: ListExpression) -> None:
+        self.counts["listops"] += 1
+        self.factors["ops"][len(lists.operators)] += 1
+        self.factors["depth"][lists.depth] += 1
+        if "(" in problem.input:
+            self.counts["listops_parse"] += 1
+        self._check_answer(problem, lists.value, problem.answer)
 
     def _add_text(self, problem: Problem) -> bool:
         """Returns whether the row has a token or length that training lacks."""
@@ -172,6 +189,7 @@ class Profile:
         operands = [item for item in expression.postfix if not isinstance(item, str)]
         for name, value in zip(FACTORS, outline, strict=True):
             self.factors[name][value] += 1
+        self.composition.add(expression)
         self.sizes["answer"][magnitude(expression.value)] += 1
         self.sizes["operand"].update(map(magnitude, operands))
         for _, operator, right in expression.steps:

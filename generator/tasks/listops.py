@@ -7,12 +7,14 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from generator.common import limits
-from generator.common.errors import InputError, SettingError
+from generator.common.errors import InputError, SettingError, excerpt
 from generator.common.seeding import derive_seed, randbelow
 from generator.common.settings import Natural, Settings
+from generator.derived_facts import with_expression_facts
 from generator.listops import CLOSE, DIGITS, OPERATIONS, try_listops
 from generator.problem import TEST, TRAIN, VALIDATION, Problem, Split, standard_order
-from generator.tasks.base import TASKS, SplitName, Task, with_shared_rules, without_shared_rules
+from generator.tasks.base import TASKS, SplitName, with_shared_rules, without_shared_rules
+from generator.tasks.sourced import OR_PATH, SourcedTask
 
 _OPENERS = [f"[{name}" for name in OPERATIONS]
 _DEFAULT_SPLITS = {TRAIN: {"count": 90_000}, VALIDATION: {"count": 1000}, TEST: {"count": 10_000}}
@@ -51,12 +53,12 @@ class ListBucket(ListRules):
 
 
 @TASKS.register("listops", replaceable=True)
-class ListOps(ListRules, Task):
+class ListOps(ListRules, SourcedTask):
     """The defaults are the rules of the original data set."""
 
     seed: Natural = Field(default=0, description="seed of the data alone")
-    splits: Annotated[dict[SplitName, Annotated[list[ListBucket], Field(min_length=1)]], Field(min_length=1)] = Field(
-        description="buckets for each split; train is learned, val picks the checkpoint"
+    splits: Annotated[dict[SplitName, Annotated[list[ListBucket], *OR_PATH]], Field(min_length=1)] = Field(
+        description="buckets or a file for each split; train is learned, val picks the checkpoint"
     )
 
     @model_validator(mode="before")
@@ -73,18 +75,31 @@ class ListOps(ListRules, Task):
         return {**super().identity(), "split_order": standard_order(self.splits)}
 
     def make_splits(self) -> Iterator[Split]:
-        seen: set[str] = set()
+        read = {name: self.read_split(name, self._normalize_strictly) for name in self.files}
+        seen = {problem.input for split in read.values() for problem in split.problems}
         for name in standard_order(self.splits):
-            yield Split(name, self._problems(name, self.seed, seen), {"tokens": "words"})
+            split = read.get(name) or Split(name, self._problems(name, self.seed, seen))
+            split.notes["tokens"] = "words"
+            yield split
 
     def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
+        self.require_drawn_training()
         return self._problems(TRAIN, derive_seed(seed, self.seed), taken)
 
     @classmethod
     def normalize_problem(cls, problem: Problem) -> Problem:
         if (expression := try_listops(problem.input)) is None:
             return problem
-        return Problem(expression.text, problem.answer, {**problem.facts, **expression.facts()}, problem.fields)
+        facts = with_expression_facts(problem.facts, expression)
+        return Problem(expression.text, problem.answer, facts, problem.fields)
+
+    def _normalize_strictly(self, problem: Problem) -> Problem:
+        if problem.input in DIGITS:  # the original files have such rows
+            facts = {"ops": 0, "depth": 0, "operator": []}
+            return Problem(problem.input, problem.answer, facts, problem.fields)
+        if try_listops(problem.input) is None:
+            raise InputError(f"{excerpt(problem.input)} is not ListOps, such as [MAX 2 9 ]; mend it or remove the row")
+        return self.normalize_problem(problem)
 
     def _problems(self, name: str, seed: int, seen: set[str]) -> Iterator[Problem]:
         for index, bucket in enumerate(self.splits[name]):

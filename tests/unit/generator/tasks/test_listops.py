@@ -4,8 +4,11 @@ import statistics
 from collections import Counter
 
 import pytest
+from helpers import read_jsonl, write
 
+import compgen
 from compgen import InputError
+from generator.derived_facts import with_derived_facts
 from generator.listops import try_listops
 from generator.tasks import TASKS
 
@@ -40,6 +43,51 @@ def test_a_row_with_its_parse_gets_plain_tokens_and_facts():
 @pytest.mark.parametrize("text", ["7", "[MAX ]", "[MAX 1 2", "[MAX 1 ] ]", "[MAX 1 ] 2", "[SUM 1 2 ]", "[MAX 12 3 ]"])
 def test_other_text_is_not_listops(text):
     assert try_listops(text) is None
+
+
+ROWS = [
+    ("( ( ( [MAX 2 ) 8 ) ] )", "8"),
+    ("( ( ( [MIN 6 ) ( ( ( [SM 9 ) 4 ) ] ) ) ] )", "3"),
+    ("( ( ( [MAX 1 ) 6 ) ] )", "2"),
+]
+LAYOUTS = {
+    "original": "".join(f"{label}\t{text}\n" for text, label in ROWS),
+    "long range arena": "Source\tTarget\r\n" + "".join(f"{text}\t{label}\r\n" for text, label in ROWS),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_real_file_is_read_without_its_parse(layout):
+    write("rows.tsv", LAYOUTS[layout])
+    compgen.generate({"data": {"task": "listops", "splits": {"train": "rows.tsv"}}}, "data")
+    rows = read_jsonl("data/train.jsonl")
+    assert [row["input"] for row in rows] == ["[MAX 2 8 ]", "[MIN 6 [SM 9 4 ] ]", "[MAX 1 6 ]"]
+    assert [row["facts"]["depth"] for row in rows] == [1, 2, 1]
+    assert [row["output"] for row in rows] == ["8", "3", "2"]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_audit_checks_a_real_files_answers(layout):
+    audit = compgen.audit([write("rows.tsv", LAYOUTS[layout])])
+    (file,) = audit["files"]
+    assert (file["checked_answers"], file["wrong_answers"], file["tokens"]) == (3, 1, "words")
+    assert file["ops"] == {"1": 2, "2": 1}
+    assert {"wrong_answers", "listops_parse"} <= {finding["kind"] for finding in audit["findings"]}
+
+
+def test_the_audit_finds_no_wrong_answer_among_the_real_rows(reference):
+    (file,) = compgen.audit([reference / "field/listops/test_d20s.tsv"])["files"]
+    assert (file["checked_answers"], file["wrong_answers"]) == (300, 0)
+
+
+def test_a_row_that_was_stored_as_plain_text_gains_its_facts():
+    assert with_derived_facts(ROWS[1][0], {}) == {"ops": 2, "depth": 2, "operator": ["MIN", "SM"]}
+
+
+def test_a_file_of_another_task_is_refused():
+    write("rows.tsv", "input\toutput\n[MAX 1 2 ]\t2\n[MAX 1\t1\n")
+    with pytest.raises(InputError, match=r"row 2: .* is not ListOps"):
+        compgen.generate({"data": {"task": "listops", "splits": {"train": "rows.tsv"}}}, "data")
 
 
 def test_drawn_rows_are_right_and_distinct():
