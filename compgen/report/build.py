@@ -101,7 +101,7 @@ def write_report(
         shown_figures = [figure for part in parts for figure in part.figures]
         front = Front(
             opening(results, summary, writer.numbers.get(comparisons.PAIRS, pd.DataFrame()), look.names),
-            shown_figures[0] if shown_figures else None,
+            next((figure for figure in reversed(shown_figures) if figure.is_main), None),
             written[1].tables[0] if results.finished else None,
             [*(f"{caution}." for caution in cautions), *remarks],
         )

@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from compgen.report.tables import Table
 
 _NUMBERS = re.compile(r"(?:[-+<>.\d e]|to)+")
+_SIGNS = str.maketrans({"†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\mathsection$"})
 _POINTS_PER_INCH = 72.27
 # The widths of characters in Computer Modern at 10 points, in ems and rounded up. Times is narrower.
 _EMS = {
     **dict.fromkeys(".,:;'!|ijl", 0.29),
     **dict.fromkeys(" f", 0.34),
     **dict.fromkeys("()[]rstI", 0.4),
-    **dict.fromkeys("acez†‡§", 0.45),
-    **dict.fromkeys("0123456789go*/$", 0.5),
+    **dict.fromkeys("acez", 0.45),
+    **dict.fromkeys("0123456789go*/$†‡§", 0.5),
     **dict.fromkeys("w±+<>=&", 0.78),
     **dict.fromkeys("m%#", 0.84),
     **dict.fromkeys("MW", 1.03),
@@ -77,7 +78,7 @@ def typeset(table: "Table", notes: Sequence[str], style: Style) -> str:
         remarks.append("It has characters that pdfLaTeX cannot set: use XeLaTeX or LuaLaTeX, and a font that has them.")
     body = ["\n".join(block) for block in blocks]
     if table.footnotes:
-        body.append(rf"\noindent\parbox{{\linewidth}}{{\raggedright {escape_latex(' '.join(table.footnotes))}}}%")
+        body.append(rf"\noindent\parbox{{\linewidth}}{{\raggedright {_escaped(' '.join(table.footnotes))}}}%")
     lines = [f"% {' '.join(remark.split())}" for remark in (*remarks, *table.notes, *notes)]
     lines.append(rf"\begingroup\fontsize{{{layout.size}}}{{{1.2 * layout.size:g}}}\selectfont")
     return "\n".join([*lines, "\n\\par\\smallskip\n".join(body), r"\endgroup", ""])
@@ -180,13 +181,18 @@ def _tabular(table: "Table", layout: _Layout, columns: list[int], rows: list[int
     return [*lines, r"\bottomrule", r"\end{tabular}%"]
 
 
+def _escaped(text: str) -> str:
+    """The footnote signs come from the mathematics font, as LaTeX may have them in text only as bitmaps."""
+    return escape_latex(text).translate(_SIGNS)
+
+
 def _cell(text: str, is_number: bool, is_bold: bool) -> str:
     """Numbers get true dashes and minus signs, and room between them."""
     text, _, spread = text.partition(" ± ") if is_number else (text, "", "")
-    typed = escape_latex(text)
+    typed = _escaped(text)
     if is_number and _NUMBERS.fullmatch(text):
         typed = re.sub(r"(?<=\d)-", "--", typed)
         typed = re.sub(r"(?<![\de-])-(?=\d)", "$-$", typed).replace(" ", " " if "to" in text else r"\enspace ")
     if is_bold:
         typed = rf"\textbf{{{typed}}}"
-    return rf"{typed}$\pm${escape_latex(spread)}" if spread else typed
+    return rf"{typed}$\pm${_escaped(spread)}" if spread else typed

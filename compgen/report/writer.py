@@ -32,6 +32,7 @@ class ShownFigure:
     is_wide: bool
     image: bytes
     cautions: Sequence[str] = ()
+    is_main: bool = False
 
     @property
     def name(self) -> str:
@@ -128,7 +129,9 @@ class SectionWriter:
             write_file(self._path(f"{stem}.{kind}"), png if kind == "png" else chart.render(kind))
         write_csv(self._path(f"{stem}.csv"), chart.numbers)
         is_wide = isinstance(chart.figure, Figure) and bool(chart.figure.get_figwidth() > _WIDE_INCHES)
-        return ShownFigure(figure_files(stem, chart.formats), chart.caption, is_wide, png, chart.cautions)
+        return ShownFigure(
+            figure_files(stem, chart.formats), chart.caption, is_wide, png, chart.cautions, chart.is_main
+        )
 
     def _free(self, folder: str, name: str, suffix: str = "") -> str:
         """A path, without its suffix, that no other section has. Some file systems ignore letter case."""

@@ -31,3 +31,4 @@ train:
   select: last
 diagnostics: [subtasks]
 seeds: [0, 1, 2]
+style: {models: {sorl: SoRL, one-token: SoRL with one token}}

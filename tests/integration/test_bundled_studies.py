@@ -63,7 +63,9 @@ def tiny_gpt2(request):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", distinct_studies())
-def test_a_bundled_study_runs(name, tiny_gpt2, blank_figures, in_process):
+def test_a_bundled_study_runs(name, tiny_gpt2, in_process, monkeypatch):
+    # Its figures are drawn, but not laid out or saved, which is the slow part.
+    monkeypatch.setattr("compgen.report.plots.style.Chart.render", lambda chart, kind: chart.draw() and b"")
     study = shrunk(name, tiny_gpt2)
     report = compgen.run_study(study, "out", device="cpu", quiet=True)
     assert not report.unfinished

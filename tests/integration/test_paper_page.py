@@ -29,8 +29,11 @@ TINY = {"width": 8, "heads": 2, "layers": 1, "feedforward": 8, "hidden": 8, "emb
 
 def typeset(venue, figures, tables):
     """Put each file where its width or its comment says. Returns LaTeX's complaints, and the sizes of all text."""
+    if venue and not subprocess.run(["kpsewhich", "ptmr7t.tfm"], capture_output=True).stdout:
+        pytest.skip("needs Times, from texlive-fonts-recommended")
     body = []
-    appendix = []
+    narrow = []
+    wide = []
     for path in figures:
         is_wide = imread(path.with_suffix(".png")).shape[1] > 300 * Style(venue=venue).inches("column") + 1
         kind = "figure*" if is_wide else "figure"
@@ -40,9 +43,9 @@ def typeset(venue, figures, tables):
         if kind := re.search("`(table\\*?)`", advice):
             body.append(rf"\begin{{{kind[1]}}}\centering\input{{{path}}}\caption{{A table.}}\end{{{kind[1]}}}")
         else:
-            (appendix if "onecolumn" in advice else body).append(rf"\input{{{path}}}")
+            (wide if "onecolumn" in advice else narrow).append(rf"\input{{{path}}}")
     document = [PAGES[venue], r"\usepackage{booktabs,graphicx}\extrafloats{100}\begin{document}", "Text.", *body]
-    write("paper.tex", "\n\n".join([*document, r"\clearpage\onecolumn", *appendix, r"\end{document}"]))
+    write("paper.tex", "\n\n".join([*document, r"\clearpage", *narrow, r"\onecolumn", *wide, r"\end{document}"]))
     result = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"], capture_output=True)
     log = Path("paper.log").read_text(errors="replace")
     assert result.returncode == 0, log
@@ -106,6 +109,6 @@ def test_the_how_to_page_works_as_written(in_process):
     assert Path("longer.pdf").exists()
     assert Path("results/paper/figures/by_operator.svg").exists()
     preamble, body = blocks["latex"][0].split("...\n")
-    write("paper.tex", rf"{PAGES['acl']}{preamble}\begin{{document}}{body}\end{{document}}")
+    write("paper.tex", rf"{PAGES[None]}{preamble}\begin{{document}}{body}\end{{document}}")
     subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"], check=True)
     assert "Overfull" not in Path("paper.log").read_text()

@@ -43,7 +43,7 @@ def section(profile: Diagnostic, tests: Sequence["ConsistencyTest"], results: St
         f"accuracy below it. {describe_marks(rows.dropna(subset='mean'))}"
     )
     part.tables = [_table(rows, results)]
-    part.charts = [Chart(_NAME, caption, partial(draw_profile, rows), rows)]
+    part.charts = [Chart(_NAME, caption, partial(draw_profile, rows), rows, is_main=True)]
     part.numbers = {_NAME: rows}
     return part
 

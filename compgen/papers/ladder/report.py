@@ -162,4 +162,4 @@ def _stages(summary: pd.DataFrame, controls: list[str]) -> Iterator[Chart]:
         f"The ladder, stage by stage; controls are grey, and starred panels are on {names.split(suites[-1])}. "
         + describe_marks(rows)
     )
-    yield Chart(FAMILY, caption, partial(dot_panels, rows, controls), rows)
+    yield Chart(FAMILY, caption, partial(dot_panels, rows, controls), rows, is_main=True)

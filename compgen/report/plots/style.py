@@ -121,6 +121,7 @@ class Chart:
         numbers: what is drawn; written beside it as a CSV file.
         formats: the kinds of file to write.
         cautions: what a reader must know about these numbers.
+        is_main: whether the report should open with it. Of several, the last one does.
         missing: once it is drawn, the characters in it that no installed font has.
     """
 
@@ -130,6 +131,7 @@ class Chart:
     numbers: pd.DataFrame
     formats: Sequence[str] = ("pdf", "png")
     cautions: Sequence[str] = ()
+    is_main: bool = False
     missing: set[str] = field(default_factory=set, init=False)
 
     def draw(self) -> Figure:

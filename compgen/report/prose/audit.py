@@ -4,14 +4,18 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from compgen.metrics.slices import OPERATOR_SET
+from compgen.metrics.slices import ALL, OPERATOR_SET
 from compgen.report.names import Names, capitalised
 from generator.problem import VALIDATION, is_for_training
 
 _BY_OPERATOR = ("operator", OPERATOR_SET)
-_ABOUT_OPERATORS = ("trivial_divisors", "uneven_operators")
+_CONCERNED = {
+    "trivial_divisors": _BY_OPERATOR,
+    "uneven_operators": _BY_OPERATOR,
+    "confounded_factors": (ALL, "ops", "depth", "shape"),
+}
 # In the training data, these change what a model learns, which shows on every split.
-_TAUGHT = (*_ABOUT_OPERATORS, "wrong_answers", "conflicting_answers")
+_TAUGHT = ("trivial_divisors", "uneven_operators", "wrong_answers", "conflicting_answers")
 # `rows` is the number of rows, `splits` names the splits, and `divisors` says how many divisions are trivial.
 _MEANINGS = {
     "trivial_divisors": (
@@ -71,8 +75,10 @@ class Issue:
     details: list[str]
 
     def affects(self, facts: Collection[str], splits: Collection[str]) -> bool:
-        """Whether it bears on accuracy by these facts, on these splits."""
-        if self.kind in _ABOUT_OPERATORS and not set(facts) & set(_BY_OPERATOR):
+        """Whether it bears on accuracy by these facts, on these splits. The fact `all` stands for whole splits."""
+        # A fault spoils every slice. A warning would only be noise if it stood beside them all.
+        concerned = _CONCERNED.get(self.kind, facts if self.severity == "fault" else [ALL])
+        if not set(facts) & set(concerned):
             return False
         if self.kind in _TAUGHT and any(map(is_for_training, self.splits)):
             return True
@@ -101,7 +107,7 @@ def _issue(
 ) -> Issue:
     splits = list(dict.fromkeys(finding["file"] for _, finding in found))
     every = {split for dataset in datasets.values() for split in dataset["splits"]}
-    where = "every split" if len(every) > 2 and set(splits) == every else names.splits(splits)
+    where = "the data" if len(every) > 2 and set(splits) == every else names.splits(splits)
     count = sum(finding["count"] for _, finding in found)
     divisions = sum(
         file["operators"]["/"]

@@ -106,7 +106,7 @@ def _headline(rankings: list[_Ranking], rows: pd.DataFrame, names: Names) -> tup
         return (
             "No model is clearly better than always giving the commonest training answer. "
             f"The highest score is {score(easiest)}, by {scorer(easiest)}."
-        ), [easiest.best.model]
+        ), []
     ends = [easiest] if easiest is hardest else [easiest, hardest]
     scores = " and ".join(map(score, ends))
     leader = easiest.best.model
@@ -124,7 +124,8 @@ def _headline(rankings: list[_Ranking], rows: pd.DataFrame, names: Names) -> tup
 
 def _qualifications(rankings: list[_Ranking], named: list[str], results: StudyResults, names: Names) -> str:
     sentences = []
-    if tested := [ranking for ranking in rankings if ranking.pair is not None]:
+    tested = [ranking for ranking in rankings if ranking.pair is not None]
+    if named and tested:
         held = sum(ranking.lead_holds for ranking in tested)
         if len(tested) == 1:
             extent = "is" if held else "is not"

@@ -51,10 +51,10 @@ def _by_split(rows: pd.DataFrame) -> Chart:
         rows = rows[rows["split"].isin([TRAIN, *splits])]
         dots = rows.assign(panel=rows["split"].map(names.split) + " (%)", mean=rows["accuracy"], is_share=True)
         dots = dots.sort_values("split", key=lambda own: own.map(partial(names.rank, "split")), kind="stable")
-        return Chart("accuracy_by_split", caption, partial(dot_panels, dots), rows)
+        return Chart("accuracy_by_split", caption, partial(dot_panels, dots), rows, is_main=True)
     marks = rows.assign(mean=rows["accuracy"])
     draw = partial(line_panels, marks, "split", "model", None, ("", ACCURACY_AXIS), width=_width_for(rows))
-    return Chart("accuracy_by_split", caption, draw, rows)
+    return Chart("accuracy_by_split", caption, draw, rows, is_main=True)
 
 
 def _width_for(rows: pd.DataFrame) -> str:

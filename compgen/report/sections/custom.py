@@ -107,10 +107,9 @@ def _cautions(declared: Declared, rows: pd.DataFrame, results: StudyResults) -> 
     splits = rows["split"] if "split" in rows else declared.where.get("split")
     if splits is None:
         splits = [split for run in results.finished for split in run.summary.fingerprints]
+    facts = declared.facts(list(results.index.study["sweep"])) or [ALL]
     issues = audit_issues(results.index.datasets, current_look().names)
-    return cautions_for(
-        issues, [*declared.roles, *declared.where], [splits] if isinstance(splits, str) else list(splits)
-    )
+    return cautions_for(issues, facts, [splits] if isinstance(splits, str) else list(splits))
 
 
 def _declared(results: StudyResults, key: str) -> list[tuple[str, Any]]:

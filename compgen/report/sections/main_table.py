@@ -22,7 +22,7 @@ _INCOMPLETE = "§"
 
 def main_rows(summary: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of the summary that the main table shows: whole splits that are held out."""
-    return held_out(summary[summary["slice"] == ALL]).drop(columns=["slice", "value"])
+    return held_out(summary[summary["slice"] == ALL])
 
 
 def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:

@@ -58,4 +58,4 @@ def _chart(name: str, rows: pd.DataFrame, x: str, label: str, published: dict[st
     draw = partial(line_panels, marks, x, "model", "split", labels, may_be_logarithmic=True, across=1)
     source = f" Dashed lines are from {published['source']}." if len(theirs) else ""
     caption = f"Accuracy against {label.lower()}. {describe_marks(ours)}{source}"
-    return Chart(name, caption, draw, pd.concat([rows, theirs]) if len(theirs) else rows)
+    return Chart(name, caption, draw, pd.concat([rows, theirs]) if len(theirs) else rows, is_main=x == "swept")

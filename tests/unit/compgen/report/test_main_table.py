@@ -50,7 +50,7 @@ def test_the_main_table_has_models_by_held_out_splits(smoke):
     assert [row[0] for row in rows] == ["LSTM‡", "Transformer‡", "Constant"]
     for model, row in zip(["lstm", "transformer"], rows, strict=False):
         assert [cell.strip("*") for cell in row[1:]] == [percent(accuracy[model, split]) for split in ("test", "ood")]
-    assert "‡ Did not fit its training data" in (smoke.folder / "tables/main_results.tex").read_text()
+    assert r"$\ddagger$ Did not fit its training data" in (smoke.folder / "tables/main_results.tex").read_text()
 
 
 def test_declared_tables(smoke_copy):
