@@ -1,7 +1,7 @@
 # After Hupkes et al.'s test, at their largest share of exceptions.
 name: overgeneralisation
 description: A few training rows break the rules of arithmetic. Does a model follow the rule before it memorises them?
-cost: 1 run, under 2 minutes
+cost: 1 run, about 3 minutes
 data:
   task: exceptions
   operands: [1, 9]
