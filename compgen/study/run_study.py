@@ -18,7 +18,7 @@ from compgen.execution.scheduling import can_share_a_gpu, idle_cores_hint, in_st
 from compgen.metrics.diagnostic import annotators, diagnostics_for
 from compgen.report.build import Report, write_report
 from compgen.report.results import StudyResults
-from compgen.store.run_folder import LOCK, RunFolder, is_locked, locked
+from compgen.store.run_folder import LOCK, RECORD, RunFolder, is_locked, locked
 from compgen.store.run_spec import RunSpec, slug
 from compgen.store.study_folder import FIGURES, TABLES, Index, StudyFolder
 from compgen.study.plan import Plan, commit_plan, make_plan
@@ -78,7 +78,13 @@ def run_study(
         )
         if executor == "local" and not finished and would_gain_from_stacking(fresh):
             reporter.log("Many runs of a model this small are several times faster with --set train.stack=true")
-        if place == "cpu" and not (jobs or finished) and (hint := idle_cores_hint(fresh, usable_cores())):
+        is_untouched = not any((Path(job.folder) / RECORD).exists() for job in fresh)  # other threads make other runs
+        if (
+            place == "cpu"
+            and is_untouched
+            and not (jobs or finished)
+            and (hint := idle_cores_hint(fresh, usable_cores()))
+        ):
             reporter.log(hint)
         on_slurm: list[Job] = []
         with reporter.expect(len(pending)):

@@ -63,7 +63,9 @@ def to_text(content: bytes, path: Path | str) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a spreadsheet or a zip archive; save it as CSV, or unpack it")
     # The first that fits is taken, after a byte-order mark's. Latin-1 fits any bytes, so nothing is left to statistics.
-    decoded = UnicodeDammit(content, user_encodings=[json.detect_encoding(content), "cp1252", "latin-1"])
+    # json tells UTF-16 by a Latin character, and a file that does not start with one ends with a line break.
+    unicode = max(json.detect_encoding(content), json.detect_encoding(content[-4:]), key=len)
+    decoded = UnicodeDammit(content, user_encodings=[unicode, "cp1252", "latin-1"])
     text = decoded.unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is binary or damaged; save it as UTF-8 text")

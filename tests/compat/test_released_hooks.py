@@ -32,6 +32,6 @@ def test_a_file_takes_the_tasks_facts_and_the_formats_kinds_of_error(stored):
     assert list(rows["fault"]) == ["digits"]
 
 
-def test_each_parts_help_is_reported(blank_figures, in_process):
+def test_each_parts_help_is_reported(no_figures, in_process):
     report = compgen.run_study(V1 / "plugin.yaml", "out", overrides={"train.epochs": 1}, device="cpu", quiet=True)
     assert "label smoothing, reversed answers, the answer's length, fresh rows" in report.text

@@ -15,7 +15,6 @@ import compgen
 V1 = Path(__file__).parent / "v1"
 STUDIES = sorted(path.stem for path in V1.glob("*.yaml"))
 PLUGINS = [str(V1 / "plugin.py")]
-pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
 def run_folders(study):
@@ -54,7 +53,7 @@ def test_a_finished_run_gives_its_stored_answers(name, stored):
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_finished_study_is_reported_as_before_without_training(name, stored):
+def test_a_finished_study_is_reported_as_before_without_training(name, stored, no_figures):
     original = stored / "finished" / name
     shutil.copytree(original, "out")
     report = compgen.run_study(V1 / f"{name}.yaml", "out", device="cpu", quiet=True)
@@ -73,7 +72,7 @@ def test_a_finished_study_is_reported_as_before_without_training(name, stored):
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_finished_study_is_read_as_it_stands(name, stored):
+def test_a_finished_study_is_read_as_it_stands(name, stored, blank_figures):
     original = stored / "finished" / name
     assert {run.state for run in compgen.study_status(original).runs} == {"finished"}
     assert set(compgen.load_results(original)["run"]) == {folder.name for folder in run_folders(original)}
@@ -94,7 +93,7 @@ def assert_ends_as_the_finished_study(out, finished):
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_a_half_finished_study_resumes_to_the_finished_one(name, stored, in_process, capsys):
+def test_a_half_finished_study_resumes_to_the_finished_one(name, stored, no_figures, capsys):
     shutil.copytree(stored / "stopped" / name, "out")
     stopped = len(list(Path("out").glob("runs/*/resume.safetensors")))
     report = compgen.run_study(V1 / f"{name}.yaml", "out", device="cpu")
@@ -104,7 +103,7 @@ def test_a_half_finished_study_resumes_to_the_finished_one(name, stored, in_proc
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_the_same_study_and_seed_still_train_the_same_weights(name, stored, in_process):
+def test_the_same_study_and_seed_still_train_the_same_weights(name, stored, no_figures):
     report = compgen.run_study(V1 / f"{name}.yaml", "out", device="cpu", quiet=True)
     assert contents(report.folder, "data/*") == contents(stored / "finished" / name, "data/*")
     assert_ends_as_the_finished_study(report.folder, stored / "finished" / name)

@@ -15,7 +15,7 @@ from outside import INPUTS, TEST, study, without_report
 
 import compgen
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_figures", "in_process")]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures", "in_process")]
 
 
 def test_the_page_on_predictions():

@@ -57,7 +57,7 @@ def run(study, out="out", **overrides):
     return compgen.run_study(study, out, overrides=overrides, device="cpu", quiet=True)
 
 
-def test_a_position_scheme_trains_and_its_code_is_in_the_runs_identity(blank_figures):
+def test_a_position_scheme_trains_and_its_code_is_in_the_runs_identity(no_figures):
     study = write("log_positions.yaml", SCHEME_STUDY)
     write("log_positions.py", SCHEME)
     report = run(study, **{"models.lstm": None, "models.transformer": None, "train.epochs": 2})
@@ -95,7 +95,7 @@ def test_a_measure_gets_its_table_and_figure_without_training(smoke_copy, monkey
     assert imread(smoke_copy / "figures/last_digit.png").shape[:2] == (660, 990)
 
 
-def test_a_diagnostic_that_needs_the_model_scores_again_and_is_never_reported_stale(smoke_copy, blank_figures):
+def test_a_diagnostic_that_needs_the_model_scores_again_and_is_never_reported_stale(smoke_copy, no_figures):
     weights = run_folder(smoke_copy, "lstm") / "best.safetensors"
     trained_at = weights.stat().st_mtime_ns
     plugin = write("lengths.py", LENGTHS)
@@ -111,7 +111,7 @@ def test_a_diagnostic_that_needs_the_model_scores_again_and_is_never_reported_st
     assert "'lengths' is left out, as it has changed" in compgen.build_report(smoke_copy, plugins=[plugin]).text
 
 
-def test_a_diagnostic_cannot_change_a_verdict(smoke_copy, blank_figures):
+def test_a_diagnostic_cannot_change_a_verdict(smoke_copy, no_figures):
     plugin = write("lengths.py", LENGTHS.replace('row["length"] = len(again["output"])', 'row["correct"] = True'))
     report = run("smoke", smoke_copy, plugins=[plugin], diagnostics=["lengths"])
     assert ["may only add columns" in reason for reason in report.unfinished.values()] == [True, True]

@@ -142,7 +142,7 @@ def test_a_phone_shows_a_model_beside_its_numbers_and_enlarges_a_figure(seeded, 
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_a_long_trace_is_whole_and_its_first_mistake_is_marked(stored, visit, blank_figures, monkeypatch):
+def test_a_long_trace_is_whole_and_its_first_mistake_is_marked(stored, visit, no_figures, monkeypatch):
     problem = compgen.Problem("((((87 * 69) * 78) - (96 * 57)) + 1)", "462763")
     *rounds, last_step, _ = FORMATS.parse("rewriting").text(problem).split("\n")
     wrong = last_step.replace("462763", "462764")
@@ -162,7 +162,7 @@ def test_a_long_trace_is_whole_and_its_first_mistake_is_marked(stored, visit, bl
     assert "Each numbered line is one round" in page.inner_text("#browse-detail")
 
 
-def test_the_filters_and_a_users_text(smoke, visit, blank_figures, in_process):
+def test_the_filters_and_a_users_text(smoke, visit, no_figures, in_process):
     rows = [f"((1 + {number}) * -2),{-2 - 2 * number},{MARKUP if number % 2 else '=1'}" for number in range(8)]
     write("odd.csv", "\n".join(["input,output,group", *rows, *(f"{MARKUP}{number},1,x" for number in range(8))]))
     splits = {name: str(smoke.folder / f"data/{name}.jsonl") for name in ("train", "val", "test")}

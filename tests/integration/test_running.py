@@ -16,7 +16,7 @@ from compgen.training.datasets import Seq2SeqDataset
 from generator.common.errors import InputError
 from generator.formats import Plain
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 LSTM_ONLY = {"models.transformer": None}
 

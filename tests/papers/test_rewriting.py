@@ -91,7 +91,7 @@ def test_the_heat_map_has_each_cells_accuracy(report):
 
 
 @pytest.mark.slow
-def test_the_report_accounts_for_every_wrong_row(blank_figures):
+def test_the_report_accounts_for_every_wrong_row(no_figures):
     changes = {"models": {"m": REWRITER}, "train.epochs": 2}
     report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", quiet=True)
     table = pd.read_csv("out/tables/first_mistakes.csv")

@@ -79,7 +79,7 @@ def test_a_bracket_of_words_is_joined_from_left_to_right():
     assert nested(tree[-1]) == ((("[MAX", "2"), ((("[MIN", "4"), "7"), "]")), "]")
 
 
-def test_a_study_needs_no_format_and_names_the_models_help(blank_figures):
+def test_a_study_needs_no_format_and_names_the_models_help(no_figures):
     models = {"lstm": None, "transformer": None, "tree": {"arch": "tree", "cell": "columns", "hidden": 8}}
     report = compgen.run_study({"extends": "smoke", "models": models, "train": {"epochs": 1}}, "out", quiet=True)
     assert "the parse tree, digit columns" in report.text

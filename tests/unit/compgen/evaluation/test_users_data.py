@@ -12,7 +12,7 @@ from generator.common.errors import DataWarning, InputError
 from generator.problem import Problem
 from generator.readers import read_problems
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
+pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def trained(train, **more):

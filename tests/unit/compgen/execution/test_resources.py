@@ -68,7 +68,7 @@ def test_an_lstm_with_dropout_between_layers_is_refused_on_mps():
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_threads_are_used_recorded_and_suggested(threads, monkeypatch, blank_figures, capsys):
+def test_threads_are_used_recorded_and_suggested(threads, monkeypatch, no_figures, capsys):
     seen = set()
     monkeypatch.setattr("compgen.study.run_study.usable_cores", lambda: 2)
     monkeypatch.setattr(RunAttempt, "on_step", lambda *_: seen.add(torch.get_num_threads()))

@@ -167,7 +167,7 @@ def test_sampling_has_a_seed_and_request_changes_our_fields(server):
     assert bodies[0]["messages"][0] == {"role": "system", "content": "Be brief."}
 
 
-def test_a_diagnostic_may_ask_further_questions_but_has_no_weights(server, blank_figures):
+def test_a_diagnostic_may_ask_further_questions_but_has_no_weights(server, no_figures):
     @compgen.DIAGNOSTICS.register("plus-one")
     class PlusOne(compgen.Diagnostic):
         needs_weights = False

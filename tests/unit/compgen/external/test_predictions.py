@@ -137,7 +137,7 @@ def test_lines_are_in_the_studys_format_and_a_prediction_is_an_answer():
     assert scored("raw.csv", raw, backwards, extract="format")["correct"].all()
 
 
-def test_gold_answers_with_working_need_the_rule_too(blank_figures):
+def test_gold_answers_with_working_need_the_rule_too(no_figures):
     gold = {"How many eggs?": "3 * 400 = <<3*400=1200>>1200\n#### 1,200", "How many hens?": "2 + 1 = 3\n#### 3"}
     write("test.jsonl", json_lines({"question": text, "answer": answer} for text, answer in gold.items()))
     only_a_test = {"data": {"task": "files", "splits": {"test": "test.jsonl"}}}
@@ -218,7 +218,7 @@ def test_a_trained_runs_own_predictions_score_as_the_run_did(trained):
     assert rows[columns].to_dict("records") == expected
 
 
-def test_the_command_compares_files_and_the_report_outlives_them(blank_figures):
+def test_the_command_compares_files_and_the_report_outlives_them(no_figures):
     write("study.yaml", json.dumps(study({"lstm": "lstm"}, sweep={"train.lr": [0.1, 0.2]})))
     write("good.csv", CSV + "(100 + 1),101\n")
     write("poor.csv", table([("input", "prediction"), (TEST[0], "It is -7")]))

@@ -96,7 +96,7 @@ def test_with_hard_actions_the_soft_stack_is_a_list():
 
 
 @pytest.mark.slow
-def test_they_run_as_a_study_and_their_runs_load(monkeypatch, blank_figures):
+def test_they_run_as_a_study_and_their_runs_load(monkeypatch, no_figures):
     models = {
         "gpt": {**SMALL_GPT, "positions": "randomized", "format": "reductions"},
         "ndr": {"arch": "ndr", "width": 8, "steps": 2, "format": "prefix"},

@@ -11,7 +11,7 @@ from plans import TINY, plan_of
 import compgen
 from compgen.store.study_folder import StudyFolder
 
-pytestmark = pytest.mark.usefixtures("blank_figures")
+pytestmark = pytest.mark.usefixtures("no_figures")
 STUDY = {**TINY, "train": {"epochs": 0}, "seeds": [0, 1, 2]}
 
 

@@ -151,7 +151,7 @@ def test_an_edited_helper_and_another_projects_helper_are_imported_afresh():
 
 
 @pytest.mark.slow
-def test_every_command_that_opens_a_run_names_the_edited_file(blank_figures, in_process):
+def test_every_command_that_opens_a_run_names_the_edited_file(no_figures, in_process):
     write("parts.py", SCORER)
     compgen.run_study({**STUDY, "scorer": "judge"}, "out", device="cpu", quiet=True)
     commands = [("eval", "out", "out/data/test.jsonl"), ("predict", "out", "(1 + 2)"), ("report", "out")]
@@ -164,7 +164,7 @@ def test_every_command_that_opens_a_run_names_the_edited_file(blank_figures, in_
 
 
 @pytest.mark.slow
-def test_a_tasks_edited_helper_is_named_when_a_run_is_opened(blank_figures):
+def test_a_tasks_edited_helper_is_named_when_a_run_is_opened(no_figures):
     write("parts.py", TASK)
     write("helper.py", "def answer(n): return str(n)")
     compgen.run_study({**STUDY, "data": {"task": "copy"}}, "out", device="cpu", quiet=True)
@@ -178,7 +178,7 @@ def test_a_tasks_edited_helper_is_named_when_a_run_is_opened(blank_figures):
 
 @pytest.mark.filterwarnings("error::generator.common.errors.DataWarning")
 @pytest.mark.slow
-def test_a_run_under_the_first_releases_name_is_kept_until_its_code_is_edited(blank_figures):
+def test_a_run_under_the_first_releases_name_is_kept_until_its_code_is_edited(no_figures):
     write("parts.py", a_format("import helper"))
     write("helper.py", "")
     study = {**STUDY, "format": "mine"}

@@ -95,7 +95,7 @@ def test_a_plugin_can_name_its_unused_settings():
 
 
 @pytest.mark.slow
-def test_the_warning_is_in_the_dry_run_once_in_the_terminal_and_in_the_report(blank_figures):
+def test_the_warning_is_in_the_dry_run_once_in_the_terminal_and_in_the_report(no_figures):
     study = write("study.yaml", annotated(load_study(TINY, {"train.epochs": 0, "models.m.init_std": 0.5}).resolved))
     warning = "models.m.init_std has no effect, since init is xavier"
     assert warning in cli_here("run", study, "--dry-run", "--device", "cpu").stderr

@@ -61,7 +61,7 @@ def test_a_resumed_run_draws_the_same_rows(tmp_path):
     assert torch.equal(fit(resumed, checkpoint).model.output.weight, unbroken) and not torch.equal(stale, unbroken)
 
 
-def test_a_new_split_retrains_since_old_fresh_rows_may_hold_it(blank_figures):
+def test_a_new_split_retrains_since_old_fresh_rows_may_hold_it(no_figures):
     report = compgen.run_study("smoke", "out", overrides=FRESH, device="cpu", quiet=True)
     assert not report.unfinished and "Help that lstm had: fresh rows." in report.text
     more = {**FRESH, "data.splits.more": [{"ops": 2, "count": 5}]}
