@@ -92,10 +92,10 @@ def through_yoyodyne(program: str, out: Path) -> None:
     subprocess.run([program, "fit", *options], cwd=out, check=True)
     (checkpoint,) = out.glob("lightning_logs/*/checkpoints/*.ckpt")
     options += ["--ckpt_path", str(checkpoint)]
-    logger = {"class_path": "CSVLogger", "init_args": {"save_dir": str(out / "tested")}}
-    subprocess.run([program, "test", *options, "--trainer.logger", json.dumps(logger)], cwd=out, check=True)
+    logger = json.dumps({"class_path": "CSVLogger", "init_args": {"save_dir": str(out / "model")}})
+    subprocess.run([program, "test", *options, "--trainer.logger", logger], cwd=out, check=True)
     subprocess.run([program, "predict", *options], cwd=out, check=True)
-    (metrics,) = (out / "tested").rglob("metrics.csv")
+    (metrics,) = (out / "model").rglob("metrics.csv")
     theirs = pd.read_csv(metrics)["test_accuracy"].item()
     require_agreement("Yoyodyne", theirs, accuracy_on_test(out / YOYODYNE_PREDICTIONS, out / "scored-yoyodyne"))
 
@@ -113,7 +113,7 @@ def through_lm_eval(program: str, out: Path) -> None:
 def through_a_server(program: str, out: Path) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    few_shot = {"shots": 4, "max_tokens": 16}
+    few_shot = {"shots": 4, "max_tokens": 12}
     served = {"arch": "api", "url": f"http://127.0.0.1:{port}/v1", "model": LANGUAGE_MODEL, "key_variable": None}
     served |= {"decoder": few_shot, "splits": ["test"], "concurrency": 2, "timeout": 600}
     models = {
@@ -135,7 +135,7 @@ def through_a_server(program: str, out: Path) -> None:
             "description": description,
             "supervision": [],
         }
-    train = {"epochs": 60, "batch_size": 32, "lr": 0.02, "warmup_steps": 10, "scored_rows": 30, "watched_rows": 0}
+    train = {"epochs": 40, "batch_size": 32, "lr": 0.02, "warmup_steps": 10, "scored_rows": 30, "watched_rows": 0}
     options = ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
     with subprocess.Popen([program, "serve", *options]) as server:
         try:
