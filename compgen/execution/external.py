@@ -6,7 +6,7 @@ They wait on files or a server, so they run in this process, one after another, 
 import json
 import platform
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import compgen
 from compgen.execution.job import Emit, Job, describe_os_error
 from compgen.external.api.client import ServerError
+from compgen.external.base import ReplySource
 from compgen.external.evaluate import ExternalEvaluator
 from compgen.metrics.diagnostic import DIAGNOSTICS, diagnostics_for
 from compgen.store.run_folder import ERROR_LOG, HISTORY, PREDICTIONS, RunFolder, locked
@@ -23,10 +24,11 @@ from generator.common.storage import atomic_file, remove_partial_files, write_fi
 from generator.splits import SplitSet
 
 _LOCK_WAIT_SECONDS = 1  # `status` holds the lock for an instant
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def run_external(jobs: Sequence[Job], study_folder: Path, emit: Emit) -> None:
-    """Score each job, and end it with one `end` event. A run that fails does not stop the others."""
+def run_external(jobs: Sequence[Job], sources: Mapping[str, ReplySource], emit: Emit) -> None:
+    """Score each job from the source of its name, and end it with one `end` event. A failure stops no other run."""
     for job in jobs:
         folder = RunFolder(Path(job.folder))
         record = {
@@ -41,7 +43,7 @@ def run_external(jobs: Sequence[Job], study_folder: Path, emit: Emit) -> None:
             try:
                 # After a kill or Ctrl-C, a run that is left "running" counts as interrupted.
                 folder.write({**record, "status": "running"})
-                folder.write({**record, **_score(job, folder, study_folder, emit), "status": "finished"})
+                folder.write({**record, **_score(job, folder, sources[job.name], emit), "status": "finished"})
             except Exception as error:
                 failure = {"status": "failed", "error": _describe(error)}
                 with suppress(OSError):  # on a full disk, the message still reaches the terminal
@@ -52,7 +54,7 @@ def run_external(jobs: Sequence[Job], study_folder: Path, emit: Emit) -> None:
                 emit({"run": job.name, "kind": "end", "status": "finished", "error": ""})
 
 
-def _score(job: Job, folder: RunFolder, study_folder: Path, emit: Emit) -> dict[str, Any]:
+def _score(job: Job, folder: RunFolder, source: ReplySource, emit: Emit) -> dict[str, Any]:
     """Write the run's files, and return what run.json says of them."""
 
     def on_progress(done: int, total: int) -> None:
@@ -66,10 +68,10 @@ def _score(job: Job, folder: RunFolder, study_folder: Path, emit: Emit) -> dict[
     if run.identity != job.record["identity"] or splits.hashes != run.data:
         raise InputError("a file or the data changed while the study was running; run it again")
     diagnostics = diagnostics_for(job.record["config"], map(DIAGNOSTICS.parse, job.diagnostics), to_annotate=True)
-    evaluator = ExternalEvaluator(run, splits, study_folder, diagnostics, on_progress)
+    evaluator = ExternalEvaluator(run, splits, source, diagnostics, on_progress)
     with atomic_file(folder.path / PREDICTIONS) as file:
         for name in evaluator.split_names:
-            lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in evaluator.rows(name))
+            lines = (_encode(row) + "\n" for row in evaluator.rows(name))
             # Half of a surrogate pair, which a cut-off output can end in, stays a JSON escape.
             file.writelines(line.encode(errors="backslashreplace") for line in lines)
     write_file(folder.path / HISTORY, "epoch\n")

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
+from compgen.external.base import ReplySource
 from compgen.external.extract import FIRST_NUMBER, LAST_NUMBER, NUMBER_RULES
-from compgen.external.predictor import ExternalPredictor, model_of
+from compgen.external.predictor import ExternalPredictor
 from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators, overrides
 from compgen.metrics.measures import Row
 from compgen.store.run_spec import RunSpec
@@ -21,12 +21,12 @@ class ExternalEvaluator:
         self,
         run: RunSpec,
         splits: SplitSet,
-        study_folder: Path,
+        source: ReplySource,
         diagnostics: Sequence[Diagnostic],
         on_progress: Callable[[int, int], None],
     ) -> None:
         self.splits = splits
-        self.source = model_of(run).open(run, splits, study_folder)
+        self.source = source
         self.split_names = self.source.splits
         self.predictor = ExternalPredictor(run, self.source, on_progress)
         self.judge = self.predictor.judge

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from compgen.config.recipe import Recipe
 from compgen.config.schema import Arm
-from compgen.external.base import ExternalModel
+from compgen.external.base import ExternalModel, ReplySource
 from compgen.external.extract import NUMBER_RULES
 from compgen.external.predictor import Judge, model_of
 from compgen.store.run_spec import RunSpec
@@ -14,8 +14,8 @@ from generator.common.errors import InputError, SettingError
 from generator.splits import SplitSet
 
 
-def external_runs(arm: Arm, splits: SplitSet, study_folder: Path) -> list[RunSpec]:
-    """Return a run for each of the arm's seeds, having read its files and checked every row that it will score."""
+def external_runs(arm: Arm, splits: SplitSet, study_folder: Path) -> tuple[list[RunSpec], list[ReplySource]]:
+    """Return a run for each of the arm's seeds and its source of replies, having checked every row to be scored."""
     model = arm.recipe.model
     assert isinstance(model, ExternalModel)
     try:
@@ -23,7 +23,8 @@ def external_runs(arm: Arm, splits: SplitSet, study_folder: Path) -> list[RunSpe
             external_run(arm.model, replace(arm.recipe, model=model.for_run(index)), seed, splits)
             for index, seed in enumerate(arm.seeds)
         ]
-        scored, *others = (model_of(run).open(run, splits, study_folder).splits for run in runs)
+        sources = [model_of(run).open(run, splits, study_folder) for run in runs]
+        scored, *others = (source.splits for source in sources)
         for run, other in zip(runs[1:], others, strict=True):
             if other != scored:
                 raise InputError(
@@ -34,7 +35,7 @@ def external_runs(arm: Arm, splits: SplitSet, study_folder: Path) -> list[RunSpe
             _check_rows(runs[0], splits, name)
     except InputError as error:
         raise SettingError(("models", arm.model), str(error)) from None
-    return runs
+    return runs, sources
 
 
 def external_run(name: str, recipe: Recipe, seed: int, splits: SplitSet) -> RunSpec:

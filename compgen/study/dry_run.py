@@ -13,7 +13,6 @@ from compgen.config.overrides import Overrides
 from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import build_model
 from compgen.execution.scheduling import largest_stack
-from compgen.external.predictor import model_of
 from compgen.store.continuation import run_to_continue
 from compgen.store.run_spec import RunSpec
 from compgen.study.plan import make_plan
@@ -116,7 +115,7 @@ def plan_study(
             run_folder = folder.run_folder(entry.run)
             state = run_folder.state(run.data)[0]
             if run.recipe.model.is_external:
-                requests = model_of(run).open(run, splits, folder.path).requests_left()
+                requests = plan.reply_sources[entry.run].requests_left()
                 runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, None, 0, 0.0, requests))
                 continue
             settings = run.recipe.train

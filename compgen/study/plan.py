@@ -14,6 +14,7 @@ from typing import Any
 from compgen.config.schema import Arm, Study, find_parents
 from compgen.config.template import annotated
 from compgen.execution.tracking import require_trackers
+from compgen.external.base import ReplySource
 from compgen.external.planning import external_runs
 from compgen.metrics.baselines import chance_baselines
 from compgen.store.code_record import describe_code
@@ -41,6 +42,7 @@ class Plan:
     datasets: dict[str, SplitSet]  # by the folder where each belongs; a new one is still in staging
     runs: list[tuple[IndexedRun, RunSpec]]
     warnings: list[str] = field(default_factory=list)  # about the study's settings
+    reply_sources: dict[str, ReplySource] = field(default_factory=dict)  # of the runs that are not trained here
 
 
 def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Plan:
@@ -106,7 +108,7 @@ def _runs_on(
         parent = parents[index]
         code = describe_code([arm.task, *arm.recipe.user_parts()])
         if arm.recipe.model.is_external:
-            planned = external_runs(arm, plan.datasets[home], folder.path)
+            planned, sources = external_runs(arm, plan.datasets[home], folder.path)
         else:
             planned = preflight.runs(arm, None if parent is None else runs_of(parent))
         runs = []
@@ -114,6 +116,8 @@ def _runs_on(
             is_first = dataset_dirs.setdefault(run.name, home) == home
             placed = replace(run, code=code, suffix="" if is_first else f"-{Path(home).name}")
             runs.append(under_early_name(placed, folder))
+        if arm.recipe.model.is_external:
+            plan.reply_sources.update(zip((run.name for run in runs), sources, strict=True))
         return runs
 
     for index, arm in enumerate(arms):

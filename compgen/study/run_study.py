@@ -88,8 +88,8 @@ def run_study(
             reporter.log(hint)
         on_slurm: list[Job] = []
         with reporter.expect(len(pending)):
-            external = {entry.run for entry, run in plan.runs if run.recipe.model.is_external}
-            run_external([job for job in pending if job.name in external], folder.path, reporter)
+            external = plan.reply_sources
+            run_external([job for job in pending if job.name in external], external, reporter)
             for stage in in_stages([job for job in pending if job.name not in external]):
                 if on_slurm and not wait:
                     reporter.log("Runs that start from others are not queued; run this again when those have finished.")

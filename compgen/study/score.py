@@ -1,6 +1,8 @@
 """`score`: files of predictions as the models of a study."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from compgen.study.run_study import run_study
 from generator.common.errors import InputError
 
 _ABOUT_ITS_OWN_MODELS = ("sweep", "figures", "tables", "comparisons", "hidden_models", "published_curves")
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def score(
@@ -66,7 +69,19 @@ def score(
         "scorer": common_part(loaded, "scorer").resolved(),
         "models": {name: {**settings, "files": [str(path)]} for name, path in _named(paths).items()},
     }
-    return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
+    with _collecting_rarely():
+        return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Rows hold no cycles, and at Python's usual rate much of the time goes into searching them for some."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -33,9 +34,14 @@ class ServedReplies(ReplySource):
         self._run = run
         self._data = splits
         self._client = Client(config)
-        self._cache = ResponseCache(study_folder / REPLIES / f"{slug(config.model)}.jsonl")
+        self._cache_file = study_folder / REPLIES / f"{slug(config.model)}.jsonl"
         self._dates: set[str] = set()
         self._served_as: set[str] = set()
+
+    @cached_property
+    def _cache(self) -> ResponseCache:
+        """It is read when the run begins, so that it has what the runs before this one paid for."""
+        return ResponseCache(self._cache_file)
 
     def replies(
         self, problems: Sequence[Problem], split: str | None, on_progress: Callable[[int, int], None]

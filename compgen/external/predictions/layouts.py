@@ -179,7 +179,8 @@ class PredictionReader:
 
     def _add_table_entries(self, file: PredictionFile, table: Table, column: str | int) -> None:
         texts = [_cell(table, number, row, column) for number, row in table.rows]
-        if not any(texts):
+        # A model may have answered nothing, but a path or a position that finds nothing is a mistake.
+        if not (any(texts) or column_name(str(column)) in table.rows[0][1]):
             raise InputError(f"{table.path} has nothing in a column {column!r}; {_NAME_THE_PREDICTION}")
         # pandas and spreadsheets write a column of integers so, once it has a gap.
         answers = (problem.answer for problems in self.index.problems.values() for problem in problems)

@@ -45,6 +45,7 @@ class FileReplies(ReplySource):
                 self._join_on_keys(file)
             else:
                 self._join_in_order(file)
+        del self._index  # a study keeps every run's source, and the rows are most of its memory
         touched = {split for split, _ in self._replies}
         self.splits = [name for name in self._wanted if name in touched]
         for name in config.splits or ():
