@@ -11,13 +11,14 @@ from outside import INPUTS, TEST, study, value, without_report
 
 import compgen
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
+
 KEY = "sk-made-up-for-this-test"
 HELD_OUT = [*INPUTS["val"], *TEST]
 
 
 @pytest.fixture
 def server(monkeypatch):
-    pytest.importorskip("openai")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with serving() as running:
         yield running
