@@ -78,7 +78,8 @@ def typeset(table: "Table", notes: Sequence[str], style: Style) -> str:
         remarks.append("It has characters that pdfLaTeX cannot set: use XeLaTeX or LuaLaTeX, and a font that has them.")
     body = ["\n".join(block) for block in blocks]
     if table.footnotes:
-        body.append(rf"\noindent\parbox{{\linewidth}}{{\raggedright {_escaped(' '.join(table.footnotes))}}}%")
+        footnotes = r"\par ".join(map(_escaped, table.footnotes))
+        body.append(rf"\noindent\parbox{{\linewidth}}{{\raggedright {footnotes}}}%")
     lines = [f"% {' '.join(remark.split())}" for remark in (*remarks, *table.notes, *notes)]
     lines.append(rf"\begingroup\fontsize{{{layout.size}}}{{{1.2 * layout.size:g}}}\selectfont")
     return "\n".join([*lines, "\n\\par\\smallskip\n".join(body), r"\endgroup", ""])

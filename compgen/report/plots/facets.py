@@ -116,7 +116,7 @@ def line_panels(
         if place % columns:
             axes.tick_params(labelleft=False)
         else:
-            axes.set_ylabel(wrapped(labels[1], 1.8 if lines == 1 else row_inches))
+            axes.set_ylabel(wrapped(labels[1], 1.3 if lines == 1 else row_inches))
     if is_share:
         set_accuracy_range(grid, max(marks[_NUMBERS].max(axis=None), _seeds(marks)["seed"].max()))
     return figure

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from compgen.config.style import Style
 from compgen.report.names import Names
@@ -138,6 +139,9 @@ class Chart:
         """Return the figure, with a fallback font for any character that needs one."""
         if not isinstance(self.figure, Figure):
             self.figure = self.figure()
+            for text in self.figure.findobj(Text):
+                if "\n" in text.get_text():  # STIX leaves room for mathematics, which would run labels together
+                    text.set_linespacing(1.1)
         self.missing = add_fallback_fonts(self.figure)
         return self.figure
 
