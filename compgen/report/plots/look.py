@@ -43,7 +43,7 @@ def callers_style(look: Look, changes: Collection[str] = ()) -> AbstractContextM
     `changes` are the keys of `style:` that the caller gave as arguments. Those overrule matplotlib's settings.
     """
     left_out = {"backend", *(_MATPLOTLIB_KEYS[key] for key in changes if key in _MATPLOTLIB_KEYS)}
-    changed = {
+    changed: dict[str, Any] = {
         key: matplotlib.rcParams[key]
         for key in matplotlib.rcParams
         if key not in left_out and matplotlib.rcParams[key] != matplotlib.rcParamsDefault[key]

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
 from compgen.config.style import Style
@@ -55,7 +56,7 @@ _SETTINGS = {
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
     "axes.linewidth": 0.6,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=_COLOURS),
+    "axes.prop_cycle": cycler(color=_COLOURS),
     "font.family": ["STIXGeneral"],  # looks like the Times of most papers, and comes with matplotlib
     "grid.color": "#E6E6E6",
     "grid.linewidth": 0.5,
