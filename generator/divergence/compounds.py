@@ -66,7 +66,7 @@ def compound_weights(skeletons: Mapping[str, int]) -> dict[str, dict[str, float]
 
     weights: dict[str, dict[str, float]] = {}
     for skeleton, own in found.items():
-        weights[skeleton] = heaviest = {}
+        heaviest = weights.setdefault(skeleton, {})
         for pair in own:
             heaviest[pair.compound] = max(heaviest.get(pair.compound, 0.0), weight_of[pair])
             heaviest.update(dict.fromkeys(pair.enclosing, 1.0))  # nothing encloses a compound of three

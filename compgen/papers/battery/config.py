@@ -38,7 +38,7 @@ class ConsistencyTest(Diagnostic):
 class Localism(ConsistencyTest):
     """Whether a model's direct answer is what its own answers give when they are substituted step by step."""
 
-    accuracy_title: ClassVar[str] = "step-by-step accuracy"
+    accuracy_title: ClassVar[str] = "stepwise accuracy"
     needs_weights: ClassVar[bool] = False
 
     split: str = Field(default=TEST, description="the split whose rows are also worked out step by step")

@@ -10,7 +10,7 @@ from compgen.report.plots.style import GREY, current_look, hue_styles, legend_ha
 from .scores import CONSISTENCY
 
 _CONSTANT: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
-_LABEL_INCHES = 1.1
+_LABEL_INCHES = 1.4
 _SPREAD = 0.7  # the part of a line over which its models are set apart
 
 
@@ -48,7 +48,8 @@ def draw_profile(rows: pd.DataFrame) -> Figure:
             axes.axhspan(line - 0.5, line + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
         if measure == CONSISTENCY:
             axes.axhline(line - 0.5, color="black", linewidth=0.5)
-    axes.set_yticks(range(len(lines)), [wrapped(label, _LABEL_INCHES) for label in lines["label"]])
+    labels = [wrapped(label, _LABEL_INCHES) for label in lines["label"]]
+    axes.set_yticks(range(len(lines)), labels, linespacing=0.9)
     axes.set(xlim=(-3, 103), ylim=(len(lines) - 0.5, -0.5), xlabel="Accuracy or consistency (%)", ylabel="")
     axes.tick_params("y", length=0)
     axes.grid(False, axis="y")

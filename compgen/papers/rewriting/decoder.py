@@ -1,6 +1,7 @@
 """The two questions that the rewriting loop asks of the model."""
 
 from dataclasses import replace
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -28,8 +29,12 @@ def mark(writer: TextGenerator, texts: list[str]) -> list[str]:
 
 def solve_pieces(writer: TextGenerator, pieces: list[str]) -> list[str]:
     """Each solution, or nothing if it has not ended within the room of its own piece."""
-    roomy = replace(writer, max_tokens=_ROOM_TO_SOLVE * max(map(len, pieces), default=0))
-    return [
-        mirrored(output.text) if output.finished and len(output.text) < _ROOM_TO_SOLVE * len(piece) else ""
-        for piece, output in zip(pieces, roomy.generate(list(map(mirrored, pieces))), strict=True)
-    ]
+    solutions = dict.fromkeys(pieces, "")
+    # A solver that runs on makes a few very long pieces. Among the rest, they would lend every piece their room.
+    for _, group in groupby(sorted(solutions, key=len), lambda piece: len(piece).bit_length()):
+        alike = list(group)
+        roomy = replace(writer, max_tokens=_ROOM_TO_SOLVE * len(alike[-1]))
+        for piece, output in zip(alike, roomy.generate(list(map(mirrored, alike))), strict=True):
+            if output.finished and len(output.text) < _ROOM_TO_SOLVE * len(piece):
+                solutions[piece] = mirrored(output.text)
+    return [solutions[piece] for piece in pieces]
