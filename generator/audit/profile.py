@@ -48,7 +48,7 @@ class Profile:
         self.sizes: dict[str, Counter[Number]] = {"answer": Counter(), "operand": Counter()}
         self.operators: Counter[str] = Counter()
         self.divisors: Counter[Number] = Counter()
-        self.composition = Composition(train.composition if train else None)
+        self.composition: Composition = Composition(train.composition if train else None)
         # Kept for the training split alone.
         self.commuted: set[str] = set()
         self.steps: set[Step] = set()
