@@ -45,13 +45,13 @@ def add_unrolled_answers(predictor: "Predictor", problems: Sequence[Problem], ro
             if all(len(step) <= len(problems[place].input) for step, _ in ready_steps(place))
         }
         new = dict.fromkeys(key for place in texts for key in ready_steps(place) if key not in answers)
-        asked = {key: problem for key in new if (problem := _as_problem(*key, recipe.format))}
+        asked = {key: question for key in new if (question := _as_problem(*key, recipe.format))}
         answers |= new
         if asked:
             scored = predictor.score(list(asked.values()))
             answers |= {key: row["prediction"] for key, row in zip(asked, scored, strict=True)}
         for place in list(texts):
-            steps = [[key[0], answers[key]] for key in ready_steps(place)]
+            steps: list[Any] = [[key[0], answers[key]] for key in ready_steps(place)]
             text = texts.pop(place)
             unrolled = rows[place][UNROLLED]
             unrolled["steps"] += steps
@@ -59,7 +59,7 @@ def add_unrolled_answers(predictor: "Predictor", problems: Sequence[Problem], ro
                 unrolled["answer"] = answer = steps[0][1]
                 unrolled["correct"] = answer is not None and bool(recipe.scorer.is_correct(answer, problems[place]))
             elif all(_WHOLE_NUMBER.fullmatch(answer or "") for _, answer in steps):
-                texts[place] = _substituted(text, dict(map(tuple, steps)))
+                texts[place] = _substituted(text, dict(steps))
 
 
 def measure(split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
