@@ -72,9 +72,11 @@ class _OwnSeeds(Settings):
 class PublishedCurves(Settings):
     """Accuracy on `test` by model and swept value, to be drawn beside ours."""
 
-    source: Name
-    against: str | None = None  # the swept key; None: whichever is swept
-    accuracy: dict[str, dict[float, Annotated[float, Field(ge=0, le=1)]]]
+    source: Name = Field(description="the paper that the figures are from")
+    against: str | None = Field(default=None, description="the swept key; null is whichever is swept")
+    accuracy: dict[str, dict[float, Annotated[float, Field(ge=0, le=1)]]] = Field(
+        description="accuracy on test from 0 to 1, by model and then by swept value"
+    )
 
 
 class StudyConfig(Settings):

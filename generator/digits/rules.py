@@ -22,13 +22,20 @@ class DigitRules(Settings):
 
 
 class DigitBucket(DigitRules):
-    count: Annotated[Count, Field(le=limits.ROWS)]
-    sampling: Sampling = "uniform"
-    min_digits: Digits = 1  # of the longer operand
-    equal_lengths: bool = False
-    excluded: Literal["never", "always", "allowed"] | None = None  # None: never in training or val, else allowed
-    repeats: bool = False
-    stands_in_for: str | None = None
+    count: Annotated[Count, Field(le=limits.ROWS)] = Field(description="rows to draw")
+    sampling: Sampling = Field(
+        default="uniform", description="uniform, balanced, balanced-digits, balanced-carries, rising or grid"
+    )
+    min_digits: Digits = Field(default=1, description="fewest digits in the longer operand")
+    equal_lengths: bool = Field(default=False, description="both operands have the same number of digits")
+    excluded: Literal["never", "always", "allowed"] | None = Field(
+        default=None,
+        description="excluded operands are never, always or allowed in a row; null is never in training and val",
+    )
+    repeats: bool = Field(default=False, description="draw with replacement, and with no regard to other splits")
+    stands_in_for: str | None = Field(
+        default=None, description="the dataset that these rows stand in for, which the report names"
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -47,5 +54,8 @@ class DigitBucket(DigitRules):
 
 
 class ExcludedDigit(Settings):
-    digit: Annotated[int, Field(ge=1, le=9)]  # not 0, which a shorter number has unseen in every higher place
-    place: Annotated[int, Field(ge=0, lt=limits.GENERATED_DIGITS)]  # 0 is the units
+    # Not 0, which a shorter number has unseen in every higher place.
+    digit: Annotated[int, Field(ge=1, le=9)] = Field(description="the digit to exclude, from 1 to 9")
+    place: Annotated[int, Field(ge=0, lt=limits.GENERATED_DIGITS)] = Field(
+        description="its place in the number; 0 is the units"
+    )

@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from pydantic import Field
+
 from generator.common.errors import InputError, excerpt
 from generator.digits.columns import try_column_problem
 from generator.formats.base import FORMATS, DigitOrder, Format
@@ -15,7 +17,7 @@ class FixedWidth(Format):
     required_parts: ClassVar[dict[str, str]] = {"decoder": "fixed-width"}
     uses_eos: ClassVar[bool] = False
 
-    begin: bool = False
+    begin: bool = Field(default=False, description="put a start token before the prompt")
 
     def extra_supervision(self) -> list[str]:
         return ["the answer's length"]

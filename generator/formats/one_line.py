@@ -20,9 +20,9 @@ class OneLine(Format):
 
     target_separator: ClassVar[str] = ""
 
-    wrap: bool = False
-    reverse: bool = False
-    spaces: bool = False
+    wrap: bool = Field(default=False, description="put $ before and after each example")
+    reverse: bool = Field(default=False, description="write the answer from its units up")
+    spaces: bool = Field(default=False, description="put a space between characters")
 
     @property
     def digit_order(self) -> DigitOrder:
@@ -73,7 +73,9 @@ class Spaced(OneLine):
 
 @FORMATS.register("padded")
 class Padded(OneLine):
-    digits: PaddedDigits | None = 3  # None: those of the longer operand
+    digits: PaddedDigits | None = Field(
+        default=3, description="pad operands with zeros to this width; null is the longer operand's"
+    )
 
     def _question(self, problem: Problem) -> str:
         pair = read_pair(problem.input)

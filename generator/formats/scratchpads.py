@@ -5,6 +5,8 @@ from itertools import zip_longest
 from random import Random
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
 from generator.common.errors import InputError
 from generator.common.seeding import derive_seed, randbelow
 from generator.digits.questions import FunctionProblem, Pair, Question, read_pair, read_question
@@ -60,7 +62,9 @@ class Simplified(Scratchpad):
 
     before_answer: ClassVar[str] = ".\n"
 
-    noise: Literal["none", "digits", "carries", "both"] = "none"
+    noise: Literal["none", "digits", "carries", "both"] = Field(
+        default="none", description="make the scratchpad's digits, carries or both random; the answer stays right"
+    )
 
     def extra_supervision(self) -> list[str]:
         return super().extra_supervision() if self.noise == "none" else [f"step labels with noise in {self.noise}"]

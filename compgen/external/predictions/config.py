@@ -46,8 +46,12 @@ FileOrFolder = Annotated[StudyPath, PlainSerializer(_by_content)]
 class PredictionColumns(Settings):
     """Each is a name, a position counted from 1 or a dotted path. None finds the column."""
 
-    input: str | int | list[str | int] | None = None
-    prediction: str | int | None = None
+    input: str | int | list[str | int] | None = Field(
+        default=None, description="a name, a position from 1 or a dotted path; null looks for the usual names"
+    )
+    prediction: str | int | None = Field(
+        default=None, description="the column of the model's output, given in the same way"
+    )
 
     @field_validator("input", mode="after")
     @classmethod

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
 from generator.arithmetic import ALPHABET, NEGATE, modulus_of, parse_problem
 from generator.common.errors import InputError, excerpt
 from generator.formats.base import FORMATS, Format
@@ -43,7 +45,7 @@ class Rewriting(Format):
 
     tokens: Literal["characters"] = "characters"
     extra_characters: Literal["0123456789+-*/() =?"] = ALPHABET + "=" + WHICH  # type: ignore[assignment]
-    working: bool = True
+    working: bool = Field(default=True, description="break a hard step into smaller ones, as in long multiplication")
 
     def extra_supervision(self) -> list[str]:
         return ["step labels with working" if self.working else "step labels"]

@@ -39,9 +39,14 @@ class CarryRules(Settings):
 
 
 class CarryBucket(CarryRules):
-    count: Annotated[Count, Field(le=limits.ROWS)]
-    cascade_depth: CountOrZero | None = None
-    chain_depth: Count | None = None
+    count: Annotated[Count, Field(le=limits.ROWS)] = Field(description="rows to draw")
+    cascade_depth: CountOrZero | None = Field(
+        default=None,
+        description="longest run of a column that makes a carry and those that only pass it on; null is any",
+    )
+    chain_depth: Count | None = Field(
+        default=None, description="longest run of columns that carry for any reason; null is any"
+    )
 
     @model_validator(mode="after")
     def _check_depth(self) -> Self:

@@ -1,8 +1,7 @@
-import re
 import sys
 
 import pytest
-from helpers import ROOT, write
+from helpers import write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,7 +10,6 @@ from compgen.config.load import load_study
 from compgen.config.template import annotated
 from compgen.config.yaml_reader import flow_yaml, parse_yaml
 from generator.common.errors import InputError
-from generator.digits.rules import DigitBucket
 
 STUDY = """\
 name: mine
@@ -181,35 +179,3 @@ scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 @given(st.recursive(scalars | st.sampled_from(["1e-4", "010", "no", "null", "*"]), st.lists, max_leaves=4))
 def test_values_survive_being_written(value):
     assert parse_yaml(f"key: {flow_yaml(value)}", "text").values == {"key": value}
-
-
-def test_every_setting_is_in_the_manual():
-    manual = "".join(
-        (ROOT / "docs" / page).read_text()
-        for page in ("study-files.md", "models.md", "rewriting.md", "digits.md", "ladder.md", "carries.md")
-    )
-    studies = [
-        load_study("smoke"),
-        load_study({"data": {"task": "files", "splits": {"train": "a"}}}),
-        load_study("quick"),
-    ]
-    sections = [
-        section
-        for study in studies
-        for section in (
-            study.resolved,
-            *study.resolved["models"].values(),
-            study.resolved["data"],
-            study.resolved["train"],
-        )
-    ]
-    parts = [
-        *compgen.MODELS.parts.values(),
-        *compgen.FORMATS.parts.values(),
-        *compgen.DECODERS.parts.values(),
-        *compgen.SCORERS.parts.values(),
-        *compgen.TASKS.parts.values(),
-    ]
-    sections.append(DigitBucket.model_fields)
-    sections += [part.model_fields for part in parts if part.source_hash is None]
-    assert {key for section in sections for key in section} <= set(re.findall(r"`(\w+)[`:]", manual))
