@@ -1,4 +1,5 @@
-# After Shintani; docs/ladder.md says which details are ours. Each `adds` brings its own volume-matched control.
+# After Shintani; docs/papers/failure-ladder.md says which details are ours.
+# Each `adds` brings its own volume-matched control.
 # Steps and batch size were chosen by the fit to the training rows alone.
 name: ladder
 description: Where does a tiny GPT that knows every two-digit sum fail on three digits, and which data repairs each failure?
