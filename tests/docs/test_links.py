@@ -1,0 +1,38 @@
+"""Every relative link in the manual leads to a file, and to a heading if it names one."""
+
+import re
+
+import pytest
+from helpers import ROOT
+
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    """Return the file and the anchor of each relative link and image."""
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    targets = re.findall(r'(?:\]\(|src=")([^)"\s]+)', text)
+    parts = [target.partition("#") for target in targets if "://" not in target]
+    return [((page.parent / path).resolve() if path else page, anchor) for path, _, anchor in parts]
+
+
+def anchors(page):
+    """Return the anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links_resolve(page):
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [f"{file.name}#{anchor}" for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_the_readme_links_every_page():
+    readme = ROOT / "README.md"
+    linked = {file for file, _ in links(readme)}
+    assert [page.name for page in PAGES if page != readme and page.resolve() not in linked] == []
