@@ -6,7 +6,7 @@ from typing import Any
 
 from compgen.external.base import ReplySource
 from compgen.external.extract import FIRST_NUMBER, LAST_NUMBER, NUMBER_RULES
-from compgen.external.predictor import ExternalPredictor
+from compgen.external.predictor import ExternalPredictor, count_reformatted
 from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators, overrides
 from compgen.metrics.measures import Row
 from compgen.store.run_spec import RunSpec
@@ -75,7 +75,13 @@ class ExternalEvaluator:
         if counts:
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
             self.cautions.append(f"of the {len(rows):,} rows of {name}, those with no answer count as wrong: {kinds}")
-        if overlooked := self.judge.count_overlooked(rows):
+        overlooked = self.judge.count_overlooked(rows)
+        if (reformatted := count_reformatted(rows)) > overlooked:
+            self.cautions.append(
+                f"{reformatted:,} of the wrong answers on {name} are the right number in another spelling; "
+                "if a spreadsheet did that, save the predictions as text"
+            )
+        if overlooked:
             self.cautions.append(
                 f"in {overlooked:,} of the wrong outputs on {name}, the first number is the right one; "
                 f"`extract: {FIRST_NUMBER}` would count them"

@@ -1,6 +1,7 @@
 """From an external model's replies to the rows of predictions.jsonl."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from compgen.external.base import ExternalModel, ReplySource
@@ -8,9 +9,11 @@ from compgen.external.extract import FIRST_NUMBER, NUMBER_RULES, extract_answer,
 from compgen.external.replies import UNREADABLE, Reply
 from compgen.metrics.measures import Row
 from compgen.store.run_spec import RunSpec
+from generator.arithmetic import read_number
 from generator.common.errors import InputError, excerpt
 from generator.derived_facts import with_derived_facts
 from generator.problem import Problem
+from generator.readers.answers import AmbiguousNumber, plain_answer
 
 
 def model_of(run: RunSpec) -> ExternalModel:
@@ -87,6 +90,16 @@ class Judge:
             return 0
         outputs = [(row["output"], row["target"]) for row in rows if not row["correct"]]
         return sum(is_same_number(extract_answer(FIRST_NUMBER, text) or "", gold) for text, gold in outputs)
+
+
+def count_reformatted(rows: Sequence[Row]) -> int:
+    """Count the wrong answers that are the right number as a spreadsheet may show it, such as 1.2E+03 or (7)."""
+    count = 0
+    for row in rows:
+        if row["prediction"] and not row["correct"] and (true := read_number(row["target"])) is not None:
+            with suppress(AmbiguousNumber):
+                count += plain_answer(row["prediction"], true) == row["target"]
+    return count
 
 
 class ExternalPredictor:

@@ -81,7 +81,8 @@ class PredictionReader:
         """Return a file's entries. Its content decides the layout."""
         content = read_bytes(path, limits.DATA_FILE_BYTES)
         text = "" if content.startswith(b"PAR1") else decode(content, path)
-        is_structured = content.startswith(b"PAR1") or bool(_JSON_START.match(text))
+        is_json = bool(_JSON_START.match(text)) or (".jsonl" in path.suffixes and "{" in text)
+        is_structured = content.startswith(b"PAR1") or is_json
         del content
         if is_structured:
             first = next((name for name in ("resps", "custom_id", *self._names) if f'"{name}"' in text), PREDICTION)

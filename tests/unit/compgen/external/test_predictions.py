@@ -115,6 +115,13 @@ def test_rows_without_an_answer_are_wrong_and_counted_apart():
     assert list(rows["correct"]) == [False, False, False, False, True]
 
 
+def test_a_spreadsheets_numbers_stay_wrong_and_get_a_caution():
+    shown = table([("input", "prediction"), *zip(TEST, ["(7)", "1.2E+03", "20"], strict=True)])
+    assert list(scored("model.csv", shown)["correct"]) == [False, False, True]
+    (record,) = Path().glob("*/runs/*/run.json")
+    assert "2 of the wrong answers on test are the right number in another spelling" in record.read_text()
+
+
 def test_a_split_that_only_shares_an_input_is_not_scored():
     overlapping = study(inputs={**INPUTS, "train": [*INPUTS["train"], TEST[0]], "val": [*INPUTS["val"], TEST[1]]})
     assert set(scored("model.csv", CSV, overlapping)["split"]) == {"test"}
