@@ -139,7 +139,11 @@ def percent(share: Any) -> str:
 
 
 def percent_range(low: Any, high: Any) -> str:
-    return "-" if pd.isna(low) else f"{percent(low)}-{percent(high)}"
+    if pd.isna(low):
+        return "-"
+    # A dash before > or < would read as an arrow.
+    separator = " to " if percent(high)[0] in "<>" else "-"
+    return f"{percent(low)}{separator}{percent(high)}"
 
 
 def signed(value: Any, scale: float = 100, decimals: int = 1) -> str:

@@ -138,6 +138,8 @@ class Columns(Settings):
                 guess[role] = [spare.pop(0)]
         if len(guess) < len(ROLES):
             return InputError(f"{missing}; each row needs an input and an answer")
+        if spare:  # the guess leaves columns out, and so may well be wrong
+            missing += ". To join several columns into the input, list them with commas"
         return InputError(f"{missing}; if these are the right ones, give {option_for(**guess)}")
 
     def describe_missing(self, place: str, seen: str) -> str:

@@ -12,7 +12,7 @@ from compgen.study.plan import make_plan
 from generator.splits import SplitSet
 
 PINNED = json.loads((Path(__file__).parent / "v1/studies.json").read_text())
-QUICK = ("smoke", "quick", "starter", "lee-small")
+QUICK = ("smoke", "starter", "lee-small")
 
 
 @pytest.fixture

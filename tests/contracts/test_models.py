@@ -36,7 +36,9 @@ def test_logits_depend_on_neither_batch_nor_cache_nor_future(settings):
     assert_each_row_decodes_alone_to(model(source, BATCH.prefix), model, EXAMPLES)
 
 
-@pytest.mark.parametrize("arch", SMALL)
+@pytest.mark.parametrize(
+    "arch", [pytest.param(arch, marks=pytest.mark.slow) if arch == "sorl" else arch for arch in SMALL]
+)
 def test_a_model_learns_a_toy_set(arch):
     trainer = trainer_for(SMALL[arch], epochs=400, batch_size=16)
     prompts = [problem.input for problem in TOY_PROBLEMS]

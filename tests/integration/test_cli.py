@@ -32,7 +32,9 @@ def test_a_changed_data_file_stops_the_run(smoke_copy):
         cli_here("run", "smoke", "--out", smoke_copy, "--device", "cpu", "--set", "seeds=[5]"), "test.jsonl", "CRLF"
     )
     result = cli_here("verify", smoke_copy / "data/CHECKSUMS.txt")
-    assert result.returncode == 1 and "test.jsonl: CHANGED" in result.stdout and "4 of 5" in result.stdout
+    assert result.returncode == 1
+    assert "test.jsonl: CHANGED" in result.stdout
+    assert "4 of 5" in result.stdout
 
 
 def test_commands_without_a_model_never_import_torch(smoke_copy):
@@ -68,7 +70,8 @@ def test_show_even_beside_a_users_generator_py():
 def test_audit_exits_1_on_a_fault():
     write("a.txt", "1+1=2\n1+2=4\n")
     result = cli_here("audit", "a.txt", "--json")
-    assert result.returncode == 1 and json.loads(result.stdout)["files"][0]["wrong_answers"] == 1
+    assert result.returncode == 1
+    assert json.loads(result.stdout)["files"][0]["wrong_answers"] == 1
 
 
 def test_eval_and_predict_agree_with_the_run(smoke):
@@ -83,4 +86,5 @@ def test_eval_and_predict_agree_with_the_run(smoke):
     ]
     assert [{**row, "split": "test", "confidence": ANY} for row in read_jsonl("rows.jsonl")] == stored
     result = cli("predict", folder, stored[0]["input"], "1+2")
-    assert result.stdout.splitlines()[0] == stored[0]["prediction"] and "'(1 + 2)'" in result.stderr
+    assert result.stdout.splitlines()[0] == stored[0]["prediction"]
+    assert "'(1 + 2)'" in result.stderr

@@ -58,10 +58,12 @@ def test_kills_and_signals_lose_nothing(unbroken):
         assert "Traceback" not in said
         assert not any(map(is_locked, Path("out/runs").iterdir()))
         if number != signal.SIGKILL:
-            assert process.returncode == 128 + number and "saved" in said
+            assert process.returncode == 128 + number
+            assert "saved" in said
         assert "interrupted" in {run.state for run in compgen.study_status("out").runs}
     result = cli(*RUN, "--out", "out")
-    assert result.returncode == 0 and "resuming from step" in result.stderr
+    assert result.returncode == 0
+    assert "resuming from step" in result.stderr
     assert outputs("out") == unbroken
     assert not [*Path("out").rglob("*.partial"), *Path("out").rglob("resume.*")]
 
@@ -111,7 +113,9 @@ def test_failing_runs_are_marked_while_the_others_finish():
     }
     changes = [word for name, model in models.items() for word in ("--set", f"models.{name}={model}")]
     result = cli("run", "smoke", "--out", "out", "--device", "cpu", "--set", "plugins=[faulty.py]", *changes)
-    assert result.returncode == 1 and "Traceback" not in result.stderr and "stray" not in result.stdout
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert "stray" not in result.stdout
     found = {run.model: f"{run.state} {run.detail}" for run in compgen.study_status("out").runs}
     expected = {
         "killed": "process died",
@@ -132,8 +136,10 @@ def test_a_full_disk_is_named_and_the_study_recovers(smoke):
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     result = cli("run", "smoke", "--out", "out", "--device", "cpu", preexec_fn=limit_file_size)
-    assert result.returncode == 1 and "Traceback" not in result.stderr
-    assert "the disk is full" in result.stderr and "resume.safetensors" in result.stderr
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert "the disk is full" in result.stderr
+    assert "resume.safetensors" in result.stderr
     compgen.run_study("smoke", "out", device="cpu", quiet=True)
     assert outputs("out") == outputs(smoke.folder)
 

@@ -91,7 +91,7 @@ def test_a_measure_gets_its_table_and_figure_without_training(smoke_copy, monkey
     rows = [row for row in read_jsonl(run_folder(smoke_copy, "lstm") / "predictions.jsonl") if row["split"] == "test"]
     expected = sum(str(row["prediction"]).endswith(row["target"][-1]) for row in rows) / len(rows)
     assert report.tables["last_digit"].query("model == 'lstm' and split == 'test'")["mean"].item() == expected
-    assert f"| lstm | test | {100 * expected:.1f} |" in (smoke_copy / "tables/last_digit.md").read_text()
+    assert f"| LSTM | Test | {100 * expected:.1f} |" in (smoke_copy / "tables/last_digit.md").read_text()
     assert imread(smoke_copy / "figures/last_digit.png").shape[:2] == (660, 990)
 
 

@@ -22,7 +22,8 @@ def test_the_example_learns_and_its_run_loads_no_code_unasked():
     result = cli("run", write("project/sorting.yaml", STUDY), "--out", "out", "--device", "cpu")
     assert result.returncode == 0, result.stderr
     test = compgen.load_results("out").query("split == 'test'")
-    assert test.query("slice == 'all'")["accuracy"].item() > 0.8 and "distinct" in set(test["slice"])
+    assert test.query("slice == 'all'")["accuracy"].item() > 0.8
+    assert "distinct" in set(test["slice"])
     run = run_folder("out", "gru")
     row = next(row for row in read_jsonl(run / "predictions.jsonl") if row["correct"])
     assert row["output"] == row["target"][::-1]
@@ -33,7 +34,9 @@ def test_the_example_learns_and_its_run_loads_no_code_unasked():
     assert cli("predict", run, row["input"], "--plugin", "project/my_parts.py").stdout == row["target"] + "\n"
     assert "the logits of" not in result.stdout
     scored = cli("eval", run, "out/data/test.jsonl", "--plugin", "project/my_parts.py")
-    assert "distinct" in scored.stdout and "answer_digits" not in scored.stdout and "would spell" not in scored.stderr
+    assert "distinct" in scored.stdout
+    assert "answer_digits" not in scored.stdout
+    assert "would spell" not in scored.stderr
 
 
 @pytest.mark.slow

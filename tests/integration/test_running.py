@@ -90,7 +90,8 @@ def test_only_what_is_new_is_run(smoke_copy):
     compgen.run_study(smoke_copy / "study.yaml", smoke_copy, device="cpu", quiet=True)
     assert stamps(smoke_copy, "predictions.jsonl") == scored
     report = rerun(smoke_copy, seeds=[0, 1], **{"data.splits.far": [{"ops": 5, "count": 9}]})
-    assert len(stamps(smoke_copy)) == 4 and before.items() <= stamps(smoke_copy).items()
+    assert len(stamps(smoke_copy)) == 4
+    assert before.items() <= stamps(smoke_copy).items()
     assert len(report.results.query("split == 'far' and slice == 'all'")) == 4
     assert len({path.read_bytes() for path in smoke_copy.glob("runs/*/last.safetensors")}) == 4
 
@@ -108,7 +109,8 @@ def test_changed_settings_neither_mix_with_nor_destroy_old_results(change, smoke
         "superseded",
     ]
     compgen.run_study(smoke_copy / "previous/001/study.yaml", smoke_copy, device="cpu", quiet=True)
-    assert (smoke_copy / "results.csv").read_bytes() == original and before.items() <= stamps(smoke_copy).items()
+    assert (smoke_copy / "results.csv").read_bytes() == original
+    assert before.items() <= stamps(smoke_copy).items()
 
 
 def test_damaged_files_are_reported_and_made_again(smoke, smoke_copy):
@@ -132,7 +134,8 @@ def test_a_later_format_is_left_alone(smoke_copy):
 def test_a_users_own_files_are_never_overwritten(smoke_copy):
     edited = write(smoke_copy / "study.yaml", (smoke_copy / "study.yaml").read_text() + "# my note\n")
     rerun(smoke_copy)
-    assert "my note" in edited.read_text() and (smoke_copy / "study.resolved.yaml").exists()
+    assert "my note" in edited.read_text()
+    assert (smoke_copy / "study.resolved.yaml").exists()
     write("out/data/mine.txt", "mine")
     with pytest.raises(InputError, match="would overwrite"):
         rerun("out")
@@ -143,21 +146,22 @@ def test_a_sweep_over_training_and_a_split_that_is_only_scored():
     report = rerun("out", sweep=sweep, **LSTM_ONLY, **{"train.epochs": 1})
     ood = compgen.load_results("out").query("split == 'ood' and slice == 'all'")
     assert sorted(ood[[*sweep, "n"]].values.tolist()) == [[n, rate, n] for n in (20, 40) for rate in (0.01, 0.02)]
-    assert not report.unfinished and "lstm, count=20, lr=0.01" in set(report.summary["model"])
+    assert not report.unfinished
+    assert "lstm, count=20, lr=0.01" in set(report.summary["model"])
 
 
-def test_figures_of_runs_that_are_left_out_do_not_linger(smoke_copy):
-    for path in smoke_copy.glob("runs/*/predictions.jsonl"):
-        path.unlink()
+def test_figures_of_runs_that_are_left_out_do_not_linger(smoke_copy, no_figures):
+    (run_folder(smoke_copy, "lstm") / "predictions.jsonl").unlink()
     write(smoke_copy / "figures/accuracy_by_ops_mine.pdf", "mine")
-    assert len(compgen.build_report(smoke_copy).unfinished) == 2
+    assert len(compgen.build_report(smoke_copy).unfinished) == 1
     assert [path.name for path in smoke_copy.glob("figures/*")] == ["accuracy_by_ops_mine.pdf"]
-    assert not (smoke_copy / "tables/accuracy_by_ops.md").exists()
+    assert not (smoke_copy / "tables/comparisons.md").exists()
 
 
 def test_a_dry_run_writes_nothing_and_knows_what_is_done(smoke):
     fresh = compgen.plan_study("smoke", "out", device="cpu")
-    assert not Path("out").exists() and fresh.seconds > 0
+    assert not Path("out").exists()
+    assert fresh.seconds > 0
     assert {run.run for run in fresh.runs} == set(smoke.results["run"])
     assert compgen.plan_study("smoke", smoke.folder, device="cpu").seconds == 0
 

@@ -57,7 +57,9 @@ def test_requeued_jobs_give_the_local_results():
         assert result.returncode == 0, result.stderr
     assert "2 already queued, 0 to do" in result.stderr
     jobs = output_of("squeue", "--noheader", "--array", "--format=%i").split()
-    assert len(jobs) == 2 and "_" in jobs[0] and states(out) == ["queued"] * 2
+    assert len(jobs) == 2
+    assert "_" in jobs[0]
+    assert states(out) == ["queued"] * 2
     assert output_of("squeue", "--noheader", "--format=%l %m %k").startswith("10:00 1.50G it's $HOME")
 
     output_of("scontrol", "update", "PartitionName=main", "State=UP")
@@ -67,7 +69,8 @@ def test_requeued_jobs_give_the_local_results():
     until(lambda: states(out) == ["queued"] * 2)
 
     result = cli(*run, "--out", out, "--device", "cpu")  # even the local executor leaves them to Slurm
-    assert result.returncode == 0 and "2 already queued, 0 to do" in result.stderr, result.stderr
+    assert result.returncode == 0, result.stderr
+    assert "2 already queued, 0 to do" in result.stderr, result.stderr
     assert ["resuming from step" in log.read_text() for log in out.glob("slurm/*/*.out")] == [True] * 2
     assert cli(*run, "--out", "local", "--device", "cpu").returncode == 0
     assert outputs(out) == outputs("local")
@@ -78,7 +81,9 @@ def test_a_refused_or_cancelled_job_is_reported_and_sent_again():
     run = ["run", "smoke", "--set", "models.transformer=null", "--out", "out", *ON_SLURM]
     assert_refused(cli(*run, "--set", "slurm.partition=nowhere"), "Slurm refused", "partition")
     result = cli(*run, "--set", "slurm.setup=[exit 3]")
-    assert result.returncode == 1 and "ended early" in result.stderr and states("out") == ["pending"]
+    assert result.returncode == 1
+    assert "ended early" in result.stderr
+    assert states("out") == ["pending"]
     # As if typed inside another allocation, whose settings would clash with ours or hide the job.
     inherited = {"SLURM_MEM_PER_CPU": "100", "SLURM_MEM_PER_NODE": "100", "SBATCH_JOB_NAME": "other"}
     assert cli(*run, "--set", "slurm.options={exclusive: true}", env=os.environ | inherited).returncode == 0

@@ -45,16 +45,19 @@ def record(report, model):
     return json.loads((run_folder(report.folder, model) / "run.json").read_text())
 
 
+@pytest.mark.slow
 def test_each_stage_begins_with_the_weights_of_the_last(report):
     first, second, third = (
         load_file(run_folder(report.folder, name) / "last.safetensors") for name in ("first", "second", "third")
     )
-    assert not report.unfinished and report.summary.query("model == 'first'")["accuracy"].iloc[0] > 0.9
+    assert not report.unfinished
+    assert report.summary.query("model == 'first'")["accuracy"].iloc[0] > 0.9
     torch.testing.assert_close(second, first, atol=1e-6, rtol=0)
     torch.testing.assert_close(third, second, atol=0, rtol=0)
     assert "Help that second had: step labels, the weights of first." in report.text
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_on_its_own_training_rows(report):
     rows = read_jsonl(run_folder(report.folder, "second") / "predictions.jsonl")
     stored = read_jsonl(report.folder / "data/train_2.jsonl")[:30]
@@ -62,12 +65,15 @@ def test_a_run_is_scored_on_its_own_training_rows(report):
     assert {row["split"] for row in rows} == {"train", "test"}
 
 
+@pytest.mark.slow
 def test_wrong_shots_are_training_prompts_with_other_answers(report):
     trained = {row["input"]: row["output"] for row in read_jsonl(report.folder / "data/train.jsonl")}
     shots = [shot.split("\x02") for shot in record(report, "third")["preamble"].split("\x03")[:-1]]
-    assert len(shots) == 2 and all(trained[prompt[1:-1]] != target[-2::-1] for prompt, target in shots)
+    assert len(shots) == 2
+    assert all(trained[prompt[1:-1]] != target[-2::-1] for prompt, target in shots)
 
 
+@pytest.mark.slow
 def test_the_stream_holds_rows_scratchpads_and_nine_tenths_of_the_text(report):
     problems = [compgen.solve(row["input"]) for row in read_jsonl(report.folder / "data/train.jsonl")]
     texts = [
@@ -78,12 +84,14 @@ def test_the_stream_holds_rows_scratchpads_and_nine_tenths_of_the_text(report):
     assert record(report, "stream")["training_tokens"] == pytest.approx(expected, abs=3)
 
 
+@pytest.mark.slow
 def test_a_change_to_a_stage_renews_those_after_it(report):
     folder = shutil.copytree(report.folder, "copy")
     plan = compgen.plan_study(STUDY, folder, overrides={"models.second.train.rows": 20, "models.stream": None})
     assert {run.model: run.state for run in plan.runs} == {"first": "finished", "second": "pending", "third": "pending"}
 
 
+@pytest.mark.slow
 def test_the_heat_map_is_by_both_lengths(report):
     cells = pd.read_csv(report.folder / "figures/accuracy_by_digits_a_and_digits_b.csv").query("model == 'first'")
     assert sorted(zip(cells["digits_a"], cells["digits_b"], cells["n"], strict=True)) == [
@@ -91,6 +99,7 @@ def test_the_heat_map_is_by_both_lengths(report):
     ]
 
 
+@pytest.mark.slow
 def test_eval_and_predict_spell_a_problem_as_the_task_does(report):
     first = read_jsonl(report.folder / "data/train.jsonl")[0]
     folder = run_folder(report.folder, "first")

@@ -39,7 +39,8 @@ def test_the_tutorial_runs():
 def test_the_readme_runs():
     making, _, asking = blocks("README.md", "sh")  # tests/docs/ runs the second
     (inline,) = re.findall(r"`(python -m compgen generate .*?)`", (ROOT / "README.md").read_text())
-    assert making.startswith("make run") and "compgen run quick" in (ROOT / "Makefile").read_text()
+    assert making.startswith("make run")
+    assert "compgen run quick" in (ROOT / "Makefile").read_text()
     shutil.copy(ROOT / "CHECKSUMS.txt", ".")
     script = asking.replace("run mine.yaml", "run mine.yaml --set train.epochs=1 --set 'seeds=[0]'")
     assert shell(f"{script}\n{inline}").stdout.count(": OK") == 11

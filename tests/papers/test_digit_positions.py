@@ -52,7 +52,8 @@ def test_training_shifts_places_over_the_whole_table(name, rows):
     scheme = build({**GPT, "positions": name, "max_positions": 10}).stack.positions.train()
     scheme.weight.data = torch.arange(10.0)[:, None]
     used = scheme.embed(torch.zeros(500, 3, 1), torch.tensor([[0, 1, 2]]).expand(500, -1), None)[..., 0]
-    assert set(used[:, 0].tolist()) == set(rows) and set(used[:, 2].tolist()) == set(range(2, 10))
+    assert set(used[:, 0].tolist()) == set(rows)
+    assert set(used[:, 2].tolist()) == set(range(2, 10))
     assert (used[:, 2] - used[:, 1] == 1).all()
 
 

@@ -68,12 +68,14 @@ def test_arms_share_a_control_of_equal_volume_and_no_new_rows(report):
         for name in ("3-tailhigh", "3-control")
     }
     arm, control = ([row.input for row in all_training_rows(splits, train, 1)] for train in settings.values())
-    assert len(arm) == len(control) == 10032 and set(control) == set(arm[:10016]) != set(arm)
+    assert len(arm) == len(control) == 10032
+    assert set(control) == set(arm[:10016]) != set(arm)
     assert arm != [row.input for row in all_training_rows(splits, settings["3-tailhigh"], 0)]
     accuracy = report.results.query("slice == 'all'").set_index(["model", "split", "seed"])["accuracy"]
     assert "Train probe had 16 problems in each of 2 draws" in report.html.read_text()
     paired = report.tables["interventions"]
-    assert len(paired) == 8 and set(paired["against"]) == {"3-control"}
+    assert len(paired) == 8
+    assert set(paired["against"]) == {"3-control"}
     for row in paired.itertuples():
         expected = [accuracy[row.model, row.split, seed] - accuracy["3-control", row.split, seed] for seed in (0, 1)]
         assert row.by_seed == pytest.approx(expected)

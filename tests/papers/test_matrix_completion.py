@@ -13,4 +13,5 @@ def test_completion_writes_true_sums_or_nothing(cells, is_filled):
     shown = np.random.default_rng(0).choice(400, cells, replace=False)
     table.flat[shown] = sums.flat[shown]
     known = ~np.isnan(complete(table))
-    assert known.all() == is_filled and (table[known] == sums[known]).all()
+    assert known.all() == is_filled
+    assert (table[known] == sums[known]).all()

@@ -60,7 +60,8 @@ def test_with_either_model_untrained_it_falls_to_chance(report, part, faults):
     untrained = MODELS.parse(run.record["config"]["model"]).build_for(VOCABULARY)
     getattr(run.model, part).load_state_dict(getattr(untrained, part).state_dict())
     share, found = accuracy(run, report)
-    assert share <= 1 / 3 and found == faults
+    assert share <= 1 / 3
+    assert found == faults
 
 
 def test_marks_made_in_one_pass_are_those_written_a_token_at_a_time(report):
@@ -97,7 +98,8 @@ def test_the_report_accounts_for_every_wrong_row(no_figures):
     table = pd.read_csv("out/tables/first_mistakes.csv")
     totals = report.results.query("slice == 'all'")
     assert list(table["wrong"]) == list(totals["n"] - totals["correct"]) == list(table.iloc[:, 4:].sum(axis=1))
-    assert table["wrong"].sum() and "by their first mistake" in report.html.read_text()
+    assert table["wrong"].sum()
+    assert "by their first mistake" in report.html.read_text()
 
 
 @pytest.mark.parametrize("left_out", ["arch", "format", "decoder"])

@@ -93,7 +93,9 @@ def test_the_reported_layout_has_20_slots():
         torch.arange(1)
     )
     slotted = build().slotted(batch.source, batch.prefix)
-    assert slotted.is_slot.sum() == 20 and slotted.ids.shape[1] + 1 == 41  # the last digit is never read
+    # the last digit is never read
+    assert slotted.is_slot.sum() == 20
+    assert slotted.ids.shape[1] + 1 == 41
 
 
 @pytest.mark.parametrize("every", [1, 2])
@@ -137,7 +139,8 @@ def test_the_search_keeps_the_likeliest_response():
             sum(surprise(logits_of(model, ids)[at - 1], ids[at]) for at in range(places[0] - 1, len(ids)))
             for ids in wholes
         ]
-        assert len(set(costs)) > 1 and winner == candidates[costs.index(min(costs))]
+        assert len(set(costs)) > 1
+        assert winner == candidates[costs.index(min(costs))]
 
 
 def test_the_whole_loss_and_its_gradient_through_the_base_term():

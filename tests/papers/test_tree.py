@@ -17,7 +17,9 @@ from generator.formats.complement import Complement
 TEXTS = ["7", "1 + 2 * 3", "((15 - 3) * (2 - 20))", "-(4 - 9) * -3", "8 / 2 / 2", "(3 - (3 - (3 - (3 - 40))))"]
 
 
-class ExactCell(torch.nn.Module):
+class ExactCell(torch.nn.Linear):
+    """Its weight is unused, but tells decoding the device."""
+
     def forward(self, left, right, operators):
         places = 10 ** torch.arange(5)
         a, b = (((side.argmax(-1) * places).sum(-1) + 50_000) % 100_000 - 50_000 for side in (left, right))
@@ -29,7 +31,7 @@ class ExactCell(torch.nn.Module):
 @pytest.fixture
 def exact():
     model = build({"arch": "tree", "cell": "columns"})
-    model.cell = ExactCell()
+    model.cell = ExactCell(1, 1)
     return model
 
 

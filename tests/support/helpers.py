@@ -56,7 +56,8 @@ def manual_example(heading, page="extending.md"):
 def assert_refused(result, *fragments):
     """Exit 2 with one message that holds every fragment, and no training."""
     assert result.returncode == 2, result.stderr
-    assert "Traceback" not in result.stderr and ": epoch 1/" not in result.stderr
+    assert "Traceback" not in result.stderr
+    assert ": epoch 1/" not in result.stderr
     (message,) = [line for line in result.stderr.splitlines() if line.startswith("Error")]
     for fragment in fragments:
         assert fragment in message

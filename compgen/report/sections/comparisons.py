@@ -143,7 +143,7 @@ def _table(name: str, title: str, compared: pd.DataFrame) -> Table:
     notes = [
         "The interval and p count both rows and seeds as noise, but a model with one seed shows no spread. "
         "McNemar's exact test is of one pair of runs.",
-        f"Each p is corrected by Holm's method for the {len(compared)} lines of this table, or for their seeds. "
+        f"Each p is corrected by Holm's method for the lines of this table ({len(compared)}), or for their seeds. "
         f"The intervals are not; tables/{name}.csv has corrected ones.",
     ]
     return Table(name, title, header, rows, 3, notes)

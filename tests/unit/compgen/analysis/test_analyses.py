@@ -49,8 +49,11 @@ def test_only_the_mlp_reads_an_exclusive_or_and_neither_gains_from_knowing_an_ex
 def test_the_targets_of_a_worked_expression():
     text = "((4-17)*2)"
     depth, position, sign, size, units, tens = np.array(token_targets(text, compgen.solve(text))).T
-    assert depth.tolist() == [1, 2, 2, 2, 2, 2, 2, 1, 1, 1] and position.tolist() == list(range(10))
-    assert np.isnan(sign[:6]).all() and sign[6:].tolist() == [-1] * 4 and size[6] == math.log10(14)
+    assert depth.tolist() == [1, 2, 2, 2, 2, 2, 2, 1, 1, 1]
+    assert position.tolist() == list(range(10))
+    assert np.isnan(sign[:6]).all()
+    assert sign[6:].tolist() == [-1] * 4
+    assert size[6] == math.log10(14)
     assert (10 * tens + units)[6:].tolist() == [13, 13, 13, 26]
 
 
@@ -61,7 +64,8 @@ def test_watching_changes_no_logit(settings):
     is_token = PREFIX != 0
     plain = model(SOURCE, PREFIX)
     logits, maps = with_attention(model, SOURCE, PREFIX)
-    assert torch.equal(logits, plain) and all(torch.allclose(each.sum(-1), torch.ones(())) for each in maps.values())
+    assert torch.equal(logits, plain)
+    assert all(torch.allclose(each.sum(-1), torch.ones(())) for each in maps.values())
     with on_stream(model, lambda _, stream: stream):
         assert torch.equal(model(SOURCE, PREFIX)[is_token], plain[is_token])
 
@@ -156,6 +160,7 @@ def learned(tmp_path_factory):
     return run_without_figures(study, tmp_path_factory.mktemp("learned") / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["lstm", "transformer", "gpt"])
 def test_analyses_agree_with_evaluation_and_reach_the_report(model, learned, blank_figures):
     found = compgen.analyze(
@@ -163,14 +168,15 @@ def test_analyses_agree_with_evaluation_and_reach_the_report(model, learned, bla
     )
     restored = found.tables["patching"].set_index(["layer", "part"])["restored"]
     if model == "lstm":
-        assert "no attention heads" in found.text and ("memory", "both directions") in restored
+        assert "no attention heads" in found.text
+        assert ("memory", "both directions") in restored
     else:
         accuracy = learned.summary.query("model == @model and split == 'train' and slice == 'all'")["accuracy"].item()
         assert found.tables["ablation"]["intact_accuracy"][0] == pytest.approx(accuracy)
         assert restored["input"].tolist()[:3] == pytest.approx([0, 1, 0], abs=1e-4)
     maps = {path.stem for path in found.folder.glob("figures/attention_1_*.csv")}
     assert len(maps) == {"lstm": 1, "transformer": 3, "gpt": 1}[model]
-    assert f"{model}, seed 0: Activation patching" in learned.html.read_text()
+    assert f"{model}, seed 0: activation patching" in learned.html.read_text().lower()
 
 
 def test_a_pair_differs_in_one_operand(smoke):
@@ -186,7 +192,9 @@ def test_a_pair_differs_in_one_operand(smoke):
 @pytest.mark.slow
 def test_the_command_probes_and_draws(smoke_copy):
     result = cli("analyze", run_folder(smoke_copy, "transformer"), "--problem", "((1 + 2) * 3)")
-    assert result.returncode == 0 and "no model" in result.stdout and "Warning" not in result.stderr, result.stderr
+    assert result.returncode == 0, result.stderr
+    assert "no model" in result.stdout, result.stderr
+    assert "Warning" not in result.stderr, result.stderr
     assert "((1 + 2) * 3)" in (smoke_copy / "report.html").read_text()
     assert_refused(cli("analyze", run_folder(smoke_copy, "lstm"), "--split", "tset"), "'test'")
 

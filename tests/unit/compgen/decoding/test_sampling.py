@@ -28,7 +28,8 @@ def test_sampling_follows_the_softmax_of_the_top_tokens():
     rescore = sampler(list(map(str, range(rows))), temperature=0.8, top_k=3, seed=0)
     drawn = Counter(rescore(logits.expand(rows, -1), torch.arange(rows), 0).argmax(dim=1).tolist())
     expected = (logits[[0, 3, 4]].double() / 0.8).softmax(dim=0) * rows
-    assert set(drawn) == {0, 3, 4} and stats.chisquare([drawn[0], drawn[3], drawn[4]], expected).pvalue > 0.001
+    assert set(drawn) == {0, 3, 4}
+    assert stats.chisquare([drawn[0], drawn[3], drawn[4]], expected).pvalue > 0.001
 
 
 def test_a_sample_depends_on_its_prompt_and_seed_alone():

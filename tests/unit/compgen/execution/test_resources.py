@@ -67,8 +67,8 @@ def test_an_lstm_with_dropout_between_layers_is_refused_on_mps():
         move_to(torch.nn.Sequential(torch.nn.LSTM(2, 2, num_layers=2, dropout=0.1)), torch.device("mps"))
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_threads_are_used_recorded_and_suggested(threads, monkeypatch, no_figures, capsys):
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_threads_are_used_recorded_and_suggested(threads, monkeypatch, no_figures, in_process, capsys):
     seen = set()
     monkeypatch.setattr("compgen.study.run_study.usable_cores", lambda: 2)
     monkeypatch.setattr(RunAttempt, "on_step", lambda *_: seen.add(torch.get_num_threads()))

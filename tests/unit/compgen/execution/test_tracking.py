@@ -27,7 +27,8 @@ def test_a_failing_tracker_is_dropped_with_one_note(monkeypatch, tmp_path):
     for epoch in (1, 2):
         trackers.log({"train_loss": 1.0}, epoch)
     trackers.close()
-    assert len(notes) == 1 and "no network" in notes[0]
+    assert len(notes) == 1
+    assert "no network" in notes[0]
 
 
 @pytest.mark.slow
@@ -43,7 +44,8 @@ def test_trackers_get_the_history_and_change_nothing(smoke):
     test = report.results.query("model == 'lstm' and split == 'test' and slice == 'all'")["accuracy"].item()
     assert events.Scalars("final/test")[0].value == pytest.approx(test)
     (log,) = folder.glob("wandb/offline-run-*/*.wandb")
-    assert all(json.dumps(loss).encode() in log.read_bytes() for loss in losses) and b"final/test" in log.read_bytes()
+    assert all(json.dumps(loss).encode() in log.read_bytes() for loss in losses)
+    assert b"final/test" in log.read_bytes()
 
 
 @pytest.mark.slow

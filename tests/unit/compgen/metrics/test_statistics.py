@@ -17,7 +17,8 @@ def test_mcnemar_is_scipys_binomial_test(first, second):
 
 
 def test_the_published_p_and_holms_worked_case():
-    assert f"{mcnemar(288, 31):.2e}" == "2.34e-53" and mcnemar(0, 0) == 1
+    assert f"{mcnemar(288, 31):.2e}" == "2.34e-53"
+    assert mcnemar(0, 0) == 1
     assert holm([0.01, 0.04, 0.03, 0.005, 0.6]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.6])
 
 
@@ -26,7 +27,8 @@ def test_one_seed_gives_the_published_bootstrap_interval():
     first[0, :336] = True
     second[0, 288:367] = True
     gap = Difference.of(first, second)
-    assert gap.discordant == [(288, 31)] and gap.p == mcnemar(288, 31)
+    assert gap.discordant == [(288, 31)]
+    assert gap.p == mcnemar(288, 31)
     assert gap.interval() == pytest.approx((0.227, 0.289), abs=0.002)
 
 
@@ -36,14 +38,16 @@ def test_with_endless_rows_it_is_the_paired_t_test():
     expected = stats.ttest_1samp(gains, 0)
     assert gap.p == pytest.approx(expected.pvalue, rel=1e-5)
     assert gap.interval() == pytest.approx(tuple(expected.confidence_interval()))
-    assert mean_interval(gains) == pytest.approx(gap.interval()) and mean_interval([1.0]) == (None, None)
+    assert mean_interval(gains) == pytest.approx(gap.interval())
+    assert mean_interval([1.0]) == (None, None)
 
 
 def test_unpaired_seeds_have_welchs_error_and_no_more_certainty():
     first, second = (np.arange(1000) < np.array(right)[:, None] for right in ([900, 950, 990], [100, 550]))
     gap = Difference.of(first[1:2], second[:1]).over_all_runs(first, second)
     expected = stats.ttest_ind(first.mean(axis=1), second.mean(axis=1), equal_var=False)
-    assert gap.mean / gap.seed_error == pytest.approx(expected.statistic) and gap.p >= expected.pvalue > 0.05
+    assert gap.mean / gap.seed_error == pytest.approx(expected.statistic)
+    assert gap.p >= expected.pvalue > 0.05
 
 
 @pytest.mark.parametrize(("seed_spread", "skill"), [(0, 0.4), (0.02, 0.4), (0.1, 0.4), (0.003, 0.02)])

@@ -105,7 +105,8 @@ def test_an_imported_checkpoint_decodes_as_the_stock_model_does():
     imported(stock)
     run = compgen.import_checkpoint("best_model.pt", "run")
     sums = write("sums.txt", "".join(f"{text}={compgen.solve(text).answer}\n" for text in TEXTS))
-    assert right.any() and list(compgen.load_run(run).evaluate(sums)["correct"]) == right.tolist()
+    assert right.any()
+    assert list(compgen.load_run(run).evaluate(sums)["correct"]) == right.tolist()
     assert json.loads(cli_here("eval", run, sums, "--json").stdout.splitlines()[0])["correct"] == right.sum()
 
 

@@ -104,7 +104,8 @@ def test_they_run_as_a_study_and_their_runs_load(monkeypatch, no_figures):
     }
     changes = {"models": models, "train.epochs": 2}
     report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", quiet=True)
-    assert not report.unfinished and set(report.results["model"]) == set(models)
+    assert not report.unfinished
+    assert set(report.results["model"]) == set(models)
     for name in set(report.results["run"]):
         stored = [row for row in read_jsonl(f"out/runs/{name}/predictions.jsonl") if row["split"] == "test"]
         again = compgen.load_run(f"out/runs/{name}", device="cpu").evaluate("out/data/test.jsonl", batch_size=5)

@@ -40,7 +40,9 @@ def test_random_places_rise_reach_the_whole_range_and_are_fixed_for_evaluation(c
     scheme = Randomized(SETTINGS.max_positions, SETTINGS.position_range, causal)
     is_token = torch.ones(1, 20, dtype=torch.bool)
     draws = torch.stack([scheme.scatter(torch.arange(20), is_token).flatten() for _ in range(300)])
-    assert (draws.diff() > 0).all() and draws.min() < 5 and 1950 < draws.max() < 2048
+    assert (draws.diff() > 0).all()
+    assert draws.min() < 5
+    assert 1950 < draws.max() < 2048
     assert torch.equal(*(scheme.eval().scatter(torch.arange(20), is_token) for _ in range(2)))
 
 

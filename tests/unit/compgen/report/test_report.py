@@ -65,7 +65,8 @@ def test_the_published_means():
 
 @given(st.text("=+-@'1a.\t", max_size=5))
 def test_csv_escaping_is_reversible(text):
-    assert unescape_csv(escape_csv(text)) == text and not escape_csv(text).startswith(("=", "@", "\t"))
+    assert unescape_csv(escape_csv(text)) == text
+    assert not escape_csv(text).startswith(("=", "@", "\t"))
 
 
 def test_the_figures_are_one_column_wide(smoke):
@@ -98,7 +99,9 @@ def renamed(smoke, tmp_path_factory):
 
 def test_names_stay_text_and_the_table_has_its_flags(renamed):
     page = renamed.html.read_text()
-    assert "<script>x" not in page and "<i>" not in page and "&lt;i&gt;50%" in page
+    assert "<script>x" not in page
+    assert "<i>" not in page
+    assert "&lt;i&gt;50%" in page
     assert ",'=1+1," in (renamed.folder / "results.csv").read_text()
     assert list(compgen.load_results(renamed.folder)["model"].unique()) == NAMES
     assert (

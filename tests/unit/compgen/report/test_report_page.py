@@ -31,7 +31,8 @@ def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_f
         }
         for out in (smoke.folder, other.folder)
     )
-    assert pair.discordant == [[len(ours - theirs), len(theirs - ours)]] and ours != theirs
+    assert pair.discordant == [[len(ours - theirs), len(theirs - ours)]]
+    assert ours != theirs
     assert pair.p == pytest.approx(stats.binomtest(len(ours - theirs), len(ours ^ theirs)).pvalue)
     assert pair.p_corrected == pytest.approx(min(1, 4 * pair.p))
     assert_refused(cli("report", smoke.folder, "other"), "--out")
@@ -52,7 +53,8 @@ def test_declared_figures(smoke_copy, monkeypatch):
     }
     write(smoke_copy / "figures/notes.csv", "the user's")
     report = redeclare(smoke_copy, figures=figures)
-    assert imread(smoke_copy / "figures/mine.png").shape[1] == 1500 and (smoke_copy / "figures/mine.svg").exists()
+    assert imread(smoke_copy / "figures/mine.png").shape[1] == 1500
+    assert (smoke_copy / "figures/mine.svg").exists()
     with (smoke_copy / "figures/mine.csv").open() as file:
         marks = {
             (row["model"], row["split"], row["operator"].lstrip("'")): float(row["mean"])
@@ -61,9 +63,11 @@ def test_declared_figures(smoke_copy, monkeypatch):
     expected = report.results.query("slice == 'operator' and split in ('test', 'ood')")
     assert marks == expected.set_index(["model", "split", "value"])["accuracy"].to_dict()
     assert len((smoke_copy / "figures/loss.csv").read_text().splitlines()) == 11
-    assert "would mix several values of split" in report.text and "Did you mean 'ops'" in report.text
+    assert "would mix several values of split" in report.text
+    assert "Did you mean 'ops'" in report.text
     redeclare(smoke_copy, figures={})
-    assert not (smoke_copy / "figures/mine.svg").exists() and (smoke_copy / "figures/notes.csv").exists()
+    assert not (smoke_copy / "figures/mine.svg").exists()
+    assert (smoke_copy / "figures/notes.csv").exists()
     assert list(smoke_copy.glob("previous/*/figures/mine.svg"))
 
 
@@ -72,7 +76,8 @@ def test_watching_held_out_rows_changes_no_weight(smoke, blank_figures):
         "smoke", "blind", overrides={"train.watched_rows": 0, "models.lstm": None}, device="cpu", quiet=True
     )
     weights = [(run_folder(out.folder, "transformer") / "best.safetensors").read_bytes() for out in (smoke, blind)]
-    assert weights[0] == weights[1] and set(smoke.tables["held_out_over_training"]["split"]) == {"test", "ood"}
+    assert weights[0] == weights[1]
+    assert set(smoke.tables["held_out_over_training"]["split"]) == {"test", "ood"}
 
 
 def test_a_changed_split_loses_its_curve(smoke_copy, blank_figures):

@@ -83,8 +83,10 @@ def test_a_callers_precision_is_set_aside_and_restored(way):
         chosen = precisions()
         with controlled_torch(torch.device("cpu")):
             with allowing_tf32(True):
-                assert torch.backends.cuda.matmul.allow_tf32 and torch.backends.cudnn.allow_tf32
-            assert precisions() == ["ieee"] * 3 and not torch.backends.cuda.matmul.allow_tf32
+                assert torch.backends.cuda.matmul.allow_tf32
+                assert torch.backends.cudnn.allow_tf32
+            assert precisions() == ["ieee"] * 3
+            assert not torch.backends.cuda.matmul.allow_tf32
         assert precisions() == chosen != ["ieee"] * 3
 
 
@@ -104,7 +106,8 @@ def test_cards_keep_the_names_that_the_user_gave(listed, cards, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     if listed:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
-    assert local.visible_cards("cuda") == cards and local.default_jobs("cuda") == 2
+    assert local.visible_cards("cuda") == cards
+    assert local.default_jobs("cuda") == 2
 
 
 STAND_IN = """#!/usr/bin/env python3

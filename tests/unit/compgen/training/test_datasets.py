@@ -27,7 +27,8 @@ def build(settings):
 def test_a_window_is_any_stretch_of_the_stream():
     windows = PackedLMDataset([([3, 4, START, 5, END], 3), ([6, 7], 0)], 4, CPU)
     source, prefix, target = windows.batch(torch.arange(len(windows)))
-    assert source.shape == (3, 0) and prefix.tolist() == [[3, 4, START, 5], [4, START, 5, END], [START, 5, END, 6]]
+    assert source.shape == (3, 0)
+    assert prefix.tolist() == [[3, 4, START, 5], [4, START, 5, END], [START, 5, END, 6]]
     assert target.tolist() == [[PAD, PAD, 5, END], [PAD, 5, END, 6], [5, END, 6, 7]]
 
 

@@ -37,7 +37,8 @@ def test_fresh_rows_are_new_true_and_never_held_out(tmp_path, study, changes):
     second = fresh.problems(2)
     for problems in (first, second):
         drawn = {problem.input for problem in problems}
-        assert len(drawn) == len(train) and len(drawn & train) < 0.7 * len(train)
+        assert len(drawn) == len(train)
+        assert len(drawn & train) < 0.7 * len(train)
         assert drawn.isdisjoint(set().union(*inputs.values()))
         assert all(problem.answer == str(PythonTree(problem.input).value) for problem in problems[:200])
     assert {problem.facts["ops"] for problem in first} == {row.facts["ops"] for row in splits.problems("train")}
@@ -58,12 +59,14 @@ def test_a_resumed_run_draws_the_same_rows(tmp_path):
         fit(trainer(), checkpoint, should_stop=lambda: next(calls) == 11)
     resumed = trainer()
     resumed.restore(checkpoint)
-    assert torch.equal(fit(resumed, checkpoint).model.output.weight, unbroken) and not torch.equal(stale, unbroken)
+    assert torch.equal(fit(resumed, checkpoint).model.output.weight, unbroken)
+    assert not torch.equal(stale, unbroken)
 
 
 def test_a_new_split_retrains_since_old_fresh_rows_may_hold_it(no_figures):
     report = compgen.run_study("smoke", "out", overrides=FRESH, device="cpu", quiet=True)
-    assert not report.unfinished and "Help that lstm had: fresh rows." in report.text
+    assert not report.unfinished
+    assert "Help that lstm had: fresh rows." in report.text
     more = {**FRESH, "data.splits.more": [{"ops": 2, "count": 5}]}
     (planned,) = compgen.plan_study("smoke", "out", overrides=more, device="cpu").runs
     assert planned.run not in set(report.results["run"])

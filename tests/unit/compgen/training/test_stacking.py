@@ -75,7 +75,8 @@ def test_company_changes_no_bit_even_if_it_diverges(settings):
         return nn.utils.parameters_to_vector(own.model.parameters())
 
     alone = weights_after(0, 0)
-    assert torch.equal(weights_after(1, 0), alone) and torch.equal(weights_after(2, 2), alone)
+    assert torch.equal(weights_after(1, 0), alone)
+    assert torch.equal(weights_after(2, 2), alone)
     assert not torch.equal(alone, nn.utils.parameters_to_vector(member(settings, 0).model.parameters()))
 
 
@@ -85,13 +86,16 @@ def test_dropout_differs_by_seed_and_by_step(settings):
     losses = []
     for trainer.seed, trainer.state.step in [(0, 0), (0, 0), (0, 1), (1, 0)]:
         losses.append(sums_without_update([trainer], [[0, 1, 2, 3]])[0][0].item())
-    assert losses[0] == losses[1] and len(set(losses)) == 3
+    assert losses[0] == losses[1]
+    assert len(set(losses)) == 3
 
 
 def test_each_stream_drops_its_own_share_at_the_rate():
     mask = draw_mask([np.random.SFC64(seed) for seed in (0, 1, 0)], 0.25, torch.empty(3, 40_000))
-    assert torch.equal(mask[0], mask[2]) and not torch.equal(mask[0], mask[1])
-    assert (mask == 0).float().mean() == pytest.approx(0.25, abs=0.01) and mask.mean() == pytest.approx(1, abs=0.01)
+    assert torch.equal(mask[0], mask[2])
+    assert not torch.equal(mask[0], mask[1])
+    assert (mask == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert mask.mean() == pytest.approx(1, abs=0.01)
 
 
 def test_what_cannot_be_stacked_is_refused():
@@ -130,10 +134,13 @@ def test_a_killed_stack_of_arms_ends_as_its_runs_do_alone():
         os.killpg(first.pid, signal.SIGKILL)
     began = time.monotonic()
     report = compgen.run_study("smoke", "out", overrides=[*changes, sweep], jobs=1, device="cpu", quiet=True)
-    assert len(report.unfinished) == 2 and all("diverged" in why for why in report.unfinished.values())
+    assert len(report.unfinished) == 2
+    assert all("diverged" in why for why in report.unfinished.values())
     histories = [pd.read_csv(path) for path in Path("out").glob("runs/*/history.csv")]
-    assert sorted(map(len, histories))[:2] == [4, 4] and max(map(len, histories)) > 4
+    assert sorted(map(len, histories))[:2] == [4, 4]
+    assert max(map(len, histories)) > 4
     assert sum(history["seconds"].iloc[-1] - history["seconds"][2] for history in histories) < time.monotonic() - began
     alone = [*changes, "seeds=[1]", "train.lr=0.02"]
     compgen.run_study("smoke", "alone", overrides=alone, device="cpu", quiet=True)
-    assert len(outputs("alone")) == 3 and outputs("alone").items() <= outputs("out").items()
+    assert len(outputs("alone")) == 3
+    assert outputs("alone").items() <= outputs("out").items()

@@ -76,4 +76,5 @@ def test_a_users_own_columns_and_a_shifted_mix_are_no_faults():
     mix = {"+": 6, "-": 1, "*": 1, "/": 1}
     folder = generate({"train": [{"ops": 3, "count": 1000}], "ood": [{"ops": 3, "count": 200, "mix": mix}]})
     result = compgen.audit([folder / "train.jsonl", folder / "ood.jsonl"])
-    assert not found(result, "not_out_of_distribution") and "operator mix (" in str(result["findings"])
+    assert not found(result, "not_out_of_distribution")
+    assert "operator mix (" in str(result["findings"])

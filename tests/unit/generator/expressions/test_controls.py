@@ -88,4 +88,5 @@ def test_the_audit_finds_that_one_factor_moves(study, factor):
     folder = compgen.generate(study, "data", overrides=fewer)
     findings = compgen.audit([folder / "train.jsonl", folder / "ood.jsonl"])["findings"]
     (shift,) = [found for found in findings if "factor" in found["kind"] or found["severity"] == "fault"]
-    assert shift["kind"] == "shifted_factor" and f": {factor} (" in shift["message"]
+    assert shift["kind"] == "shifted_factor"
+    assert f": {factor} (" in shift["message"]

@@ -53,7 +53,8 @@ def test_show_gives_muffo_et_als_samples(kind, reference):
     text = "".join((reference / f"muffo2022/{name}_{kind}.txt").read_text() for name in ("add", "sub", "mul"))
     signs = {"plus": "+", "minus": "-", "times": "*"}
     asked = [f"{a}{signs[word]}{b}" for a, word, b in re.findall(r"^Compute\D*(\d+) (\w+) (\d+)", text, re.MULTILINE)]
-    assert len(asked) == 90 and cli("show", *asked, "--format", MUFFO[kind]).stdout == text
+    assert len(asked) == 90
+    assert cli("show", *asked, "--format", MUFFO[kind]).stdout == text
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,8 @@ def test_the_loop_rewrites_any_text_and_imports_no_arithmetic():
 @pytest.mark.parametrize("solve", [str, "{0}{0}".format, lambda piece: str(int(piece) + 1), lambda piece: ""])
 def test_a_loop_that_would_never_end_is_unfinished(solve):
     (trace,) = rewrite(["5"], lambda texts: ["1" * len(texts[0])], lambda pieces: list(map(solve, pieces)))
-    assert not trace.finished and FORMAT.read_answer(str(trace)) is None
+    assert not trace.finished
+    assert FORMAT.read_answer(str(trace)) is None
 
 
 def test_a_piece_within_its_own_working_ends_the_loop_at_once():
@@ -130,7 +131,8 @@ def test_a_piece_within_its_own_working_ends_the_loop_at_once():
         lambda texts: ["".join("01"[character in "ab"] for character in texts[0])],
         lambda pieces: [solutions[piece] for piece in pieces],
     )
-    assert not trace.finished and [piece for piece, _ in rewrites_in(str(trace))] == ["a", "b", "a"]
+    assert not trace.finished
+    assert [piece for piece, _ in rewrites_in(str(trace))] == ["a", "b", "a"]
 
 
 def test_rows_of_one_outline_still_teach_the_selector():

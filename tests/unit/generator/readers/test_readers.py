@@ -123,7 +123,8 @@ def test_the_size_limit_counts_unpacked_bytes(monkeypatch):
 def test_a_wrong_answer_is_not_mended_and_what_is_skipped_is_noted():
     file = read_problems(write("a.csv", "Title\ninput,output\n1+1,3.0\n1.5+0.5,2.0\n"))
     assert [problem.answer for problem in file.problems] == ["3", "2.0"]
-    assert "'Title'" in file.notes[0] and "'3.0'" in file.notes[1]
+    assert "'Title'" in file.notes[0]
+    assert "'3.0'" in file.notes[1]
 
 
 def test_answers_are_tidied_only_where_they_are_numbers():
@@ -167,7 +168,8 @@ def test_scan_cogs_pcfg_and_gpt3():
 def test_the_real_files(reference):
     for path in (reference / "gpt3-arithmetic").glob("*.jsonl"):
         problems = read_problems(path).problems
-        assert len(problems) == 2000 and all(problem.facts["ops"] for problem in problems)
+        assert len(problems) == 2000
+        assert all(problem.facts["ops"] for problem in problems)
     jump = read_problems(reference / "scan/tasks_train_addprim_jump.txt").problems
     assert (len(jump), sum(problem.input == "jump" for problem in jump)) == (14_670, 1_467)
     assert len(read_problems(reference / "lee2023/add3_test_original.txt").problems) == 9_900

@@ -43,7 +43,8 @@ def test_labels_and_depths_are_the_references(reference):
 )
 def test_worked_labels(text, labels, depths):
     question = try_column_problem(text)
-    assert " ".join(question.labels()) == labels and list(question.depths().values()) == depths
+    assert " ".join(question.labels()) == labels
+    assert list(question.depths().values()) == depths
 
 
 @given(st.integers(0, 99999), st.sampled_from("+-"), st.integers(0, 99999))
@@ -72,7 +73,8 @@ def test_the_24_splits_have_their_depths_and_change_no_other():
     splits = {path.stem: read_jsonl(path) for path in generate(evaluation=True, **settings).glob("*.jsonl")}
     train = splits.pop("train")
     assert train == read_jsonl(generate("plain", **settings) / "train.jsonl")
-    assert len(splits) == 24 and sum(map(len, splits.values())) == 2600
+    assert len(splits) == 24
+    assert sum(map(len, splits.values())) == 2600
     assert len({row["input"] for rows in (train, *splits.values()) for row in rows}) == 3100
     for name, rows in splits.items():
         fact = "cascade_depth" if name[4] in "SM" else "chain_depth"
@@ -80,7 +82,8 @@ def test_the_24_splits_have_their_depths_and_change_no_other():
             left = row["input"][:6]
             sign = row["input"][6]
             right = row["input"][7:]
-            assert sign == "+-"[name.startswith("sub")] and row["output"] == f"{int(left) + int(sign + right):07}"
+            assert sign == "+-"[name.startswith("sub")]
+            assert row["output"] == f"{int(left) + int(sign + right):07}"
             assert name.endswith("random") or row["facts"][fact] == int(name[-1])
 
 
@@ -137,7 +140,8 @@ def test_the_suites_keep_their_rules_and_no_pack_has_their_pairs(ladder):
         "thousands_carry": lambda a, b: min(a, b) >= 100 and a + b >= 1000,
     }
     for name, rule in rules.items():
-        assert len(set(ladder[name])) == 2000 and all(rule(*pair) for pair in ladder[name])
+        assert len(set(ladder[name])) == 2000
+        assert all(rule(*pair) for pair in ladder[name])
     held_out = {pair for name in rules for a, b in ladder[name] for pair in ((a, b), (b, a))}
     assert not held_out & {pair for name, pairs in ladder.items() if name.startswith("train_") for pair in pairs}
     assert set(ladder["train_mixed"]) == set(ladder["train"]) - held_out
@@ -149,7 +153,8 @@ def test_the_packs_fill_their_cells_evenly(ladder):
 
     assert cells("probe", lambda a, b: (a % 10, a % 100 + b % 100)) == {(0, 0): 1000, (0, 100): 1000}
     assert cells("highonly", lambda a, b: a % 100 + b % 100) == {0: 1000, 100: 1000}
-    assert list(cells("tail", carries).values()) == [500] * 4 and list(cells("tailhigh", carries).values()) == [250] * 8
+    assert list(cells("tail", carries).values()) == [500] * 4
+    assert list(cells("tailhigh", carries).values()) == [250] * 8
     polar = cells("tenspolarity", lambda a, b: (carries(a, b)[1], (a + b) // 10 % 10))
     assert set(polar) == {(False, 7), (False, 8), (False, 9), (True, 0), (True, 1), (True, 2)}
     assert list(cells("tensblind", lambda a, b: (a + b) // 10 % 10).values()) == [200] * 10

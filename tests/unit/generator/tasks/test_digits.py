@@ -55,14 +55,16 @@ def test_pairs_of_a_carry_count_are_drawn_uniformly(carries):
     every = [pair for pair in product(range(100), repeat=2) if school_carries(*pair) == carries]
     stream = Random(0)
     drawn = Counter(draw_pair(stream, 2, carries) for _ in range(20_000))
-    assert count_pairs(2, carries) == len(every) and set(drawn) <= set(every)
+    assert count_pairs(2, carries) == len(every)
+    assert set(drawn) <= set(every)
     assert stats.chisquare([drawn[pair] for pair in every]).pvalue > 0.001
 
 
 def test_a_balanced_set_has_the_make_up_of_the_authors_own(reference):
     ours = draw({"train": {"count": 10_000, "sampling": "balanced"}})["train"]
     theirs = draw({"train": str(reference / "lee2023/add3_train_original.txt")})["train"]
-    assert tally(ours, "digits") == tally(theirs, "digits") and tally(ours, "carries") == tally(theirs, "carries")
+    assert tally(ours, "digits") == tally(theirs, "digits")
+    assert tally(ours, "carries") == tally(theirs, "carries")
 
 
 def test_splits_are_disjoint_right_and_pinned():
@@ -70,7 +72,8 @@ def test_splits_are_disjoint_right_and_pinned():
     sums = draw(splits)
     differences = draw(splits, operation="sub")
     rows = sums["train"] + sums["test"]
-    assert len({row.input for row in rows}) == 2500 and all(int(row.answer) == sum(operands(row)) for row in rows)
+    assert len({row.input for row in rows}) == 2500
+    assert all(int(row.answer) == sum(operands(row)) for row in rows)
     assert list(map(operands, differences["train"])) == list(map(operands, sums["train"]))
     assert tally(sums["train"][:100], "digits") == {(1,): 100}
     assert tally(sums["train"], "carries") == {(count,): 500 for count in range(4)}
@@ -90,7 +93,9 @@ def test_rising_lengths_follow_the_published_rule():
 
 def test_a_grid_shares_out_what_a_small_cell_lacks():
     cells = tally(draw({"train": {"count": 1700, "sampling": "grid"}})["train"], "digits_a", "digits_b")
-    assert cells.pop((1, 1)) == 100 and set(cells.values()) <= {199, 200, 201} and cells.total() == 1600
+    assert cells.pop((1, 1)) == 100
+    assert set(cells.values()) <= {199, 200, 201}
+    assert cells.total() == 1600
 
 
 def test_lengths_can_be_held_exactly():
@@ -102,7 +107,9 @@ def test_excluded_operands_are_never_trained_on_and_always_tested():
     splits = {"train": {"count": 8000}, "val": {"count": 100}, "test": {"count": 500, "excluded": "always"}}
     rows = draw(splits, excluded_operands=200)
     unseen = set(range(1000)) - {number for row in rows["train"] + rows["val"] for number in operands(row)}
-    assert len(unseen) == 200 and min(unseen) >= 100 and all(unseen & set(operands(row)) for row in rows["test"])
+    assert len(unseen) == 200
+    assert min(unseen) >= 100
+    assert all(unseen & set(operands(row)) for row in rows["test"])
 
 
 def test_an_excluded_digit_is_absent_from_its_place_alone():
@@ -131,7 +138,8 @@ def test_arguments_of_functions_never_recur():
 def test_a_corpus_is_stored_checksummed_and_labelled():
     data = {"task": "digits", "text": "stand-in", "splits": {"train": {"count": 5, "stands_in_for": "theirs"}}}
     folder = compgen.generate({"data": data}, "out")
-    assert "text.txt" in (folder / "CHECKSUMS.txt").read_text() and len(read_jsonl(folder / "train.jsonl")) == 5
+    assert "text.txt" in (folder / "CHECKSUMS.txt").read_text()
+    assert len(read_jsonl(folder / "train.jsonl")) == 5
     assert all(check.fault is None for check in compgen.verify(folder / "CHECKSUMS.txt"))
     assert (folder / "manifest.json").read_text().count("generated stand-in") == 2
 
