@@ -51,7 +51,7 @@ def _stratified_order(sizes: list[int]) -> list[int]:
     It is the same for every seed, and a smaller sample is part of a larger one.
     """
     rng = Random(derive_seed(0, "stratified rows"))
-    places = {}
+    places: dict[int, float] = {}
     for start, end in pairwise([0, *accumulate(sizes)]):
         shuffled = sorted(range(start, end), key=lambda _: rng.getrandbits(64))
         places |= {row: (rank + 0.5) / len(shuffled) for rank, row in enumerate(shuffled)}
