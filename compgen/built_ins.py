@@ -12,7 +12,7 @@ import compgen.models.ndr.config
 import compgen.models.pretrained.config
 import compgen.models.stack_rnn.config
 import compgen.models.transformer.config
-import compgen.report.diagnostics  # noqa: F401
+import compgen.report.sections.diagnostics  # noqa: F401
 
 # A paper registers its parts as a user's plugin does, so its folder can be added or removed with no other change.
 for paper in pkgutil.iter_modules([str(Path(__file__).parent / "papers")]):

@@ -14,8 +14,8 @@ from compgen.config.sections import FIT_THRESHOLD
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, annotators, diagnostics_for
 from compgen.metrics.intervals import accuracy_interval
 from compgen.metrics.slices import ALL, MAX_SLICE_VALUES
-from compgen.report.external_runs import can_measure, external_cautions
 from compgen.report.run_summary import RunSummary
+from compgen.report.sections.external_runs import can_measure, external_cautions
 from compgen.store.code_record import edited_code
 from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
 from compgen.store.study_folder import Index, IndexedRun, StudyFolder
