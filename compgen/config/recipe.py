@@ -44,7 +44,7 @@ class Recipe:
             if FORMATS.parse(name, (*path, "train", "also")).has_own_examples:
                 raise SettingError((*path, "train", "also"), f"the format {name!r} cannot be mixed with another")
         for role, part in recipe.parts.items():
-            if any(recipe.parts[other].part_name != name for other, name in part.required_parts.items()):
+            if not all(recipe.parts[other].is_kind_of(name) for other, name in part.required_parts.items()):
                 hint = ", ".join(
                     f"{'arch' if key == 'model' else key}: {name}" for key, name in part.required_parts.items()
                 )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from compgen.evaluation.teacher_forcing import add_confidence
 from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators
 from compgen.metrics.measures import Row
 from compgen.metrics.slices import GRIDS, grid_cell
+from compgen.training.data import training_prompts
 from compgen.training.rows import training_parts
 from generator.common.registry import is_built_in
 from generator.common.seeding import derive_seed
@@ -25,6 +27,7 @@ class Evaluator:
     def __init__(self, predictor: Predictor, splits: SplitSet, diagnostics: Sequence[Diagnostic] = ()) -> None:
         self.predictor = predictor
         self.splits = splits
+        predictor.training_prompts = cache(partial(training_prompts, predictor.run, splits))
         self.diagnostics = diagnostics
         self.trained_on = training_parts(splits, predictor.run.recipe.train, predictor.run.seed)
         self.constant = Counter(problem.answer for problem in self.trained_on[TRAIN]).most_common(1)[0][0]

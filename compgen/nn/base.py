@@ -12,6 +12,7 @@ from generator.problem import Problem
 
 # The loss and the logits, and optionally named numbers for the history.
 OwnLoss = tuple[Tensor, Tensor] | tuple[Tensor, Tensor, Mapping[str, Tensor | float]]
+IMPOSSIBLE = -1e4  # the logit of a token that cannot stand there
 
 
 class SequenceModel(nn.Module):
@@ -85,6 +86,16 @@ class CachingModel(SequenceModel):
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         return self.decode(self.encode(source), prefix)[0]
+
+
+class OnePassModel(CachingModel):
+    """A model that does not read what it has written. Its `encode` gives the logits [B, T, V] of all its tokens."""
+
+    def decode(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        length = tokens.shape[1]
+        # The last token is repeated for as long as the model is asked.
+        logits = torch.cat([state, state[:, -1:].expand(-1, length, -1)], dim=1)
+        return logits[:, :length], logits[:, length:]
 
 
 def mask_beyond_context(logits: Tensor, out_of_context: Tensor) -> Tensor:

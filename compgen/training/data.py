@@ -46,6 +46,18 @@ def _tokenized(pairs: list[tuple[str, str]], run: RunSpec, splits: SplitSet, dev
     return PackedLMDataset(pieces, train.windows, device)
 
 
+def training_prompts(run: RunSpec, splits: SplitSet) -> set[str]:
+    """Return the prompt of every example that any of the run's epochs can train on."""
+    form = run.recipe.format
+    prompts = {prompt for prompt, _ in form.examples(all_training_rows(splits, run.recipe.train, run.seed))}
+    if run.fresh_from:
+        resampler = EpochResampler(run, splits, training_dataset(run, splits, torch.device("cpu")))
+        for epoch in range(1, run.recipe.train.epochs):
+            examples = islice(form.examples(resampler.problems(epoch)), len(resampler.stored))
+            prompts.update(prompt for prompt, _ in examples)
+    return prompts
+
+
 class EpochResampler:
     """An epoch's rows depend on the run's seed and the epoch alone, so a resumed run draws the same ones."""
 

@@ -32,6 +32,11 @@ class Part(Settings):
         """The earlier name of `extra_supervision`. compgen calls this one, so a part may override either."""
         return self.extra_supervision()
 
+    @classmethod
+    def is_kind_of(cls, name: str) -> bool:
+        """Whether it is the part that was registered under `name`, or a subclass of that part."""
+        return any(vars(parent).get("part_name") == name for parent in cls.__mro__)
+
     def resolved(self) -> dict[str, Any]:
         """Every setting, as a study file would spell it."""
         return {self.name_key: self.part_name, **self.model_dump(mode="json")}

@@ -1,6 +1,6 @@
 name: rewriting-fresh
 description: Rewriting, trained on fresh expressions of 2-3 operators; scored on Study 1's splits, and out to 50 operators.
-cost: 3 runs, about 14 core-minutes each to train, and over 10 to score the long splits
+cost: 3 runs, about 3 core-minutes each
 extends: rewriting
 data:
   task: expressions
@@ -12,4 +12,14 @@ data:
     ood_ops15: [{ops: 15, depth: 4, count: 500}]
     ood_ops31: [{ops: 31, depth: 8, count: 500}]
     ood_ops50: [{ops: 50, depth: 12, count: 500}]
-train: {fresh: true, epochs: 20}
+  extra_splits:
+    ood_division:
+      - ops: 7
+        count: 500
+        operands: [2, 999]
+        mix: {"+": 2, "-": 2, "*": 2, "/": 3}
+        trivial_steps: false
+        max_result: 99999
+    ood_right: [{ops: 7, shape: chain-right, count: 500}]
+    ood_operands: [{ops: 3, count: 500, operands: [100, 999], min_divisor: 2, max_result: 1000000000}]
+train: {fresh: true, epochs: 4}

@@ -1,5 +1,5 @@
 """Learned rewriting: one model picks a bracket and another solves it, until a number is left."""
 
-from . import config
+from . import config, seen_steps
 
-__all__ = ["config"]
+__all__ = ["config", "seen_steps"]

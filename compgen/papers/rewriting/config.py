@@ -1,7 +1,7 @@
 """Registers `arch: rewriter` and `decoder: rewriting`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,22 +11,33 @@ from compgen.models.architecture import MODELS, DropoutRate, Layers
 from compgen.models.attention_config import MultiHeadConfig
 from compgen.models.gpt.config import GPTConfig
 from compgen.vocabulary import Vocabulary
+from generator.common.errors import InputError
 from generator.common.settings import Width
+from generator.formats.base import Format
+from generator.formats.rewriting import ColumnRewriting, Rewriting
 from generator.formats.rewriting.loop import rewrite
 
 if TYPE_CHECKING:
     from compgen.decoding.generation import TextGenerator
     from compgen.nn.base import SequenceModel
 
+_OF_THE_GPT = ("heads", "layers", "feedforward", "dropout")
+
 
 @MODELS.register("rewriter")
 class RewriterConfig(MultiHeadConfig):
-    """A small LSTM selects the brackets to solve, and a GPT solves each one."""
+    """One small model selects the brackets to solve, and another solves each one."""
 
     required_parts: ClassVar[dict[str, str]] = {"format": "rewriting", "decoder": "rewriting"}
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
-    width: Width = 64
+    selector: Literal["lstm", "window"] = Field(
+        default="lstm", description="lstm reads the whole text; window sees nine tokens at a time"
+    )
+    solver: Literal["gpt", "columns"] = Field(
+        default="gpt", description="gpt reads a bracket as text; columns runs along its aligned digits"
+    )
+    width: Width = Field(default=64, description="size of the solver's hidden state")
     heads: Width = 4
     layers: Layers = Field(default=3, description="blocks in the solver")
     feedforward: Width | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
@@ -34,15 +45,40 @@ class RewriterConfig(MultiHeadConfig):
     selector_hidden: Width = Field(default=16, description="state size of the selector's LSTM")
 
     def extra_supervision(self) -> list[str]:
-        return ["digit places"]
+        solver = "digit places" if self.solver == "gpt" else "digit columns"
+        return [solver] if self.selector == "lstm" else [solver, "numbers as single tokens"]
+
+    def unused_settings(self) -> dict[str, str]:
+        unused = dict.fromkeys(_OF_THE_GPT, "solver is columns") if self.solver == "columns" else {}
+        return unused | ({"selector_hidden": "selector is window"} if self.selector == "window" else {})
+
+    def adapt_format(self, form: Format) -> Format:
+        if self.solver == "columns" and type(form) is Rewriting:
+            return ColumnRewriting(working=form.working)
+        if self.solver == "gpt" and type(form) is ColumnRewriting:
+            return Rewriting(working=form.working)
+        return form
+
+    def check_format(self, form: Format, has_preamble: bool) -> None:
+        if self.solver == "columns" and isinstance(form, Rewriting) and not form.working:
+            raise InputError("the column solver learns only steps with working; give it `solver: gpt`")
+        super().check_format(form, has_preamble)
 
     def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        from .column_solver import ColumnSolver
         from .digit_bias import DigitBias
-        from .model import RewriterModel, Selector
+        from .model import RewriterModel
+        from .selectors import LSTMSelector, WindowSelector
 
         bias = DigitBias(vocabulary.is_digit, self.layers, self.heads)
-        selector = Selector(self.selector_hidden, len(vocabulary))
-        solver = GPTConfig(positions="none", **self.model_dump(exclude={"selector_hidden"}))
+        selector = (
+            LSTMSelector(self.selector_hidden, len(vocabulary))
+            if self.selector == "lstm"
+            else WindowSelector(vocabulary)
+        )
+        if self.solver == "columns":
+            return RewriterModel(vocabulary, selector, ColumnSolver(self.width, vocabulary))
+        solver = GPTConfig(positions="none", **self.model_dump(exclude={"selector", "solver", "selector_hidden"}))
         return RewriterModel(vocabulary, selector, solver.build_gpt(len(vocabulary), bias))
 
 
@@ -58,7 +94,11 @@ class RewritingDecoder(Decoder):
         return ["a hand-written loop"]
 
     def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
-        from .decoder import mark, solve_pieces
+        from .column_solver import ColumnSolver
+        from .decoder import mark, solve_in_columns, solve_pieces
 
-        traces = rewrite(prompts, partial(mark, writer), partial(solve_pieces, writer))
+        if isinstance(writer.model.solver, ColumnSolver):
+            traces = rewrite(prompts, partial(mark, writer), partial(solve_in_columns, writer), ColumnRewriting.room)
+        else:
+            traces = rewrite(prompts, partial(mark, writer), partial(solve_pieces, writer))
         return [Output(str(trace), trace.finished) for trace in traces]

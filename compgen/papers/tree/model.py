@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.nn.base import CachingModel
+from compgen.nn.base import IMPOSSIBLE, CachingModel, OnePassModel
 from compgen.nn.batch import PaddedSequences, upload
 from compgen.vocabulary import END, PAD, Vocabulary
 from generator.formats.complement import from_columns, to_columns
@@ -14,7 +14,6 @@ from generator.formats.complement import from_columns, to_columns
 from .cells import ColumnCell, GatedCell
 from .trees import Schedule, bracket_tree, expression_tree
 
-_IMPOSSIBLE = -1e4  # the logit of a token that cannot stand there
 _TREES_AT_ONCE = 256
 
 
@@ -56,8 +55,8 @@ class GatedTreeModel(CachingModel):
         return self.output(features), state
 
 
-class ColumnTreeModel(CachingModel):
-    """Writes the root's digits, from the units up, and then the end mark. It does not read what it has written."""
+class ColumnTreeModel(OnePassModel):
+    """Writes the root's digits, from the units up, and then the end mark."""
 
     digit_ids: Tensor  # [10]
 
@@ -71,16 +70,10 @@ class ColumnTreeModel(CachingModel):
     def encode(self, source: Tensor) -> Tensor:
         """source [B, S] -> the logits [B, C + 1, V] of all that it will write."""
         logits, schedule = self._node_logits(_texts(source, self.vocabulary))
-        written = logits.new_full((len(source), self.columns + 1, len(self.vocabulary)), _IMPOSSIBLE)
+        written = logits.new_full((len(source), self.columns + 1, len(self.vocabulary)), IMPOSSIBLE)
         written[:, :-1, self.digit_ids] = logits[schedule.roots]
         written[:, -1, END] = 0.0
         return written
-
-    def decode(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        length = tokens.shape[1]
-        # The end mark is repeated for as long as the model is asked.
-        logits = torch.cat([state, state[:, -1:].expand(-1, length, -1)], dim=1)
-        return logits[:, :length], logits[:, length:]
 
     @torch.no_grad()
     def node_values(self, texts: list[str]) -> list[list[int]]:
@@ -110,7 +103,7 @@ class ColumnTreeModel(CachingModel):
         schedule = Schedule([expression_tree(text, False) for text in texts], self.digit_ids.device)
         digits = [list(map(int, to_columns(int(leaf), self.columns))) for leaf in schedule.leaves]
         states = upload(functional.one_hot(torch.tensor(digits), 10).float(), self.digit_ids.device)
-        logits = [(1 - states) * _IMPOSSIBLE]
+        logits = [(1 - states) * IMPOSSIBLE]
         for level in schedule.levels:
             logits.append(self.cell(states[level.left], states[level.right], level.operators))
             states = torch.cat([states, logits[-1].softmax(dim=-1)])

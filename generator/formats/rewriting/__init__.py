@@ -1,5 +1,6 @@
-"""Learned rewriting's format, its step labels and its loop. Importing this package registers the format."""
+"""Learned rewriting's formats, their step labels and the loop. Importing this package registers the formats."""
 
+from generator.formats.rewriting.column_format import ColumnRewriting
 from generator.formats.rewriting.format import Rewriting
 
-__all__ = ["Rewriting"]
+__all__ = ["ColumnRewriting", "Rewriting"]

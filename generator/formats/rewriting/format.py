@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from generator.arithmetic import ALPHABET, NEGATE, modulus_of, parse_problem
+from generator.arithmetic import ALPHABET, NEGATE, Expression, modulus_of, parse_problem
 from generator.common.errors import InputError, excerpt
 from generator.formats.base import FORMATS, Format
 from generator.formats.rewriting.labels import READY, reduced_text, solution
@@ -16,8 +16,9 @@ from generator.formats.rewriting.loop import MARKED, UNMARKED, Trace, places_in,
 from generator.problem import Problem
 
 WHICH = "?"  # ends a prompt that asks for marks
+WINDOW = len("(-1 + -1)")  # the longest ready bracket, with each number as one token
 # Rare brackets must not drown, but the times table, which every product needs, must come up more than once.
-_USES_PER_EXAMPLE = 12
+USES_PER_EXAMPLE = 12
 _SOLVED_PER_MARKED = 20
 _FEWEST_MARKED = 200
 _TEXTS_PER_OUTLINE = 200
@@ -37,6 +38,7 @@ def mirrored(text: str) -> str:
 class Rewriting(Format):
     required_parts: ClassVar[dict[str, str]] = {"model": "rewriter", "decoder": "rewriting"}
     has_scratchpad: ClassVar[bool] = True
+    room: ClassVar[int] = 1  # multiplies the loop's bounds on rounds and growth
     output_key: ClassVar[str] = (
         "Each numbered line is one round. In [piece=replacement], the model chose the piece and wrote its "
         "replacement. A replacement such as ((1 * 4)0 + (2 * 4)) is long arithmetic for later rounds, where a 0 "
@@ -51,20 +53,24 @@ class Rewriting(Format):
         return ["step labels with working" if self.working else "step labels"]
 
     def prompt(self, problem: Problem) -> str:
-        """The input, if a faultless model could solve it. What is trained on is in `examples`."""
+        """The input with full brackets, if a faultless model could solve it. What is trained on is in `examples`."""
         expression = parse_problem(problem)
-        if NEGATE in expression.postfix:
-            raise InputError(f"rewriting cannot take the minus before a bracket in {excerpt(problem.input)}")
         operands = [item for item in expression.postfix if not isinstance(item, str)]
         if any(number.denominator > 1 for number in operands) or any(
             operator == "/" and left % right for left, operator, right in expression.steps
         ):
             raise InputError(f"rewriting needs whole numbers at every step, unlike {excerpt(problem.input)}")
-        if (spelling := expression.bracketed()) != problem.input:
-            raise InputError(f"rewriting needs full brackets: write {excerpt(problem.input)} as {excerpt(spelling)}")
         if expression.peak >= _ALWAYS_FITS and not self._true_trace(problem).finished:
             raise InputError(f"the numbers in {excerpt(problem.input)} need more working than the loop allows")
-        return problem.input
+        return _respelled(expression)
+
+    def solve(self, bracket: str, modulus: int | None) -> str:
+        """Return what a faultless solver makes of a ready bracket."""
+        return solution(bracket, modulus, self.working)
+
+    def solver_prompt(self, piece: str) -> str | None:
+        """Return the piece as the solver reads it, or None if it cannot."""
+        return mirrored(piece)
 
     def examples(self, problems: Iterable[Problem]) -> Iterator[tuple[str, str]]:
         """A text to mark for each outline of brackets and lengths, and each distinct bracket to solve."""
@@ -72,20 +78,21 @@ class Rewriting(Format):
         texts: dict[str, dict[str, None]] = {}  # by outline, in the order met
         count = 0
         for problem in problems:
-            for text, brackets in _stages(problem, self.working):
+            for text, brackets in self.stages(problem):
                 if len(text) <= 2 * len(problem.input):  # longer ones cost time and teach nothing more
                     if not (alike := texts.setdefault(text.translate(_OUTLINE), {})):
-                        yield _marking(text)
+                        yield selector_example(text)
                     if len(alike) < _TEXTS_PER_OUTLINE:
                         alike[text] = None
                 for key in brackets:
-                    if uses[key] % _USES_PER_EXAMPLE == 0:
+                    if uses[key] % USES_PER_EXAMPLE == 0:
                         count += 1
-                        yield mirrored(key[0]), mirrored(solution(*key, self.working))
+                        yield mirrored(key[0]), mirrored(self.solve(*key))
                     uses[key] += 1
         # From few outlines the selector would learn little, or learn their digits.
         spares = (text for rank in islice(zip_longest(*texts.values()), 1, None) for text in rank if text)
-        yield from map(_marking, islice(spares, max(max(count // _SOLVED_PER_MARKED, _FEWEST_MARKED) - len(texts), 0)))
+        wanted = max(count // _SOLVED_PER_MARKED, _FEWEST_MARKED)
+        yield from map(selector_example, islice(spares, max(wanted - len(texts), 0)))
 
     def read_answer(self, output: str) -> str | None:
         last = output.rpartition("\n")[2]
@@ -105,11 +112,34 @@ class Rewriting(Format):
     def _true_trace(self, problem: Problem) -> Trace:
         modulus = modulus_of(problem.facts)
         (trace,) = rewrite(
-            [problem.input],
+            [_respelled(parse_problem(problem))],
             lambda texts: list(map(_true_marks, texts)),
-            lambda pieces: [solution(piece, modulus, self.working) for piece in pieces],
+            lambda pieces: [self.solve(piece, modulus) for piece in pieces],
+            self.room,
         )
         return trace
+
+    def stages(self, problem: Problem) -> Iterator[tuple[str, list[Key]]]:
+        """Each text of the true loop, with its ready brackets from the last to the first."""
+        text = _respelled(parse_problem(problem))
+        modulus = modulus_of(problem.facts)
+        while brackets := [(ready[0], modulus) for ready in READY.finditer(text)]:
+            yield text, brackets[::-1]
+            text = READY.sub(lambda ready: replacement_in(self.solve(ready[0], modulus)), text)
+        yield text, []
+
+
+def _respelled(expression: Expression) -> str:
+    """With a bracket round every operation. A minus before a bracket becomes a subtraction from 0."""
+    stack: list[str] = []
+    for item in expression.postfix:
+        if not isinstance(item, str):
+            stack.append(str(item))
+        elif item == NEGATE:
+            stack[-1] = f"(0 - {stack[-1]})"
+        else:
+            stack[-2:] = [f"({stack[-2]} {item} {stack[-1]})"]
+    return stack[0]
 
 
 def _first_mistake(problem: Problem, output: str) -> tuple[str, tuple[int, int] | None]:
@@ -127,17 +157,7 @@ def _first_mistake(problem: Problem, output: str) -> tuple[str, tuple[int, int] 
     return ("selection", last_line) if READY.search(last) else ("other", None)
 
 
-def _stages(problem: Problem, with_working: bool) -> Iterator[tuple[str, list[Key]]]:
-    """Each text of the true loop, with its ready brackets from the last to the first."""
-    text = problem.input
-    modulus = modulus_of(problem.facts)
-    while brackets := [(ready[0], modulus) for ready in READY.finditer(text)]:
-        yield text, brackets[::-1]
-        text = READY.sub(lambda ready: replacement_in(solution(ready[0], modulus, with_working)), text)
-    yield text, []
-
-
-def _marking(text: str) -> tuple[str, str]:
+def selector_example(text: str) -> tuple[str, str]:
     return text + WHICH, _true_marks(text)
 
 

@@ -16,7 +16,7 @@ READY = re.compile(rf"\({_NUMBER} ([-+*/]) {_NUMBER}\)")
 @lru_cache(maxsize=1 << 16)
 def solution(bracket: str, modulus: int | None, with_working: bool) -> str:
     """Any column working, "=", and then a number or simpler brackets of the same value."""
-    left, operator, right = _sides(bracket)
+    left, operator, right = sides(bracket)
     if modulus or not with_working:
         return str(apply_operator(left, operator, right, modulus))
     if operator in "+-":
@@ -36,7 +36,7 @@ def reduced_text(text: str, modulus: int | None) -> str:
     return text
 
 
-def _sides(bracket: str) -> tuple[int, str, int]:
+def sides(bracket: str) -> tuple[int, str, int]:
     left, operator, right = bracket[1:-1].split()
     return int(left), operator, int(right)
 

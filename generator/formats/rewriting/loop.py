@@ -23,6 +23,7 @@ class Trace:
 
     problem: str
     text: str
+    room: int = 1  # multiplies the bounds on rounds and growth
     lines: list[str] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
     finished: bool = False
@@ -57,13 +58,14 @@ class Trace:
         self.text = text + self.text[done:]
         self.finished = not spans
         self._origins = origins + self._origins[done:]
-        is_bounded = len(self.lines) < _ROUNDS * len(self.problem) and len(self.text) < _GROWTH * len(self.problem)
+        size = self.room * len(self.problem)
+        is_bounded = len(self.lines) < _ROUNDS * size and len(self.text) < _GROWTH * size
         return all(replacements) and self.text not in self.seen and not recurs and is_bounded
 
 
-def rewrite(problems: list[str], mark: Mark, solve: Solve) -> list[Trace]:
-    """Each distinct piece is solved once."""
-    traces = under_way = [Trace(problem, problem) for problem in problems]
+def rewrite(problems: list[str], mark: Mark, solve: Solve, room: int = 1) -> list[Trace]:
+    """Each distinct piece is solved once. `room` multiplies the bounds on a loop that would never end."""
+    traces = under_way = [Trace(problem, problem, room) for problem in problems]
     solutions: dict[str, str] = {}
     while under_way:
         tags = mark([trace.text for trace in under_way])
