@@ -30,6 +30,7 @@ from compgen.config.yaml_reader import Document, as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
 from compgen.metrics.scorers import SCORERS
+from compgen.models.architecture import MODELS, Architecture
 from compgen.train_config import TrainConfig
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
@@ -374,14 +375,21 @@ def find_parents(arms: Sequence[Arm]) -> list[int | None]:
         found = next((index for index in candidates if index is not None), None)
         if found is None:
             raise SettingError(where, f"the sweep makes several models {name!r}; give each a name of its own instead")
-        if arms[found].recipe.model != arm.recipe.model:
-            raise SettingError(where, f"to take the weights of {name!r}, this model needs the same `arch` and settings")
+        if differing := _differing_settings(arm.recipe.model, arms[found].recipe.model):
+            reason = f"to take the weights of {name!r}, this model needs the same `arch` and settings"
+            raise SettingError(where, f"{reason}, but its {differing[0]} differs")
         seeds = set(arms[found].seeds)
         if lacking := [seed for seed in arm.seeds if seed not in seeds]:
             raise SettingError(where, f"{name!r} has no run of seed {lacking[0]} to start from; give it that seed too")
         return found
 
     return list(map(parent_of, arms))
+
+
+def _differing_settings(model: Architecture, other: Architecture) -> list[str]:
+    if type(model) is not type(other):
+        return [MODELS.name_key]
+    return [key for key, value in model if value != getattr(other, key) and key not in model.settings_of_scoring]
 
 
 def require_beginnings(arms: Sequence[Arm]) -> None:

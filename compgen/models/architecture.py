@@ -30,6 +30,7 @@ class Architecture(Part):
     largest_batch: ClassVar[int | None] = None  # in scoring
     supports_bf16: ClassVar[bool] = True
     is_external: ClassVar[bool] = False  # whether its answers come from a file or a server; see compgen/external
+    settings_of_scoring: ClassVar[tuple[str, ...]] = ()  # may differ from those of the model that it starts from
     fixed_sections: ClassVar[dict[str, Any]] = {}  # what it has in place of sections of a study that cannot apply
 
     def build(self, vocabulary_size: int) -> "SequenceModel":

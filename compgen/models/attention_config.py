@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import fields
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
@@ -53,6 +53,8 @@ class MultiHeadConfig(Architecture):
 class AttentionConfig(MultiHeadConfig):
     """The defaults are those of the published Transformer."""
 
+    settings_of_scoring: ClassVar[tuple[str, ...]] = ("test_loops",)
+
     width: Width = 256
     heads: Width = 8
     layers: Layers = Field(default=3, description="Transformer blocks")
@@ -77,6 +79,10 @@ class AttentionConfig(MultiHeadConfig):
     )
     loops: Layers = Field(default=1, description="passes through the same blocks")
     input_injection: bool = Field(default=False, description="add the embeddings again before each further loop")
+    progressive_loss: Annotated[float, Field(ge=0, le=1)] = Field(
+        default=0.0, description="weight of the loss after a random number of loops; the rest is on all the loops"
+    )
+    test_loops: Layers | None = Field(default=None, description="loops outside training; null is the same as loops")
     activation: Activation = Field(default="relu", description="relu, or gelu in GPT-2's tanh form")
     bias: bool = Field(default=True, description="whether linear layers and norms have biases")
     norm_type: NormType = Field(default="layer", description="layer for LayerNorm, or rms for RMSNorm with no gain")
@@ -111,6 +117,7 @@ class AttentionConfig(MultiHeadConfig):
         if_null = {
             "feedforward": 4 * self.width,
             "embedding_scale": math.sqrt(self.width),
+            "test_loops": self.loops,
             "embedding_dropout": self.dropout,
             "activation_dropout": self.dropout,
         }
@@ -167,7 +174,7 @@ class AttentionConfig(MultiHeadConfig):
 
     def supports_stacking(self) -> bool:
         schemes = self.position_schemes()
-        if self.tie_embeddings or any(scheme.is_random for scheme in schemes):
+        if self.tie_embeddings or self.progressive_loss or any(scheme.is_random for scheme in schemes):
             return False
         return all(is_built_in(type(part)) for part in (self, *schemes))
 
@@ -190,4 +197,6 @@ class AttentionConfig(MultiHeadConfig):
             raise ValueError(str(error)) from None
         if self.input_injection and self.loops == 1:
             raise ValueError("input_injection adds the input between loops, so it needs loops of 2 or more")
+        if self.progressive_loss and self.loops == 1:
+            raise ValueError("progressive_loss varies the number of loops, so it needs loops of 2 or more")
         return self

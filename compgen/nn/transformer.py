@@ -38,6 +38,8 @@ class TransformerOptions:
     window: int | None
     loops: int
     input_injection: bool
+    progressive_loss: float
+    test_loops: int
 
 
 def _norm(options: TransformerOptions) -> nn.Module:
@@ -122,7 +124,9 @@ class TransformerStack(nn.Module):
         self.scale = options.embedding_scale
         self.causal = causal
         self.window = options.window
-        self.loops = options.loops
+        self.loops = options.loops  # in training
+        self.test_loops = options.test_loops
+        self.detached_loops = 0  # the gradient stops after this many of them
         self.input_injection = options.input_injection
         self.embedding = nn.Embedding(vocabulary_size, options.width)
         self.embedding_norm = _norm(options) if options.embedding_norm else nn.Identity()
@@ -169,7 +173,9 @@ class TransformerStack(nn.Module):
         placed = self.positions.embed(self.embedding(tokens) * self.scale, position_ids, is_token)
         hidden_states = embedded = self.dropout(self.embedding_norm(context.packing.pack(placed)))
         presents: list[KeysValues] = []
-        for loop in range(self.loops):
+        for loop in range(self.loops if self.training else self.test_loops):
+            if loop and loop == self.detached_loops:
+                hidden_states = hidden_states.detach()
             if loop and self.input_injection:
                 hidden_states = hidden_states + embedded
             for index, layer in enumerate(self.layers):

@@ -24,6 +24,16 @@ class ReversedAnswer(Format):
         return output[::-1]
 
 
+@FORMATS.register("unspaced", replaceable=True)
+class Unspaced(Format):
+    """The input without its spaces, as in ((4*7)+2)."""
+
+    tokens: Literal["characters"] = "characters"
+
+    def prompt(self, problem: Problem) -> str:
+        return problem.input.replace(" ", "")
+
+
 @FORMATS.register("prefix")
 class Prefix(Format):
     """Each operator before its sides, with no brackets."""

@@ -29,11 +29,13 @@ data:
 models:
   rewriting:
     arch: rewriter
-    width: 32
-    layers: 2
+    selector: window
+    solver: columns
+    width: 48
     format: rewriting
     decoder: rewriting
-    train: {epochs: 20, lr: 1e-2, betas: [0.9, 0.98], batches: shuffled, select: last}
+    train: {epochs: 6, lr: 2e-2, betas: [0.9, 0.98], warmup_steps: 100, batches: shuffled, select: last}
+  tree: {arch: tree, cell: gated, train: {epochs: 4, batches: shuffled, lr: 5e-3}}
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
   transformer:
     arch: transformer
@@ -51,9 +53,14 @@ models:
     arch: ndr
     width: 32
     heads: 2
-    steps: 6
+    steps: 12
     feedforward: 64
     dropout: 0
-    train: {epochs: 3, optimizer: muon, lr: 1e-2}
-train: {epochs: 10, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1}
+    end_tokens: true
+    head: linear
+    attention_bias: queries
+    init: xavier
+    format: unspaced
+    train: {epochs: 4, optimizer: muon, lr: 1e-2}
+train: {epochs: 10, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1, scored_rows: 2000}
 seeds: [0, 1, 2]

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from compgen.nn.attention import KeysValues
-from compgen.nn.base import CachingModel, mask_beyond_context
+from compgen.nn.base import mask_beyond_context
+from compgen.nn.looped import LoopedModel
 from compgen.nn.positions import PositionEncoding
 from compgen.nn.transformer import TransformerOptions, TransformerStack
 from compgen.vocabulary import PAD
@@ -19,7 +20,7 @@ class GPTState(NamedTuple):
     kv_cache: list[KeysValues] | None
 
 
-class GPTModel(CachingModel):
+class GPTModel(LoopedModel):
     """A causal stack and an output layer.
 
     Args:
@@ -39,7 +40,7 @@ class GPTModel(CachingModel):
         tie_embeddings: bool = False,
         attention_bias: nn.Module | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(options)
         self.stack = TransformerStack(options, vocabulary_size, layers, make_positions, causal=True)
         self.output = nn.Linear(options.width, vocabulary_size, bias=options.bias)
         if tie_embeddings:

@@ -1,10 +1,10 @@
 """The settings of the Neural Data Router."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
-from compgen.models.architecture import MODELS, DropoutRate, Layers
+from compgen.models.architecture import MODELS, DropoutRate, Layers, Limit
 from compgen.models.attention_config import MultiHeadConfig
 from generator.common.settings import Width
 
@@ -26,8 +26,23 @@ class DataRouterConfig(MultiHeadConfig):
         default=0.5, description="dropout rate after attention and inside the feedforward layer"
     )
     gate_dropout: DropoutRate = Field(default=0.1, description="chance in training that a token skips a step")
+    gate_hidden_dropout: DropoutRate = Field(default=0.0, description="dropout rate inside the gate's network")
+    key_dropout: DropoutRate = Field(default=0.0, description="dropout rate on the attention's keys")
+    attention_bias: Literal["all", "queries"] = Field(
+        default="all", description="which of the attention's projections have a bias"
+    )
+    init: Literal["pytorch", "xavier"] = Field(
+        default="pytorch", description="initial weights: PyTorch's defaults, or the authors' Xavier scheme"
+    )
+    end_tokens: bool = Field(default=False, description="put a start token before the input and an end token after it")
+    head: Literal["gru", "linear"] = Field(
+        default="gru", description="a GRU spells the answer out, or a linear layer gives its one token"
+    )
+
+    def target_limit(self) -> Limit:
+        return (2, "head: linear's limit") if self.head == "linear" else None
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         from compgen.models.ndr.model import RouterModel
 
-        return RouterModel(vocabulary_size, **self.model_dump() | {"feedforward": self.feedforward or 4 * self.width})
+        return RouterModel(vocabulary_size, self)

@@ -1,14 +1,18 @@
 """The Neural Data Router (Csordás et al. 2022): one gated layer with geometric attention, applied many times."""
 
+import math
+from typing import Any, cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.nn.base import CachingModel
+from compgen.models.ndr.config import DataRouterConfig
+from compgen.nn.base import IMPOSSIBLE, CachingModel
 from compgen.nn.dropout import Dropout
 from compgen.nn.packing import Packing
 from compgen.nn.positions import distances
-from compgen.vocabulary import PAD
+from compgen.vocabulary import END, PAD, START
 
 _GATE_BIAS = -3.0  # so that at first each position keeps what it has
 
@@ -30,11 +34,15 @@ def geometric_weights(scores: Tensor, is_token: Tensor) -> Tensor:
 
 
 class GeometricAttention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, config: DataRouterConfig) -> None:
         super().__init__()
-        self.heads = heads
-        self.project = nn.Linear(width, 3 * width)
-        self.output = nn.Linear(width, width)
+        width = config.width
+        self.heads = heads = config.heads
+        has_biases = config.attention_bias == "all"
+        self.project = nn.Linear(width, 3 * width, bias=has_biases)
+        self.output = nn.Linear(width, width, bias=has_biases)
+        self.query_bias = None if has_biases else nn.Parameter(torch.zeros(heads, 1, width // heads))
+        self.key_dropout = Dropout(config.key_dropout)
         self.sides = nn.Linear(width, 2 * heads)
         self.match_scale = nn.Parameter(torch.full((heads, 1, 1), (width // heads) ** -0.5))
         self.side_scale = nn.Parameter(torch.ones(heads, 1, 1))
@@ -43,6 +51,9 @@ class GeometricAttention(nn.Module):
     def forward(self, state: Tensor, packing: Packing, is_token: Tensor) -> Tensor:
         """state [N, D] -> [N, D]."""
         queries, keys, values = self._by_head(packing.unpack(self.project(state))).chunk(3, dim=-1)
+        if self.query_bias is not None:
+            queries = queries + self.query_bias
+        keys = self.key_dropout(keys)
         leftwards, rightwards = self._by_head(packing.unpack(self.sides(state))).chunk(2, dim=-1)
         places = torch.arange(is_token.shape[1], device=state.device)
         side = torch.where(distances(places, places) > 0, leftwards, rightwards)
@@ -54,10 +65,12 @@ class GeometricAttention(nn.Module):
 
 
 class RouterLayer(nn.Module):
-    def __init__(self, width: int, heads: int, feedforward: int, dropout: float, gate_dropout: float) -> None:
+    def __init__(self, config: DataRouterConfig) -> None:
         super().__init__()
-        self.attention = GeometricAttention(width, heads)
-        self.dropout = Dropout(dropout)
+        width = config.width
+        feedforward = config.feedforward or 4 * width
+        self.attention = GeometricAttention(config)
+        self.dropout = Dropout(config.dropout)
         self.mixed_norm = nn.LayerNorm(width)
         self.update_norm = nn.LayerNorm(width)
         self.update = nn.Sequential(
@@ -65,8 +78,19 @@ class RouterLayer(nn.Module):
         )
         gate_output = nn.Linear(width, width)
         nn.init.constant_(gate_output.bias, _GATE_BIAS)
-        self.gate = nn.Sequential(nn.Linear(width, width), nn.ReLU(), gate_output, nn.Sigmoid())
-        self.gate_dropout = gate_dropout
+        gate_activation = nn.Sequential(nn.ReLU(), Dropout(config.gate_hidden_dropout))
+        self.gate = nn.Sequential(nn.Linear(width, width), gate_activation, gate_output, nn.Sigmoid())
+        self.gate_dropout = config.gate_dropout
+        if config.init == "xavier":
+            self._init_xavier(width // config.heads)
+
+    def _init_xavier(self, head_size: int) -> None:
+        for projection in (self.attention.project, self.attention.output):
+            bound = math.sqrt(6 / (projection.in_features + head_size))
+            nn.init.uniform_(projection.weight, -bound, bound)
+        layers = [(self.update[0], "relu"), (self.update[-1], "tanh"), (self.gate[0], "relu"), (self.gate[2], "linear")]
+        for layer, nonlinearity in layers:
+            nn.init.xavier_uniform_(cast(Tensor, layer.weight), nn.init.calculate_gain(cast(Any, nonlinearity)))
 
     def forward(self, state: Tensor, packing: Packing, is_token: Tensor) -> Tensor:
         mixed = self.mixed_norm(state + self.dropout(self.attention(state, packing, is_token)))
@@ -77,26 +101,22 @@ class RouterLayer(nn.Module):
 
 
 class RouterModel(CachingModel):
-    """The original classifies from the last position. So that answers can be longer, a GRU spells that state out."""
+    """The answer comes from the last position's state: through a linear layer, or a GRU if it has several tokens."""
 
-    def __init__(
-        self,
-        vocabulary_size: int,
-        width: int,
-        heads: int,
-        steps: int,
-        feedforward: int,
-        dropout: float,
-        gate_dropout: float,
-    ) -> None:
+    def __init__(self, vocabulary_size: int, config: DataRouterConfig) -> None:
         super().__init__()
-        self.steps = steps
-        self.layer = RouterLayer(width, heads, feedforward, dropout, gate_dropout)
-        self.embedding = nn.Embedding(vocabulary_size, width)
-        self.speller = nn.GRU(width, width, batch_first=True)
-        self.output = nn.Linear(width, vocabulary_size)
+        self.steps = config.steps
+        self.end_tokens = config.end_tokens
+        self.layer = RouterLayer(config)
+        self.embedding = nn.Embedding(vocabulary_size, config.width)
+        self.speller = nn.GRU(config.width, config.width, batch_first=True) if config.head == "gru" else None
+        self.output = nn.Linear(config.width, vocabulary_size)
 
     def encode(self, source: Tensor) -> Tensor:
+        """source [B, S] -> the last position's state [1, B, D]."""
+        if self.end_tokens:
+            source = functional.pad(functional.pad(source, (1, 0), value=START), (0, 1), value=PAD)
+            source = source.scatter(1, (source != PAD).sum(dim=1, keepdim=True), END)
         is_token = source != PAD
         packing = Packing(is_token)
         state = self.embedding(packing.pack(source))
@@ -105,5 +125,9 @@ class RouterModel(CachingModel):
         return packing.unpack(state)[torch.arange(len(source), device=source.device), is_token.sum(dim=1) - 1][None]
 
     def decode(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        features, state = self.speller(self.embedding(tokens), state)
-        return self.output(features), state
+        if self.speller:
+            features, state = self.speller(self.embedding(tokens), state)
+            return self.output(features), state
+        classes = self.output(state[0])[:, None]
+        ending = IMPOSSIBLE * (torch.arange(classes.shape[-1], device=tokens.device) != END)
+        return torch.where(tokens[..., None] == START, classes, ending), state

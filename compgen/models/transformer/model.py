@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from compgen.nn.attention import KeysValues, additive_mask
-from compgen.nn.base import CachingModel
+from compgen.nn.looped import LoopedModel
 from compgen.nn.positions import PositionEncoding
 from compgen.nn.transformer import Memory, TransformerBlock, TransformerOptions, TransformerStack
 from compgen.vocabulary import PAD
@@ -19,7 +19,7 @@ class TransformerState(NamedTuple):
     read: Tensor  # [B, L]: the target tokens so far
 
 
-class TransformerModel(CachingModel):
+class TransformerModel(LoopedModel):
     """Each `*_positions` argument makes that stack's position encoding."""
 
     def __init__(
@@ -32,7 +32,7 @@ class TransformerModel(CachingModel):
         decoder_positions: Callable[[], PositionEncoding],
         tie_embeddings: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(options)
         self.encoder = TransformerStack(options, vocabulary_size, encoder_layers, encoder_positions, causal=False)
         self.decoder = TransformerStack(
             options, vocabulary_size, decoder_layers, decoder_positions, causal=True, cross_attention=True

@@ -43,7 +43,7 @@ def solve_pieces(writer: TextGenerator, pieces: list[str]) -> list[str]:
 
 
 def _in_one_pass(writer: TextGenerator, prompts: list[str], logits_of: Callable[[Any, Tensor], Tensor]) -> list[str]:
-    """For a part that does not read what it writes. `logits_of` takes the model and source [B, S], and gives [B, T, V]."""
+    """For a part that does not read what it writes. `logits_of` maps the model and source [B, S] to [B, T, V]."""
 
     def write(sources: PaddedSequences, rows: Tensor) -> Written:
         logits = logits_of(writer.model, sources.take(rows))

@@ -8,6 +8,7 @@ from generator.arithmetic import OPERATORS
 
 _DIGITS = 10
 _PAIRS = _DIGITS * _DIGITS
+_FREQUENCY = 10.0  # so that small weights can span a whole period
 
 
 class GatedCell(nn.Module):
@@ -24,8 +25,32 @@ class GatedCell(nn.Module):
         return self.norm(keep_left.sigmoid() * left + keep_right.sigmoid() * right + add.sigmoid() * new)
 
 
+class SineRNN(nn.Module):
+    """A recurrent layer with sine activations and a small state.
+
+    A digit is a periodic function of its column's total, which sines learn from far fewer rows than a GRU does.
+    """
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        state = max(size // 4, 1)
+        self.from_state = nn.Linear(state, size, bias=False)
+        self.to_state = nn.Linear(2 * size, state)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """[N, C, D] -> [N, C, D]."""
+        first, *others = inputs.unbind(1)
+        total = first
+        outputs = [(_FREQUENCY * total).sin()]
+        for column in others:
+            state = self.to_state(torch.cat([outputs[-1], total], dim=-1)).tanh()
+            total = column + self.from_state(state)
+            outputs.append((_FREQUENCY * total).sin())
+        return torch.stack(outputs, dim=1)
+
+
 class ColumnCell(nn.Module):
-    """A value is C distributions over digits, from the units up. A GRU passes along the columns, as a carry would.
+    """A value is C distributions over digits, from the units up. An RNN passes along the columns, as a carry would.
 
     A column sees which digits meet in it, and which pairs of digits have places that add up to its own. It is never
     told what a pair of digits sums or multiplies to.
@@ -33,15 +58,15 @@ class ColumnCell(nn.Module):
 
     def __init__(self, hidden: int, top_down: bool) -> None:
         super().__init__()
-        size = hidden // 2
-        self.features = nn.Linear(_PAIRS * (4 if top_down else 2), len(OPERATORS) * size)
-        self.downward = nn.GRU(size, size, batch_first=True) if top_down else None
-        self.upward = nn.GRU(2 * size if top_down else size, hidden, batch_first=True)
+        self.features = nn.ModuleList(nn.Linear(_PAIRS * (4 if top_down else 2), hidden) for _ in OPERATORS)
+        self.upward = SineRNN(hidden)
         self.digits = nn.Linear(hidden, _DIGITS)
+        self.downward = nn.GRU(hidden, hidden, batch_first=True) if top_down else None
+        self.from_above = nn.Linear(hidden, hidden) if top_down else None
 
-    def forward(self, left: Tensor, right: Tensor, operators: Tensor) -> Tensor:
-        """left and right [N, C, 10], operators [N] -> the logits [N, C, 10] of the result's digits."""
-        nodes, columns, _ = left.shape
+    def forward(self, left: Tensor, right: Tensor, operator_counts: list[int]) -> Tensor:
+        """left and right [N, C, 10], sorted by operator -> the logits [N, C, 10] of the result's digits."""
+        columns = left.shape[1]
         same_place = left[..., None] * right[..., None, :]
         # shifted[n, k, :, i] is the right digit at place k - i, or zeros where that is negative.
         shifted = functional.pad(right, (0, 0, columns - 1, 0)).unfold(1, columns, 1).flip(-1)
@@ -49,8 +74,8 @@ class ColumnCell(nn.Module):
         pairs = [same_place, adding_up]
         if self.downward:  # each left digit beside the right operand's units and tens
             pairs += [left[..., None] * right[:, None, None, place] for place in (0, 1)]
-        by_operator = self.features(torch.cat(pairs, dim=2).flatten(2)).view(nodes, columns, len(OPERATORS), -1)
-        features = by_operator.take_along_dim(operators[:, None, None, None], dim=2)[:, :, 0]
-        if self.downward:
-            features = torch.cat([features, self.downward(features.flip(1))[0].flip(1)], dim=-1)
-        return self.digits(self.upward(features)[0])
+        by_operator = torch.cat(pairs, dim=2).flatten(2).split(operator_counts)
+        features = torch.cat([layer(nodes) for layer, nodes in zip(self.features, by_operator, strict=True)])
+        if self.downward and self.from_above:
+            features = features + self.from_above(self.downward(features.flip(1))[0].flip(1))
+        return self.digits(self.upward(features))

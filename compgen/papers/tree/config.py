@@ -30,10 +30,10 @@ class TreeConfig(Architecture):
         default="gated", description="gated holds a value as any vector; columns holds it as a row of digits"
     )
     hidden: int = Field(
-        default=96,
+        default=64,
         ge=2,
         le=4096,
-        description="size of a node's vector, or of the state that passes from column to column",
+        description="size of a node's vector, or of a column's features",
     )
     columns: int = Field(default=5, ge=2, le=50, description="with cell: columns, the digits in every value")
     top_down: bool = Field(

@@ -105,6 +105,6 @@ class ColumnTreeModel(OnePassModel):
         states = upload(functional.one_hot(torch.tensor(digits), 10).float(), self.digit_ids.device)
         logits = [(1 - states) * IMPOSSIBLE]
         for level in schedule.levels:
-            logits.append(self.cell(states[level.left], states[level.right], level.operators))
+            logits.append(self.cell(states[level.left], states[level.right], level.operator_counts))
             states = torch.cat([states, logits[-1].softmax(dim=-1)])
         return torch.cat(logits), schedule

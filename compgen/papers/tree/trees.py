@@ -87,7 +87,7 @@ class Level(NamedTuple):
 
     left: Tensor  # [N]: slots of the children
     right: Tensor
-    operators: Tensor  # [N]: indices into OPERATORS
+    operator_counts: list[int]  # the nodes are in the order of OPERATORS, and this many have each
 
 
 class Schedule:
@@ -112,10 +112,13 @@ class Schedule:
         self.levels = []
         taken = len(self.leaves)
         for height in sorted(by_height):
+            nodes = sorted(by_height[height], key=lambda entry: OPERATORS.find(entry[0].text))
+            operators = [node.text for node, _, _ in nodes]
             rows = []
-            for node, slots, place in by_height[height]:
-                rows.append((slots[node.left], slots[node.right], OPERATORS.find(node.text)))
+            for node, slots, place in nodes:
+                rows.append((slots[node.left], slots[node.right]))
                 slots[place] = taken
                 taken += 1
-            self.levels.append(Level(*upload(torch.from_numpy(np.array(rows)), device).T))
+            left, right = upload(torch.from_numpy(np.array(rows)), device).T
+            self.levels.append(Level(left, right, list(map(operators.count, OPERATORS))))
         self.roots = upload(torch.tensor([slots[-1] for slots in self.slots]), device)
