@@ -20,6 +20,7 @@ class Diagnostic(Part):
     annotates_every_run: ClassVar[bool] = False
     # If False, `annotate` uses only `predictor.score` and `predictor.run`, and so works for a served model too.
     needs_weights: ClassVar[bool] = True
+    section_title: ClassVar[str | None] = None  # of its plain table in the report; None is its registered name
 
     @classmethod
     def is_automatic(cls, config: dict[str, Any]) -> bool:

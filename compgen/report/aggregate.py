@@ -70,15 +70,15 @@ def measure_table(
     return Table(name, title, ["split", "model", *map(columns.__getitem__, shown)], rows, 2, notes)
 
 
-def plain_section(name: str, summary: pd.DataFrame) -> Section:
+def plain_section(name: str, title: str, summary: pd.DataFrame) -> Section:
     """One table of every measure, for a diagnostic that has no section of its own."""
     if summary.empty:
-        return Section(name)
+        return Section(title)
     columns = {}
     for row in summary.itertuples():
         heading = f"{row.measure} {row.value}".strip()
         columns[row.measure, row.value] = f"{heading} (%)" if row.is_share else heading
-    return Section(name, [measure_table(slug(name), name, held_out(summary), columns)], numbers={slug(name): summary})
+    return Section(title, [measure_table(slug(name), title, held_out(summary), columns)], numbers={slug(name): summary})
 
 
 def counts_by_run(results: StudyResults, diagnostic: str, name: str, columns: list[str]) -> pd.DataFrame:

@@ -165,4 +165,6 @@ def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
 def _diagnostic_section(diagnostic: Diagnostic, results: StudyResults) -> Section:
     summary = summarise(results, diagnostic.part_name)
     section = diagnostic.section(summary, results)
-    return plain_section(diagnostic.part_name, summary) if section is None else section
+    if section is None:
+        return plain_section(diagnostic.part_name, diagnostic.section_title or diagnostic.part_name, summary)
+    return section

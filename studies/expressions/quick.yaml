@@ -20,6 +20,7 @@ models:
   tree:
     arch: tree
     cell: columns
+    format: plain
     train:
       epochs: 40
       batch_size: 128

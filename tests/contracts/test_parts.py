@@ -68,7 +68,7 @@ def test_a_task_gives_the_same_bytes_again_from_its_resolved_settings(name):
 @pytest.mark.parametrize("name", built_in_names(compgen.FORMATS))
 def test_a_format_reads_its_own_target_back_and_hides_the_answer(name):
     form = compgen.FORMATS.parse(name)
-    problem = compgen.solve("(357 + 468)" if name == "rewriting" else "357+468")
+    problem = compgen.solve("357+468")
     read = form.read_answer(form.target(problem))
     assert int(read) == 357 + 468
     assert form.prompt(problem) == form.prompt(compgen.Problem(problem.input, "1", problem.facts))

@@ -20,7 +20,8 @@ TEXTS = ["7", "1 + 2 * 3", "((15 - 3) * (2 - 20))", "-(4 - 9) * -3", "8 / 2 / 2"
 class ExactCell(torch.nn.Linear):
     """Its weight is unused, but tells decoding the device."""
 
-    def forward(self, left, right, operators):
+    def forward(self, left, right, operator_counts):
+        operators = torch.arange(4).repeat_interleave(torch.tensor(operator_counts))
         places = 10 ** torch.arange(5)
         a, b = (((side.argmax(-1) * places).sum(-1) + 50_000) % 100_000 - 50_000 for side in (left, right))
         results = torch.stack([a + b, a - b, a * b, a // b.where(b != 0, 1)], dim=1)
@@ -65,9 +66,9 @@ def test_a_value_that_does_not_fit_is_refused_wherever_it_is_in_the_tree(text, m
 def test_a_column_sees_the_pairs_of_digits_whose_places_add_up_to_its_own():
     cell = ColumnCell(8, top_down=False)
     seen = []
-    cell.features.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    cell.features[0].register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     left, right = (functional.one_hot(torch.tensor([digits]), 10).float() for digits in ([1, 2, 3], [4, 5, 6]))
-    cell(left, right, torch.tensor([0]))
+    cell(left, right, [1, 0, 0, 0])
     pairs = [column[100:].nonzero().flatten().tolist() for column in seen[0][0]]
     assert pairs == [[14], [15, 24], [16, 25, 34]]
 

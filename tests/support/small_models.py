@@ -34,6 +34,8 @@ VARIANTS = [
     {**SMALL_GPT, "activation": "gelu", "bias": False, "embedding_norm": True, "final_norm": False},
     {**SMALL_TRANSFORMER, "norm_type": "rms", "tie_embeddings": True, "init": "gpt2"},
     {"arch": "tree", "cell": "columns", "hidden": 8, "top_down": True},
+    {**SMALL_TRANSFORMER, "layers": 1, "loops": 3, "progressive_loss": 0.5, "test_loops": 4},
+    {"arch": "ndr", "width": 16, "heads": 2, "steps": 2, "end_tokens": True, "attention_bias": "queries"},
 ]
 # These need more than a few rows of plain text, and have tests of their own.
 NOT_TRAINED_ON_PLAIN_TEXT = {"rewriter", "pretrained", "matrix-completion", "predictions", "api"}

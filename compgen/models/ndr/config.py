@@ -40,7 +40,7 @@ class DataRouterConfig(MultiHeadConfig):
     )
 
     def target_limit(self) -> Limit:
-        return (2, "head: linear's limit") if self.head == "linear" else None
+        return (2, "the output length of `head: linear`") if self.head == "linear" else None
 
     def build(self, vocabulary_size: int) -> "SequenceModel":
         from compgen.models.ndr.model import RouterModel

@@ -71,8 +71,8 @@ class ColumnSolver(OnePassModel):
         logits = torch.cat([template.unflatten(1, (-1, self.size)), written.clamp(min=1e-9).log()], dim=1)
         # The layout fixes an output's length, so the end mark is not learned.
         has_ended = functional.pad(functional.pad(source[:, HEADER:] == PAD, (TEMPLATE_WIDTH, 0)), (0, 1), value=True)
-        is_impossible = torch.where(has_ended[..., None], ids != END, ids <= END)
-        return functional.pad(logits, (0, 0, 0, 1)).masked_fill(is_impossible, IMPOSSIBLE)
+        logits = functional.pad(logits, (0, 0, 0, 1)).masked_fill(ids <= END, IMPOSSIBLE)
+        return torch.where(has_ended[..., None], IMPOSSIBLE * (ids != END), logits)
 
     def _bits(self, digits: Tensor, operators: Tensor, is_column: Tensor) -> Tensor:
         """digits [B, C - 1, 2], without the spare column -> [B, C], the bit that enters each column."""

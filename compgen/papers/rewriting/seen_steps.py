@@ -1,7 +1,7 @@
 """Registers the diagnostic that counts how many of a rewriter's steps it could have memorised."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
 from compgen.metrics.measures import Measures, Row
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 @DIAGNOSTICS.register("seen-steps", replaceable=True)
 class SeenSteps(Diagnostic):
     """The share of the brackets that a rewriter solved which also occur, word for word, in its training examples."""
+
+    section_title: ClassVar[str | None] = "Steps that the rewriter had seen in training"
 
     @classmethod
     def is_automatic(cls, config: dict[str, Any]) -> bool:

@@ -71,6 +71,8 @@ class TreeConfig(Architecture):
 class InnerNodes(Diagnostic):
     """Whether the inner nodes of a column model hold the true intermediate values, which it was never taught."""
 
+    section_title: ClassVar[str | None] = "The tree model's inner nodes"
+
     @classmethod
     def is_automatic(cls, config: dict[str, Any]) -> bool:
         return config["model"]["arch"] == TreeConfig.part_name and config["model"].get("cell") == "columns"

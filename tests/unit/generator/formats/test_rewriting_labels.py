@@ -14,6 +14,7 @@ from generator.formats import FORMATS
 from generator.formats.rewriting.loop import rewrite, rewrites_in
 
 FORMAT = FORMATS.parse("rewriting")
+COLUMNS = FORMATS.parse("column-rewriting")
 NUMBERS = st.integers(-999_999, 999_999) | st.integers(-120, 120)
 NESTED = st.recursive(
     st.integers(-20, 20).map(str),
@@ -41,20 +42,41 @@ def assert_every_rewrite_is_true(text, form=FORMAT):
         assert pythons_value(replacement) == PythonTree(piece).value
 
 
+@pytest.mark.parametrize("form", [FORMAT, COLUMNS], ids=["gpt", "columns"])
 @given(NUMBERS, st.sampled_from("+-*/"), NUMBERS)
+@example(0, "*", -12)
 @example(999_999, "*", 999_999)
 @example(999_999, "/", 2)
 @example(1003, "-", 998)
-def test_the_working_of_one_step_keeps_its_value_and_ends(left, operator, right):
+def test_the_working_of_one_step_keeps_its_value_and_ends(form, left, operator, right):
     if operator == "/":
         right = right or 1
         left -= left % right
-    assert_every_rewrite_is_true(f"({left} {operator} {right})")
+    assert_every_rewrite_is_true(f"({left} {operator} {right})", form)
 
 
 @given(NESTED, st.booleans())
 def test_the_true_trace_ends_in_pythons_value(text, working):
     assert_every_rewrite_is_true(text, FORMATS.parse({"name": "rewriting", "working": working}))
+
+
+@given(NESTED)
+def test_the_column_solvers_true_trace_ends_in_pythons_value(text):
+    assert_every_rewrite_is_true(text, COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("text", "prompt"),
+    [("1+2*3", "(1 + (2 * 3))"), ("8 / 2 - -1 =", "((8 / 2) - -1)"), ("-(1 - 2) * 3", "((0 - (1 - 2)) * 3)")],
+)
+def test_precedence_is_spelled_out_with_brackets(text, prompt):
+    assert FORMAT.prompt(compgen.solve(text)) == prompt
+
+
+def test_the_columns_of_a_sum_and_of_a_division():
+    examples = dict(COLUMNS.examples([compgen.solve("47 + 85"), compgen.solve("108 / 9")]))
+    assert examples["_+_754800"] == "X".ljust(21, "_") + "021311"
+    assert examples["_/_8_0_19__"] == "(1Y + ((A - BY) / B))" + "00000_1_"
 
 
 def test_examples_hold_the_rows_own_steps_and_no_others():
@@ -77,12 +99,9 @@ def test_a_modulus_reduces_every_label():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("1+2*3", r"as '\(1 \+ \(2 \* 3\)\)'"),
         ("(7 / 2)", "whole"),
         ("(0.5 * 2)", "whole"),
-        ("-(1 - 2)", "minus"),
         ("(999999999 * 999999999)", "more working"),
-        ("(07 + 1)", "full brackets"),
     ],
 )
 def test_what_cannot_be_rewritten_is_refused(text, cause):
@@ -122,6 +141,14 @@ def test_a_loop_that_would_never_end_is_unfinished(solve):
     (trace,) = rewrite(["5"], lambda texts: ["1" * len(texts[0])], lambda pieces: list(map(solve, pieces)))
     assert not trace.finished
     assert FORMAT.read_answer(str(trace)) is None
+
+
+def test_the_column_layout_imports_no_arithmetic():
+    nodes = list(ast.walk(ast.parse((ROOT / "generator/formats/rewriting/columns.py").read_text())))
+    assert [alias.name for node in nodes if isinstance(node, ast.Import | ast.ImportFrom) for alias in node.names] == [
+        "re"
+    ]
+    assert not {"int", "eval"} & {node.func.id for node in nodes if hasattr(getattr(node, "func", 0), "id")}
 
 
 def test_a_piece_within_its_own_working_ends_the_loop_at_once():

@@ -16,7 +16,7 @@ from generator.wording import plain_question
 
 SUMS = {"75+968": "1043", "209+33": "242", "860+71": "931", "58+9": "67"}
 # The trace of `rewriting` is no training text, and `export` refuses that format.
-WRITTEN = [name for name in built_in_names(FORMATS) if name != "rewriting"]
+WRITTEN = [name for name in built_in_names(FORMATS) if not name.endswith("rewriting")]
 
 
 def saved(name, problems, layout):
