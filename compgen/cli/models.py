@@ -195,13 +195,14 @@ def import_checkpoint(
 def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:
     """A model that has seen only `(1 + 2)` fails on `1+2` for reasons that are not arithmetic."""
     from generator.arithmetic import plain_signs, try_parse
+    from generator.formats import FORMATS
 
     def respelling(text: str) -> str | None:
         expression = try_parse(text)
         return expression.bracketed() if expression and expression.steps else None
 
     example = record.get("example_input", "")
-    if respelling(example) != example or record["config"]["format"]["name"] in ("prefix", "postfix"):
+    if respelling(example) != example or FORMATS.parse(record["config"]["format"]).ignores_spelling:
         return
     for text in inputs:
         if (usual := respelling(text)) not in (None, plain_signs(text).strip()):

@@ -27,6 +27,7 @@ class Format(Part):
 
     has_scratchpad: ClassVar[bool] = False  # whether `predict` shows the whole output
     target_separator: ClassVar[str] = "="  # stands between prompt and target in running text
+    ignores_spelling: ClassVar[bool] = False  # whether an expression's spaces and spare brackets make no difference
     uses_eos: ClassVar[bool] = True  # whether a model is taught to end its target
     output_key: ClassVar[str] = "The model's whole output, line by line."  # the report shows it above an output
 

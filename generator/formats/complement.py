@@ -1,6 +1,6 @@
 """Answers as a fixed number of digit columns, in ten's complement."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,8 @@ from generator.problem import Problem
 @FORMATS.register("complement", replaceable=True)
 class Complement(Format):
     """The answer modulo 10 ** columns, from its units up. With 3 columns, 25 is 520 and -25 is 579."""
+
+    ignores_spelling: ClassVar[bool] = True
 
     tokens: Literal["characters"] = "characters"
     extra_characters: str = ALPHABET

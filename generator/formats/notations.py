@@ -38,6 +38,8 @@ class Unspaced(Format):
 class Prefix(Format):
     """Each operator before its sides, with no brackets."""
 
+    ignores_spelling: ClassVar[bool] = True
+
     def prompt(self, problem: Problem) -> str:
         return _notation(parse(problem.input), lambda left, operator, right: f"{operator} {left} {right}")
 
@@ -45,6 +47,8 @@ class Prefix(Format):
 @FORMATS.register("postfix")
 class Postfix(Format):
     """Each operator after its sides, with no brackets."""
+
+    ignores_spelling: ClassVar[bool] = True
 
     def prompt(self, problem: Problem) -> str:
         return _notation(parse(problem.input), lambda left, operator, right: f"{left} {right} {operator}")

@@ -38,6 +38,7 @@ def mirrored(text: str) -> str:
 class Rewriting(Format):
     required_parts: ClassVar[dict[str, str]] = {"model": "rewriter", "decoder": "rewriting"}
     has_scratchpad: ClassVar[bool] = True
+    ignores_spelling: ClassVar[bool] = True
     room: ClassVar[int] = 1  # multiplies the loop's bounds on rounds and growth
     output_key: ClassVar[str] = (
         "Each numbered line is one round. In [piece=replacement], the model chose the piece and wrote its "

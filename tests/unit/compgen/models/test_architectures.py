@@ -112,6 +112,6 @@ def test_they_run_as_a_study_and_their_runs_load(monkeypatch, no_figures):
         assert list(again["output"]) == [row["output"] for row in stored]
     run = compgen.load_run(run_folder("out", "gpt"), device="cpu")
     budgets = []
-    monkeypatch.setattr(TextGenerator, "write", lambda writer, _: budgets.append(writer.max_tokens) or [Output("1")])
+    monkeypatch.setattr(TextGenerator, "generate", lambda writer, _: budgets.append(writer.max_tokens) or [Output("1")])
     run.predict("+".join("9" * 9))
     assert budgets[0] > len(compgen.FORMATS.parse("reductions").target(compgen.solve("+".join("9" * 9)))) > 100
