@@ -1,7 +1,8 @@
 """Batched generation with cached state: the means by which decoders drive a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -17,7 +18,7 @@ _END_CHECK_STEPS = 4  # on a GPU, where each check makes the host wait
 
 # (logits [B, V], the prompts' indices [B], step) -> scores [B, V]; the highest is written.
 LogitsProcessor = Callable[[Tensor, Tensor, int], Tensor]
-Written = tuple[list[list[int]], list[bool]]  # each row's ids, and whether any of them was a near tie
+Written = tuple[list[list[int]], list[bool]]  # each row's ids, and whether a near tie leaves them in doubt
 
 
 @dataclass
@@ -65,24 +66,52 @@ class TextGenerator:
         return [outputs[row] for row in range(len(prompts))]
 
     def _generate(self, sources: PaddedSequences, rows: Tensor, processor: LogitsProcessor | None) -> Written:
+        """Decode a batch and settle its near ties, so that no row is left in doubt."""
+        tokens, near_ties = zip(*self._steps(sources, rows, processor), strict=True)
+        written = torch.stack(tokens, dim=1).tolist()
+        if len(rows) > 1:
+            for place, is_tie in enumerate(torch.stack(near_ties, dim=1).tolist()):
+                if any(is_tie):
+                    alone = (token for token, _ in self._steps(sources, rows[place : place + 1], processor))
+                    written[place] = _settled(written[place], is_tie, alone)
+        return written, [False] * len(rows)
+
+    def _steps(
+        self, sources: PaddedSequences, rows: Tensor, processor: LogitsProcessor | None
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield each step's tokens [B], and whether each of them was a near tie [B]."""
         source = sources.take(rows)
         state = self.model.encode(source)
         token = torch.full_like(source[:, 0], START)
         writing = torch.ones_like(token, dtype=torch.bool)
-        close = ~writing
-        written = []
         for step in range(self.max_tokens):
             logits, state = self.model.decode(state, token.masked_fill(~writing, PAD)[:, None])
             scores = logits[:, 0] if processor is None else processor(logits[:, 0], rows, step)
             top = scores.topk(2)
             token = top.indices[:, 0]
-            written.append(token)
-            close |= writing & (top.values[:, 0] - top.values[:, 1] < TIE_MARGIN)
+            yield token, writing & (top.values[:, 0] - top.values[:, 1] < TIE_MARGIN)
             writing &= token > END
             if (token.is_cpu or (step + 1) % _END_CHECK_STEPS == 0) and not writing.any():
                 break
-        return torch.stack(written, dim=1).tolist(), close.tolist()
 
     def _read(self, ids: list[int]) -> Output:
         length = next((place for place, token in enumerate(ids) if token <= END), len(ids))
         return Output(self.vocabulary.decode(ids[:length]), finished=ids[length : length + 1] == [END])
+
+
+def _settled(batched: list[int], is_tie: list[bool], alone: Iterator[Tensor]) -> list[int]:
+    """Return the ids that a row gets when it is decoded alone, taking no more steps alone than are needed.
+
+    If the row alone has written the same ids up to its last near tie, it will go on as it did in the batch,
+    since every later choice was too clear for rounding to change.
+
+    Args:
+        batched: the ids that the row got in its batch.
+        is_tie: whether each of them was a near tie.
+        alone: takes a step of the row alone each time that it is asked, and yields the token [1].
+    """
+    in_doubt = 1 + max(step for step, tied in enumerate(is_tie) if tied)
+    start = list(islice(alone, in_doubt))
+    if torch.cat(start).tolist() == batched[:in_doubt]:
+        return batched
+    return torch.cat([*start, *alone]).tolist()
