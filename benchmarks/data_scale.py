@@ -1,23 +1,24 @@
-"""Time and peak memory of generating, reading and auditing data. Run it on an idle machine."""
+"""Time and peak memory of generating, reading and auditing data. Run it on an idle machine.
+
+Two arguments replace the numbers of rows, as in `python benchmarks/data_scale.py 10000 100000`.
+"""
 
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 
 def measure(label: str, *arguments: object) -> tuple[float, float]:
-    """Seconds and megabytes of one whole command, start-up included."""
-    start = time.perf_counter()
+    """Seconds of CPU time and megabytes of one whole command, start-up included."""
     process = subprocess.Popen([sys.executable, "-m", "compgen", *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{label} failed")
-    seconds = time.perf_counter() - start
+    seconds = usage.ru_utime + usage.ru_stime
     megabytes = usage.ru_maxrss / 1024
-    print(f"{label:<52}{seconds:7.1f} s{megabytes:7.0f} MB", flush=True)
+    print(f"{label:<52}{seconds:7.1f} s of CPU{megabytes:7.0f} MB", flush=True)
     return seconds, megabytes
 
 
@@ -30,13 +31,15 @@ def generate(folder: Path, bucket: str) -> Path:
 
 
 def main() -> None:
+    few, many = map(int, sys.argv[1:] or (100_000, 1_000_000))
     with TemporaryDirectory() as name:
         generate(Path(name), "ops: 50, depth: 12, count: 1000")
         small, large = (
             measure(f"audit {rows:,} rows", "audit", generate(Path(name), f"ops: 7, count: {rows}"))
-            for rows in (100_000, 1_000_000)
+            for rows in (few, many)
         )
-    print(f"Ten times the rows: {large[0] / small[0]:.1f} times the time, {large[1] / small[1]:.1f} times the memory")
+    seconds, megabytes = (after / before for before, after in zip(small, large, strict=True))
+    print(f"{many / few:g} times the rows: {seconds:.1f} times the time, {megabytes:.1f} times the memory")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Parse arithmetic and work out its value and facts, exactly and without `eval`."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
@@ -25,9 +25,12 @@ _SIGNS = str.maketrans(
 _CHARACTERS = re.compile(r"[0-9.+\-*/()\s]+")
 _TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)?|\S")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)|-?[0-9]+/[1-9][0-9]*")
-_PADDED = re.compile(r"(?<![0-9.])0[0-9]+")
+_PADDED = re.compile(r"0(?<![0-9.]0)[0-9]+")  # with the 0 first, a search can skip from zero to zero
 NEGATE = "~"
 _PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, NEGATE: 3}
+
+_LEAF = "_"
+_BRANCH = "o"
 
 # A shape is the set of these that a tree satisfies.
 _BALANCED = 1
@@ -39,19 +42,24 @@ class NotArithmetic(InputError):
     """The text is not an expression, or has no value."""
 
 
-@dataclass(frozen=True, slots=True)
-class Expression:
+class Expression(NamedTuple):
     value: Number
     depth: int
     shape: str
-    peak: Number  # the largest absolute value of any node, operands included
     steps: list[Step]  # (left, operator, right), children first
+    operators: str  # that of each step
+    operands: list[Number]  # from the left
     postfix: list[Number | str]
+    values: list[Number]  # that of each item of `postfix`
     modulus: int | None = None
 
+    @property
+    def peak(self) -> Number:
+        """The largest absolute value of any node, operands included."""
+        return max(map(magnitude, self.values))
+
     def operator_counts(self) -> dict[str, int]:
-        used = [operator for _, operator, _ in self.steps]
-        return {operator: used.count(operator) for operator in OPERATORS}
+        return {operator: self.operators.count(operator) for operator in OPERATORS}
 
     def facts(self) -> dict[str, Any]:
         return expression_facts(self.operator_counts(), self.depth, self.shape, self.value)
@@ -87,14 +95,7 @@ class Expression:
 
     def node_values(self) -> list[Number]:
         """Beside `postfix`."""
-        values: list[Number] = []
-        steps = iter(self.steps)
-        for item in self.postfix:
-            if item == NEGATE:
-                values.append(apply_operator(0, "-", values[-1], self.modulus))
-            else:
-                values.append(apply_operator(*next(steps), self.modulus) if isinstance(item, str) else item)
-        return values
+        return list(self.values)
 
     def operator_pairs(self) -> set[tuple[str, str]]:
         """Each (parent, child) pair of operators."""
@@ -104,7 +105,9 @@ class Expression:
             if not isinstance(item, str):
                 tops.append("")
             elif item != NEGATE:
-                pairs |= {(item, child) for child in (tops.pop(), tops.pop()) if child}
+                for child in (tops.pop(), tops.pop()):
+                    if child:
+                        pairs.add((item, child))
                 tops.append(item)
         return pairs
 
@@ -115,8 +118,13 @@ def expression_facts(counts: dict[str, int], depth: int, shape: str, value: Numb
         "depth": depth,
         "shape": shape,
         "operator": [operator for operator, count in counts.items() if count],
-        "answer_digits": len(str(abs(int(value)))),
+        "answer_digits": whole_digits(value),
     }
+
+
+def whole_digits(number: Number) -> int:
+    """How many digits stand before the decimal point."""
+    return len(str(abs(int(number))))
 
 
 def has_expression_facts(facts: Mapping[str, Any]) -> bool:
@@ -138,6 +146,7 @@ def plain_signs(text: str) -> str:
     return text if text.isascii() else text.translate(_SIGNS)
 
 
+@lru_cache(maxsize=1 << 12)  # a few small numbers make up most of any file
 def read_number(text: str) -> Number | None:
     """The exact value of an integer, a decimal or a fraction; None for other text."""
     if len(text) > limits.EXPRESSION_DIGITS or not _NUMBER.fullmatch(text):
@@ -149,7 +158,7 @@ def parse(text: str, modulus: int | None = None) -> Expression:
     """Usual precedence, left to right. A sign belongs to its operand and is not an operator."""
     body = plain_signs(text).rstrip().removesuffix("=")
     try:
-        return _evaluate(list(_postfix(body)), modulus)
+        return _evaluate(_postfix(body), modulus)
     except NotArithmetic as error:
         raise NotArithmetic(f"{excerpt(text)} is not arithmetic: {error}") from None
 
@@ -193,29 +202,39 @@ def describe(text: str) -> dict[str, Any]:
     return {"input": problem.input, "output": problem.answer, **problem.facts, **fields, "operator_counts": counts}
 
 
-def _postfix(text: str) -> Iterator[Number | str]:
+def _tokens(text: str) -> list[str]:
+    """Split a text of `_CHARACTERS` into numbers and signs."""
+    if "." in text:
+        return _TOKEN.findall(text)
+    for sign in "+-*/()":  # much faster than the pattern
+        text = text.replace(sign, f" {sign} ")
+    return text.split()
+
+
+def _postfix(text: str) -> list[Number | str]:
     if not _CHARACTERS.fullmatch(text):
         stray = _CHARACTERS.sub("", text)
         raise NotArithmetic(f"unknown character {stray[0]!r}" if stray else "it is empty")
     if len(text) > limits.EXPRESSION_DIGITS and sum(map(str.isdigit, text)) > limits.EXPRESSION_DIGITS:
         raise InputError(f"{excerpt(text)} has more than the limit of {limits.EXPRESSION_DIGITS:,} digits")
+    postfix: list[Number | str] = []
     waiting: list[str] = []
     nesting = 0
     wants_operand = True
-    for token in _TOKEN.findall(text):
+    for token in _tokens(text):
         if wants_operand:
-            if token[0].isdigit():
-                number = _simplest(Fraction(token)) if "." in token else int(token)
-                while waiting and waiting[-1] == NEGATE:
-                    number = -number
-                    waiting.pop()
-                yield number
-                wants_operand = False
-            elif token == "(":
+            if token == "(":
                 waiting.append(token)
                 nesting += 1
                 if nesting > limits.BRACKET_NESTING:
                     raise InputError(f"{excerpt(text)} nests past the limit of {limits.BRACKET_NESTING:,} brackets")
+            elif token[0].isdigit():
+                number = _simplest(Fraction(token)) if "." in token else int(token)
+                while waiting and waiting[-1] == NEGATE:
+                    number = -number
+                    waiting.pop()
+                postfix.append(number)
+                wants_operand = False
             elif token == "-":
                 waiting.append(NEGATE)
             elif token != "+":
@@ -224,49 +243,64 @@ def _postfix(text: str) -> Iterator[Number | str]:
             if not nesting:
                 raise NotArithmetic("a ')' has no '('")
             while (operator := waiting.pop()) != "(":
-                yield operator
+                postfix.append(operator)
             nesting -= 1
         elif token in OPERATORS:
             while waiting and _PRECEDENCE[waiting[-1]] >= _PRECEDENCE[token]:
-                yield waiting.pop()
+                postfix.append(waiting.pop())
             waiting.append(token)
             wants_operand = True
         else:
             raise NotArithmetic(f"{token!r} stands where an operator should")
     if wants_operand or nesting:
         raise NotArithmetic("it ends where a number should be" if wants_operand else "a '(' is never closed")
-    yield from reversed(waiting)
+    postfix.extend(reversed(waiting))
+    return postfix
 
 
 def _evaluate(postfix: list[Number | str], modulus: int | None) -> Expression:
-    stack: list[tuple[Number, int, int, int]] = []  # value, operators, depth, shape
+    stack: list[Number] = []
+    values: list[Number] = []
+    operands: list[Number] = []
     steps: list[Step] = []
-    peak: Number = 0
+    operators = ""
+    tree = ""
     for item in postfix:
         if not isinstance(item, str):
-            node = (item, 0, 0, _BALANCED | _LEFT | _RIGHT)
+            value = item
+            operands.append(item)
+            tree += _LEAF
         elif item == NEGATE:
-            value, ops, depth, shape = stack.pop()
-            node = (-value % modulus if modulus else -value, ops, depth, shape)
+            value = apply_operator(0, "-", stack.pop(), modulus)
         else:
-            right, right_ops, right_depth, right_shape = stack.pop()
-            left, left_ops, left_depth, left_shape = stack.pop()
-            fits = _BALANCED * (-2 < left_ops - right_ops < 2) + _LEFT * (not right_ops) + _RIGHT * (not left_ops)
-            depth = (left_depth if left_depth > right_depth else right_depth) + 1
+            right = stack.pop()
+            left = stack.pop()
             value = apply_operator(left, item, right, modulus)
-            node = (value, left_ops + right_ops + 1, depth, fits & left_shape & right_shape)
             steps.append((left, item, right))
-        stack.append(node)
-        if not -peak <= node[0] <= peak:
-            peak = magnitude(node[0])
-    value, _, depth, shape = stack[0]
-    return Expression(value, depth, _shape_name(shape), peak, steps, postfix, modulus)
+            operators += item
+            tree += _BRANCH
+        stack.append(value)
+        values.append(value)
+    depth, shape = _depth_and_shape(tree)
+    return Expression(stack[0], depth, shape, steps, operators, operands, postfix, values, modulus)
 
 
-def _shape_name(shape: int) -> str:
+@lru_cache(maxsize=1 << 12)  # many expressions have the same tree
+def _depth_and_shape(tree: str) -> tuple[int, str]:
+    """`tree` is in postfix order, with `_LEAF` for each operand and `_BRANCH` for each operator."""
+    stack: list[tuple[int, int, int]] = []  # operators, depth, shape
+    for node in tree:
+        if node == _LEAF:
+            stack.append((0, 0, _BALANCED | _LEFT | _RIGHT))
+            continue
+        right_ops, right_depth, right_shape = stack.pop()
+        left_ops, left_depth, left_shape = stack.pop()
+        fits = _BALANCED * (-2 < left_ops - right_ops < 2) + _LEFT * (not right_ops) + _RIGHT * (not left_ops)
+        stack.append((left_ops + right_ops + 1, max(left_depth, right_depth) + 1, fits & left_shape & right_shape))
+    _, depth, shape = stack[0]
     if shape & _BALANCED:
-        return "balanced"
-    return {_LEFT: "chain-left", _RIGHT: "chain-right"}.get(shape, "mixed")
+        return depth, "balanced"
+    return depth, {_LEFT: "chain-left", _RIGHT: "chain-right"}.get(shape, "mixed")
 
 
 def apply_operator(left: Number, operator: str, right: Number, modulus: int | None) -> Number:

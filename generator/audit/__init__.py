@@ -1,6 +1,6 @@
 """What is in a set of splits, and what is wrong with them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,12 @@ from generator.audit.findings import findings_for
 from generator.audit.profile import Profile
 from generator.common.errors import InputError
 from generator.formats.base import DigitOrder
-from generator.problem import TRAIN, Problem, is_for_training
-from generator.readers import read_problems
+from generator.problem import TRAIN, is_for_training
+from generator.readers import read_problems, stream_arithmetic
 from generator.readers.columns import Columns
 from generator.readers.own_formats import USUAL_ORDER, digit_order
 from generator.splits import SplitSet
-from generator.tokens import guess_tokens
+from generator.tokens import CHARACTERS, guess_tokens
 
 
 def audit(files: Sequence[str | Path], columns: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -30,50 +30,59 @@ def audit(files: Sequence[str | Path], columns: Mapping[str, Any] | None = None)
     paths = [files] if isinstance(files, str | Path) else files
     if not paths:
         raise InputError("give at least one file; the first is the training split")
-    auditor = _Auditor()
+    auditor = _Auditor(has_held_out=len(paths) > 1)
     for path in paths:
-        file = read_problems(path, Columns.parse(columns or {}, ("columns",)))
-        auditor.add(str(path), file.problems, guess_tokens(file.problems), digit_order(file.problems), file.notes)
+        auditor.add(*_read(path, Columns.parse(columns or {}, ("columns",)), auditor))
     if len(paths) == 1:
         auditor.note_nothing_to_compare()
     return auditor.result
 
 
 def audit_splits(splits: SplitSet) -> dict[str, Any]:
-    auditor = _Auditor()
+    auditor = _Auditor(has_held_out=bool(splits.held_out))
     for name in sorted(splits.hashes, key=lambda name: (name != TRAIN, not is_for_training(name))):
-        problems = splits.problems(name)
         is_read = splits.manifest["data"].get("task") == "files"
         order = digit_order(splits.problems(name)) if is_read else USUAL_ORDER
-        auditor.add(name, problems, splits.tokens, order, [], not is_for_training(name), splits.draws(name) > 1)
+        profile = auditor.new_profile(name, splits.tokens, order, is_held_out=not is_for_training(name))
+        for problem in splits.problems(name):
+            profile.add(problem)
+        auditor.add(profile, [], has_draws=splits.draws(name) > 1)
     return auditor.result
 
 
+def _read(path: str | Path, columns: Columns, auditor: "_Auditor") -> tuple[Profile, list[str]]:
+    """Return a file's profile and the reader's notes. Plain arithmetic is counted as it is read, and parsed once."""
+    profile = auditor.new_profile(str(path), CHARACTERS, USUAL_ORDER)
+    if (notes := stream_arithmetic(path, columns, profile.add)) is not None:
+        return profile, notes
+    del profile  # it may be large
+    file = read_problems(path, columns)
+    profile = auditor.new_profile(str(path), guess_tokens(file.problems), digit_order(file.problems))
+    for problem in file.problems:
+        profile.add(problem)
+    return profile, file.notes
+
+
 class _Auditor:
-    def __init__(self) -> None:
+    def __init__(self, has_held_out: bool) -> None:
+        self.has_held_out = has_held_out
         self.training: list[Profile] = []  # the first is the one that shifts are measured from
         self.held_out: list[Profile] = []
         self.result: dict[str, Any] = {"files": [], "findings": []}
 
-    def add(
-        self,
-        name: str,
-        problems: Iterable[Problem],
-        unit: str,
-        order: DigitOrder,
-        notes: list[str],
-        is_held_out: bool = True,
-        has_draws: bool = False,
-    ) -> None:
-        train = self.training[0] if self.training and is_held_out else None
-        profile = Profile(name, train.unit if train else unit, train, order)
-        for problem in problems:
-            profile.add(problem)
+    def new_profile(self, name: str, unit: str, order: DigitOrder, is_held_out: bool = True) -> Profile:
+        """Return an empty profile for the next split, to be filled and then passed to `add`."""
+        if self.training and is_held_out:
+            return Profile(name, self.training[0].unit, self.training[0], order)
+        return Profile(name, unit, None, order, is_compared=self.has_held_out and not self.training)
+
+    def add(self, profile: Profile, notes: list[str], has_draws: bool = False) -> None:
+        """Put a split's figures and findings in the result."""
         self.result["files"].append(profile.figures())
         found = findings_for(profile, self.held_out, self.training[1:], notes)
         # Independent draws share rows by design.
         self.result["findings"] += [each for each in found if not (has_draws and each["kind"] == "repeats")]
-        (self.held_out if train else self.training).append(profile)
+        (self.held_out if profile.train else self.training).append(profile)
 
     def note_nothing_to_compare(self) -> None:
         (file,) = self.result["files"]

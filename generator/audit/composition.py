@@ -18,10 +18,11 @@ _MOST_OPERANDS = 100_000
 
 
 class Composition:
-    """Add a split's expressions, and then ask for its figures. `train` is None for the training split itself."""
+    """Add a split's expressions, and then ask for its figures. The arguments are as for `Profile`."""
 
-    def __init__(self, train: "Composition | None") -> None:
+    def __init__(self, train: "Composition | None", is_compared: bool) -> None:
         self.train = train
+        self.is_compared = is_compared
         self.rows = 0
         self.steps = 0
         self.trivial_steps = 0
@@ -31,13 +32,19 @@ class Composition:
         self._rng = Random(0)
 
     def add(self, expression: Expression) -> None:
-        """Count one row, and keep it with the same chance as any other."""
+        """Count one row."""
         self.rows += 1
         self.steps += len(expression.steps)
         self._has_compound |= len(expression.steps) > 1
         if trivial := count_trivial_steps(expression):
             self.trivial_steps += trivial
-            self.wiped_rows += has_wiped_subtree(expression)
+            # Only a zero wipes anything out.
+            self.wiped_rows += 0 in expression.values and has_wiped_subtree(expression)
+        if self.is_compared:
+            self._offer_to_sample(expression)
+
+    def _offer_to_sample(self, expression: Expression) -> None:
+        """Keep a row with the same chance as any other."""
         if len(self._kept) < _MOST_ROWS:
             self._kept.append(Parts.of(expression))
         elif (place := int(self._rng.random() * self.rows)) < _MOST_ROWS:

@@ -160,7 +160,7 @@ def _novelty(split: Profile, train: Profile) -> Iterator[Finding]:
     yield from _counted(split, "warning", "unseen_tokens", f"rows with tokens that {train.name} lacks ({unseen})")
     for side, lengths in split.lengths.items():
         trained = train.lengths[side]
-        ranges = f"{min(lengths)}-{max(lengths)} {split.unit_of(side)}; in training {min(trained)}-{max(trained)}"
+        ranges = f"{min(lengths)}-{max(lengths)} {split.units[side]}; in training {min(trained)}-{max(trained)}"
         yield from _counted(
             split,
             "note",

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from functools import lru_cache
 from typing import Any
 
 from generator.arithmetic import (
@@ -16,6 +17,7 @@ from generator.arithmetic import (
     problem_key,
     read_number,
     try_parse,
+    whole_digits,
 )
 from generator.audit.composition import Composition
 from generator.digits.questions import try_question
@@ -30,13 +32,26 @@ FACTORS = ("ops", "depth", "shape")
 
 
 class Profile:
-    """`train` is the profile that this split is compared with; None for the training split itself."""
+    """Add a split's problems, and then ask for its figures.
 
-    def __init__(self, name: str, unit: str, train: "Profile | None", order: DigitOrder = USUAL_ORDER) -> None:
+    Args:
+        name: the split's.
+        unit: what its lengths and tokens are counted in.
+        train: the profile that it is compared with; None for a training split.
+        order: of the digits in its text.
+        is_compared: False for a training split that no other will be compared with, which saves time and memory.
+    """
+
+    def __init__(
+        self, name: str, unit: str, train: "Profile | None", order: DigitOrder = USUAL_ORDER, is_compared: bool = True
+    ) -> None:
         self.name = name
         self.unit = unit
         self.train = train
-        self.order = order  # of the digits in the split's text
+        self.order = order
+        self.is_compared = is_compared
+        self.units = {"input": input_unit(unit), "answer": answer_unit(unit)}
+        self._has_usual_order = order == USUAL_ORDER
         self.rows = 0
         self.counts: Counter[str] = Counter()
         self.examples: dict[str, str] = {}  # the first row behind each count
@@ -48,15 +63,16 @@ class Profile:
         self.sizes: dict[str, Counter[Number]] = {"answer": Counter(), "operand": Counter()}
         self.operators: Counter[str] = Counter()
         self.divisors: Counter[Number] = Counter()
-        self.composition: Composition = Composition(train.composition if train else None)
+        self.composition: Composition = Composition(train.composition if train else None, is_compared)
         # Kept for the training split alone.
         self.commuted: set[str] = set()
         self.steps: set[Step] = set()
         self.traits: set[Any] = set()
 
-    def add(self, problem: Problem) -> None:
+    def add(self, problem: Problem, parsed: Expression | None = None) -> None:
+        """Count one row. `parsed` is its input's expression, if the caller has that already."""
         self.rows += 1
-        expression, answer = self._arithmetic_in(problem)
+        expression, answer = self._arithmetic_in(problem, parsed)
         lists = None if expression else try_listops(problem.input)
         key = lists.text if lists else problem_key(problem.input, expression)
         if key in self.answer_of:
@@ -69,7 +85,9 @@ class Profile:
             self._count("in_train", problem)
         is_new = self._add_text(problem)
         if expression:
-            is_new = self._add_arithmetic(problem, expression) or is_new
+            self._add_arithmetic(problem, expression)
+            if self.is_compared:
+                is_new = self._compare_arithmetic(problem, expression) or is_new
             self._check_answer(problem, expression.value, answer)
         else:
             if lists:
@@ -92,10 +110,6 @@ class Profile:
     @property
     def constant_answer(self) -> str:
         return (self.train or self).answers.most_common(1)[0][0]
-
-    def unit_of(self, side: str) -> str:
-        """Return the unit in which the "input" or the "answer" is counted."""
-        return input_unit(self.unit) if side == "input" else answer_unit(self.unit)
 
     def false_facts(self) -> dict[str, int]:
         return {key.removeprefix("false "): count for key, count in self.counts.items() if key.startswith("false ")}
@@ -138,11 +152,11 @@ class Profile:
             },
         }
 
-    def _arithmetic_in(self, problem: Problem) -> tuple[Expression | None, str | None]:
+    def _arithmetic_in(self, problem: Problem, parsed: Expression | None) -> tuple[Expression | None, str | None]:
         """Return the expression that a row asks for and the number that it answers, however they are spelled."""
         modulus = modulus_of(problem.facts)
-        plain = try_parse(problem.input, modulus)
-        if plain and self.order == USUAL_ORDER and (agrees(problem.answer, plain.value) or not plain.steps):
+        plain = parsed or try_parse(problem.input, modulus)
+        if plain and self._has_usual_order and (agrees(problem.answer, plain.value) or not plain.steps):
             return plain, problem.answer
         question = question_in(problem.input, self.order)
         expression = (try_parse(question, modulus) if question else None) or plain
@@ -169,29 +183,28 @@ class Profile:
     def _add_text(self, problem: Problem) -> bool:
         """Returns whether the row has a token or length that training lacks."""
         unseen = []
-        tokens = set[str]()
+        has_unseen_token = False
         for side, text in (("input", problem.input), ("answer", problem.answer)):
-            pieces = split_text(text, self.unit_of(side))
-            tokens.update(pieces)
+            pieces = split_text(text, self.units[side])
+            self.tokens.update(pieces)
             self.lengths[side][len(pieces)] += 1
-            if self.train and len(pieces) not in self.train.lengths[side]:
-                unseen.append(f"unseen_{side}_lengths")
-        self.tokens |= tokens
-        if self.train and not tokens <= self.train.tokens:
+            if self.train:
+                has_unseen_token |= not self.train.tokens.issuperset(pieces)
+                if len(pieces) not in self.train.lengths[side]:
+                    unseen.append(f"unseen_{side}_lengths")
+        if has_unseen_token:
             unseen.append("unseen_tokens")
         for key in unseen:
             self._count(key, problem)
         return bool(unseen)
 
-    def _add_arithmetic(self, problem: Problem, expression: Expression) -> bool:
-        """Returns whether the row has a structure, operand or pair of operators that training lacks."""
-        outline = (len(expression.steps), expression.depth, expression.shape)
-        operands = [item for item in expression.postfix if not isinstance(item, str)]
-        for name, value in zip(FACTORS, outline, strict=True):
-            self.factors[name][value] += 1
+    def _add_arithmetic(self, problem: Problem, expression: Expression) -> None:
+        self.factors["ops"][len(expression.steps)] += 1
+        self.factors["depth"][expression.depth] += 1
+        self.factors["shape"][expression.shape] += 1
         self.composition.add(expression)
         self.sizes["answer"][magnitude(expression.value)] += 1
-        self.sizes["operand"].update(map(magnitude, operands))
+        self.sizes["operand"].update(map(magnitude, expression.operands))
         for _, operator, right in expression.steps:
             self.operators[operator] += 1
             if operator == "/":
@@ -199,8 +212,12 @@ class Profile:
         for name, claim in problem.fields.items():
             if claim != problem.input and not _claim_holds(name, claim, expression):
                 self._count(f"false {name}", problem, f" is recorded as {claim}")
+
+    def _compare_arithmetic(self, problem: Problem, expression: Expression) -> bool:
+        """Returns whether the row has a structure, operand or pair of operators that training lacks."""
+        outline = (len(expression.steps), expression.depth, expression.shape)
         pairs = expression.operator_pairs()
-        traits = {outline, *operands, *pairs, *(step[1] for step in expression.steps)}
+        traits = {outline, *expression.operands, *pairs, *expression.operators}
         commuted = expression.bracketed(sort_sides=True) if expression.steps else problem.input
         if self.train is None:
             self.commuted.add(commuted)
@@ -226,7 +243,7 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
         case "depth":
             return read_number(str(claim)) == expression.depth
         case "answer_digits":
-            return read_number(str(claim)) == expression.facts()[name]
+            return read_number(str(claim)) == whole_digits(expression.value)
         case "result":
             return agrees(str(claim), expression.value)
         case "intermediate_max":
@@ -235,14 +252,20 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
             # Up to two operators, every tree is both balanced and a chain.
             return expression.shape.startswith(claim) or (len(expression.steps) < 3 and claim != "mixed")
         case "operator":
-            return set(plain_signs(str(claim))) & set(OPERATORS) == {step[1] for step in expression.steps}
+            return set(plain_signs(str(claim))) & set(OPERATORS) == set(expression.operators)
         case "operator_counts":
-            text = claim if isinstance(claim, str) else json.dumps(claim)
-            claimed = {sign: int(count) for sign, count in re.findall(r"([-+*/])\W+([0-9]{1,9})", text)}
-            return all(claimed.get(sign, 0) == count for sign, count in expression.operator_counts().items())
+            counts = expression.operator_counts()
+            return claim == counts or _claimed_counts(claim if isinstance(claim, str) else json.dumps(claim)) == counts
         case "expression":
             return (other := try_parse(str(claim), expression.modulus)) is None or other.value == expression.value
     return True
+
+
+@lru_cache(maxsize=1 << 12)
+def _claimed_counts(text: str) -> dict[str, int]:
+    """Read a count for each operator from text such as {"+": 2, "*": 1}."""
+    claimed = {sign: int(count) for sign, count in re.findall(r"([-+*/])\W+([0-9]{1,9})", text)}
+    return dict.fromkeys(OPERATORS, 0) | claimed
 
 
 def _median(counts: Counter[Number]) -> Number | None:

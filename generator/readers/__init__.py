@@ -1,10 +1,11 @@
 """Read a user's data file, whatever its layout, into problems. The content decides the layout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from generator.arithmetic import Expression, read_number
 from generator.common import limits
 from generator.common.errors import InputError
 from generator.common.textfile import read_bytes, stray_returns, to_text, with_plain_line_ends
@@ -12,9 +13,9 @@ from generator.problem import Problem
 from generator.readers.columns import Columns, HeaderNames, column_name
 from generator.readers.layouts import delimited, headerless, lines, parallel, structured
 from generator.readers.location import Location, location_option
-from generator.readers.own_formats import read_back
+from generator.readers.own_formats import USUAL_ORDER, digit_order, read_back
 from generator.readers.row_numbers import select_rows
-from generator.readers.rows import to_problems
+from generator.readers.rows import RowReader, to_problems
 from generator.readers.source import Records, Source
 
 _LAYOUTS = (
@@ -65,6 +66,45 @@ def read_problems(path: Path | str | Location, columns: Columns | None = None, p
     if source.location.rows:
         problems = select_rows(problems, source)
     return DataFile(problems, source.describe_changes())
+
+
+def stream_arithmetic(
+    path: Path | str, columns: Columns, take: Callable[[Problem, Expression], None]
+) -> list[str] | None:
+    """Read a file of plain arithmetic as `read_problems` does, but hand over each row instead of keeping them all.
+
+    In other files, what a row means can depend on later rows: it may be a title, or have its digits reversed.
+
+    Args:
+        path: the file.
+        columns: which hold the input and the answer.
+        take: is called with each row's problem and expression.
+
+    Returns:
+        The file's notes, or None if it turns out to need `read_problems`. The rows taken must then be thrown away.
+    """
+    source = Source(Location.of(path), columns)
+    # A pipe could not be read a second time.
+    if not source.path.is_file() or source.location.rows or _parallel_files(source):
+        return None
+    reader = RowReader(source)
+    is_plain = True
+
+    def taken() -> Iterator[Problem]:
+        nonlocal is_plain
+        for _, problem, expression in reader.read(_records(source)):
+            has_number = read_number(problem.answer) is not None
+            if not (expression and expression.steps and has_number) or "modulus" in problem.facts:
+                is_plain = False
+                return
+            take(problem, expression)
+            yield problem
+
+    order = digit_order(taken())  # this goes through all the rows, and keeps only a sample
+    if not (is_plain and reader.rows and order == USUAL_ORDER):
+        return None
+    reader.report_damage(is_arithmetic=True)
+    return source.describe_changes()
 
 
 def read_table(path: Path | str, input_column: str | None = None, header_names: Sequence[str] = ()) -> Table:

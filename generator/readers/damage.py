@@ -39,7 +39,9 @@ class DamageSurvey:
         """Look at the cells of the row on line `number`."""
         for column, value in cells.items():
             text = str(value) if isinstance(value, float) else value
-            if isinstance(text, str) and len(text) <= _LONGEST_MARK and (mark := _MARKS.fullmatch(text.strip())):
+            if not isinstance(text, str) or text.isdigit() or len(text) > _LONGEST_MARK:
+                continue
+            if mark := _MARKS.fullmatch(text.strip()):
                 self._found[column, str(mark.lastgroup)].append((number, text))
 
     def report(self, source: Source, rows: int, numeric_columns: set[str]) -> None:

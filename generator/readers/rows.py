@@ -4,6 +4,8 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from generator.arithmetic import Expression, has_expression_facts, modulus_of, plain_signs, try_parse
@@ -39,6 +41,7 @@ _GPT3_WORDS = {"plus": "+", "minus": "-", "times": "*"}
 _CELLS_RUN_TOGETHER = re.compile(r"-?[0-9]+[,;\t] ?[^\W\d]")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]*[1-9][0-9]*")
 _NO_NUMBER = re.compile(rf"{ERROR_CODE.pattern}|(?i:nan|n/?a|null|none)")
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class _Layout(NamedTuple):
@@ -47,45 +50,71 @@ class _Layout(NamedTuple):
     names: list[str]
     inputs: list[str]
     output: str
+    others: list[str]  # the names that are neither an input nor the output
+    has_paths: bool  # whether an input or the output may lie inside another column
+
+
+class RowReader:
+    """Does the part of reading that needs only one row at a time."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.rows = 0
+        self._layouts: dict[tuple[str, ...], _Layout] = {}
+        self._damage = DamageSurvey()
+
+    @property
+    def first_layout(self) -> _Layout | None:
+        return next(iter(self._layouts.values()), None)
+
+    def read(self, records: Records) -> Iterator[tuple[int, Problem, Expression | None]]:
+        """Yield each row's number, its problem and, if its input is arithmetic, its expression."""
+        source = self.source
+        for number, record in records:
+            if self.rows >= limits.ROWS:
+                raise InputError(f"{source.path} has more than the limit of {limits.ROWS:,} rows")
+            if all(value in (None, "") for value in record.values()):
+                source.note(EMPTY_ROWS, number, "")
+                continue
+            if is_card_row(record) and not source.columns.are_among(list(map(column_name, record))):
+                try:
+                    record = respelled(record)
+                except InputError as error:
+                    raise source.error(number, str(error)) from None
+            if (keys := tuple(record)) not in self._layouts:
+                self._layouts[keys] = _layout(record, number, self.first_layout, source)
+            layout = self._layouts[keys]
+            cells = dict(zip(layout.names, record.values(), strict=True))
+            try:
+                text = _input(cells, layout.inputs)
+                answer = _cell(lookup(cells, layout.output), "answer")
+                problem, expression = _problem(text, answer, _other_cells(cells, layout))
+            except (InputError, AmbiguousNumber) as error:
+                raise source.error(number, str(error)) from None
+            if problem.answer != answer:
+                source.note("answers rewritten as plain numbers", number, answer)
+            if not unicodedata.is_normalized("NFC", text + answer):
+                source.note("rows kept with accents as separate characters (not in Unicode's form NFC)", number, text)
+            cells[layout.output] = problem.answer
+            self._damage.see(number, cells)
+            self.rows += 1
+            yield number, problem, expression
+
+    def report_damage(self, is_arithmetic: bool) -> None:
+        """Note in `source` what a spreadsheet seems to have done to the rows that were read."""
+        if layout := self.first_layout:
+            self._damage.report(self.source, self.rows, {layout.output} if is_arithmetic else set())
 
 
 def to_problems(records: Records, source: Source) -> list[Problem]:
     """Return a problem for each record. What is passed over, tidied or suspect is noted in `source`."""
-    rows: list[tuple[int, Problem]] = []
-    layouts: dict[tuple[str, ...], _Layout] = {}
-    damage = DamageSurvey()
-    for number, record in records:
-        if len(rows) >= limits.ROWS:
-            raise InputError(f"{source.path} has more than the limit of {limits.ROWS:,} rows")
-        if all(value in (None, "") for value in record.values()):
-            source.note(EMPTY_ROWS, number, "")
-            continue
-        if is_card_row(record) and not source.columns.are_among(list(map(column_name, record))):
-            try:
-                record = respelled(record)
-            except InputError as error:
-                raise source.error(number, str(error)) from None
-        if (keys := tuple(record)) not in layouts:
-            layouts[keys] = _layout(record, number, next(iter(layouts.values()), None), source)
-        names, inputs, output = layouts[keys]
-        cells = dict(zip(names, record.values(), strict=True))
-        try:
-            text = _input(cells, inputs)
-            answer = _cell(lookup(cells, output), "answer")
-            problem = _problem(text, answer, without(cells, (*inputs, output)))
-        except (InputError, AmbiguousNumber) as error:
-            raise source.error(number, str(error)) from None
-        if problem.answer != answer:
-            source.note("answers rewritten as plain numbers", number, answer)
-        if not unicodedata.is_normalized("NFC", text + answer):
-            source.note("rows kept with accents as separate characters (not in Unicode's form NFC)", number, text)
-        damage.see(number, cells | {output: problem.answer})
-        rows.append((number, problem))
+    reader = RowReader(source)
+    rows = [(number, problem) for number, problem, _ in reader.read(records)]
+    # `stream_arithmetic` leaves out the steps below, so it must turn down any file that they would change or note.
     set_aside_other_moduli([problem for _, problem in rows], source)
     problems = without_strays(rows, source)
-    if layout := next(iter(layouts.values()), None):
-        is_arithmetic = most(has_expression_facts(problem.facts) for problem in problems)
-        damage.report(source, len(rows), {layout.output} if is_arithmetic else set())
+    if layout := reader.first_layout:
+        reader.report_damage(is_arithmetic=most(has_expression_facts(problem.facts) for problem in problems))
         hint_at_final_answers(problems, source)
         if not source.columns.input:
             columns = [name for name in layout.names if name != layout.output]
@@ -96,14 +125,18 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
 
 def input_text(cell: Any) -> str:
     """Return the `Problem.input` that a cell is read as."""
-    return _problem(_cell(cell, "input"), "0", {}).input
+    problem, _ = _problem(_cell(cell, "input"), "0", {})
+    return problem.input
 
 
 def _layout(record: dict[str, Any], number: int, first: _Layout | None, source: Source) -> _Layout:
     names = [column_name(key).encode(errors="backslashreplace").decode() for key in record]
     if len(set(names)) < len(names):
         raise source.error(number, "two columns have the same name, up to case; rename one")
-    layout = _Layout(names, *source.columns.pick(dict(zip(names, record.values(), strict=True)), source.place(number)))
+    inputs, output = source.columns.pick(dict(zip(names, record.values(), strict=True)), source.place(number))
+    chosen = [*inputs, output]
+    others = [name for name in names if name not in chosen]
+    layout = _Layout(names, inputs, output, others, has_paths=any("." in column for column in chosen))
     by_position = any(column.isdecimal() for role in ROLES for column in source.columns.chosen(role))
     if by_position and first and (first.inputs, first.output) != (layout.inputs, layout.output):
         raise source.error(number, "its keys stand in other positions than the first row's; choose columns by name")
@@ -120,13 +153,20 @@ def _input(cells: dict[str, Any], columns: list[str]) -> str:
     return _cell(" ".join(_cell(value, "input") for value in values if _text(value)), "input")
 
 
-def _problem(text: str, answer: str, others: dict[str, Any]) -> Problem:
+def _other_cells(cells: dict[str, Any], layout: _Layout) -> dict[str, Any]:
+    if layout.has_paths:
+        return without(cells, (*layout.inputs, layout.output))
+    return {name: cells[name] for name in layout.others}
+
+
+def _problem(text: str, answer: str, others: dict[str, Any]) -> tuple[Problem, Expression | None]:
     text = _without_gpt3_wording(text)
     nested = others["facts"] if isinstance(others.get("facts"), dict) else {}
-    modulus = _label(others.get("modulus", nested.get("modulus")))
-    expression = try_parse(unwrap(text), modulus_of({"modulus": modulus}) if modulus else None)
+    modulus = others.get("modulus", nested.get("modulus"))
+    bare = unwrap(text)
+    expression = try_parse(bare, None if modulus is None else modulus_of({"modulus": _label(modulus)}))
     if expression and expression.steps:  # a bare number may belong to any task
-        text = plain_signs(unwrap(text)).removesuffix("=").strip()
+        text = plain_signs(bare).removesuffix("=").strip()
         if _NO_NUMBER.fullmatch(answer):
             raise InputError(f"the answer is missing ({answer!r}); fill it in or remove the row")
         if _CELLS_RUN_TOGETHER.match(answer):
@@ -136,7 +176,7 @@ def _problem(text: str, answer: str, others: dict[str, Any]) -> Problem:
             answer = plain_answer(answer, expression.value)
     elif ERROR_CODE.fullmatch(text):
         raise InputError(f"a spreadsheet replaced the input with {text!r}; save the column as text")
-    return Problem(text, answer, *_facts_and_fields(others, expression))
+    return Problem(text, answer, *_facts_and_fields(others, expression)), expression
 
 
 def _without_gpt3_wording(text: str) -> str:
@@ -152,16 +192,29 @@ def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) ->
         columns = {**{column_name(name): value for name, value in nested.items()}, **columns}
     facts = expression.facts() if expression else {}
     fields = {}
+    is_arithmetic = expression is not None
     for name, raw in columns.items():
-        value = [_label(item) for item in raw] if isinstance(raw, list) else _label(raw)
+        read = _read_text_cell if isinstance(raw, str) else _read_cell
+        key, value, is_fact = read(name, raw, is_arithmetic)
         if value == "":
             continue
-        recorded = _RECORDED.get(name) if expression else None
-        if name in _ROW_NUMBERS or (recorded and recorded.fullmatch(plain_signs(str(value)))):
-            fields[name] = value
+        if is_fact:
+            facts[key] = value
         else:
-            facts[f"{name}_column" if recorded or name in _TAKEN_NAMES else name] = value
+            fields[key] = value
     return facts, fields
+
+
+def _read_cell(name: str, raw: Any, is_arithmetic: bool) -> tuple[str, str | list[str], bool]:
+    """Return the name and the value that a further cell is kept as, and whether it is a fact or else a field."""
+    value = list(map(_label, raw)) if isinstance(raw, list) else _label(raw)
+    recorded = _RECORDED.get(name) if is_arithmetic else None
+    if name in _ROW_NUMBERS or (recorded and recorded.fullmatch(plain_signs(str(value)))):
+        return name, value, False
+    return f"{name}_column" if recorded or name in _TAKEN_NAMES else name, value, True
+
+
+_read_text_cell = lru_cache(maxsize=1 << 12)(_read_cell)  # most columns have few values, which rows then share
 
 
 def _cell(value: Any, role: str) -> str:
@@ -191,7 +244,7 @@ def _text(value: Any) -> str:
     elif value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     elif isinstance(value, bool | dict | list):
-        value = json.dumps(value, ensure_ascii=False, default=str)
+        value = _to_json(value)
     text = str(value).strip()
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise InputError(f"{excerpt(text)} is not valid Unicode")

@@ -50,8 +50,11 @@ def _json_records(text: str, source: Source) -> Records:
     values = json_values(text, source)
     opening = list(islice(values, 2))
     rows = 0
+    # Nearly always, every object has the keys of the first, and is a row if that is one.
+    first = opening[0][1] if opening else None
+    row_keys = list(first) if first and _is_row(first, source) else None
     for line, value in chain(opening, values):
-        if isinstance(value, dict):
+        if isinstance(value, dict) and list(value) != row_keys:
             value = _listed_rows(value, source, is_alone=len(opening) == 1)
         if isinstance(value, list) and len(opening) > 1 and value and not isinstance(value[0], dict | list):
             value = _by_position(value)
@@ -78,11 +81,10 @@ def lists_in(document: dict[str, Any]) -> dict[str, list[Any]]:
 
 def _listed_rows(document: dict[str, Any], source: Source, is_alone: bool) -> Any:
     """Return an object's list of rows or, if it has none, the object itself, which is then a row."""
-    key = None if source.location.rows else source.location.key
-    if key is None and _has_columns(document, source):
+    if _is_row(document, source):
         return document
     lists = lists_in(document)
-    if key is not None:
+    if (key := _chosen_key(source)) is not None:
         if key not in lists:
             raise InputError(f"{source.path} has no list under {key!r}. {suggest(key, lists)}")
         return lists[key]
@@ -98,6 +100,15 @@ def _listed_rows(document: dict[str, Any], source: Source, is_alone: bool) -> An
     if is_alone and not found and lists and all(map(_are_row_numbers, filter(None, lists.values()))):
         raise _row_numbers_error(source, key=next(iter(lists)))
     return lists[found[0]] if found else document
+
+
+def _chosen_key(source: Source) -> str | None:
+    """Return the key under which the user says that the rows are. Beside `rows`, it refers to that file instead."""
+    return None if source.location.rows else source.location.key
+
+
+def _is_row(value: Any, source: Source) -> bool:
+    return _chosen_key(source) is None and _has_columns(value, source)
 
 
 def _has_columns(item: Any, source: Source) -> bool:

@@ -1,8 +1,11 @@
 import json
 
+import pytest
 from helpers import generate, write
 
 import compgen
+from generator.readers import stream_arithmetic
+from generator.readers.columns import Columns
 
 
 def found(result, kind):
@@ -50,6 +53,31 @@ def test_our_own_data_has_no_faults():
     assert [finding for finding in result["findings"] if finding["severity"] == "fault"] == []
     assert not found(result, "uneven_operators") + found(result, "trivial_divisors")
     assert json.loads(json.dumps(result)) == result
+
+
+SUMS = "input,output,note\n" + "".join(f"{n}+17,{n + 17},a\n" for n in range(20, 30))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_streamed"),
+    [
+        (SUMS, True),
+        (SUMS + "20+17,5,#REF!\n,,\n2*3,6.0,b\n", True),
+        (SUMS + "---,---,---\n", False),
+        (SUMS + "7,7.0,a\n", False),
+        (SUMS + "What is 2 plus 3?,5,a\n", False),
+        ("input,output\n1+2,so #### 3\n", False),
+        ("input,output,modulus\n4+5,9,7\n6+6,12,7\n", False),
+        ("".join(f"{n}+100={str(n + 100)[::-1]}\n" for n in range(23, 29)), False),
+    ],
+    ids=["plain", "faulty", "rule", "bare number", "worded", "working", "false modulus", "reversed"],
+)
+def test_streaming_a_file_changes_nothing_in_its_audit(text, is_streamed, monkeypatch):
+    path = write("rows.txt", text)
+    assert (stream_arithmetic(path, Columns(), lambda *row: None) is not None) == is_streamed
+    result = compgen.audit([path, path])
+    monkeypatch.setattr("generator.audit.stream_arithmetic", lambda *arguments: None)
+    assert compgen.audit([path, path]) == result
 
 
 def test_a_copying_task_is_not_held_to_arithmetic():
