@@ -182,7 +182,7 @@ def parse_problem(problem: Problem) -> Expression:
 
 def problem_key(text: str, expression: Expression | None) -> str:
     """Equal for one problem however it is spaced or bracketed. Leading zeros make another problem."""
-    return expression.bracketed() + "".join(_PADDED.findall(text)) if expression else text
+    return " ".join([expression.bracketed(), *_PADDED.findall(text)]) if expression else text
 
 
 def solve(text: str) -> Problem:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compgen.decoding.generation import LogitsProcessor
+from compgen.decoding.generation import TIE_MARGIN, LogitsProcessor
 from compgen.vocabulary import END
 from generator.common.seeding import derive_seed
 
@@ -17,11 +17,16 @@ def sampler(prompts: list[str], temperature: float, top_k: int | None, seed: int
 
     def rescore(logits: Tensor, rows: Tensor, step: int) -> Tensor:
         size = logits.shape[1]
-        if top_k and top_k < size:
-            logits = logits.masked_fill(logits < logits.topk(top_k).values[:, -1:], -math.inf)
         noise = [np.random.default_rng([keys[row], step]).gumbel(size=size) for row in rows.tolist()]
         # The noise is scaled, not the logits, whose rounding the writer's close calls allow for.
-        return logits + temperature * torch.from_numpy(np.stack(noise).astype(np.float32)).to(logits.device)
+        scores = logits + temperature * torch.from_numpy(np.stack(noise).astype(np.float32)).to(logits.device)
+        if not top_k or top_k >= size:
+            return scores
+        last_kept, first_dropped = logits.topk(top_k + 1).values[:, -2:].split(1, dim=1)
+        scores = scores.masked_fill(logits < last_kept, -math.inf)
+        # Rounding can swap two tokens at the cut-off. Such a row keeps its best token, but is made a near tie.
+        as_near_tie = (scores - scores.amax(dim=1, keepdim=True)).clamp(min=-TIE_MARGIN / 2)
+        return torch.where(last_kept - first_dropped < TIE_MARGIN, as_near_tie, scores)
 
     return rescore
 

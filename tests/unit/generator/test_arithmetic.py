@@ -5,7 +5,7 @@ from helpers import PythonTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from generator.arithmetic import parse, solve, try_parse
+from generator.arithmetic import parse, problem_key, solve, try_parse
 from generator.common.errors import InputError
 
 spaces = st.sampled_from(["", " ", "  "])
@@ -76,3 +76,7 @@ def test_long_expressions_need_no_recursion_and_limits_are_stated():
         parse("(" * 1001 + "1" + ")" * 1001)
     with pytest.raises(InputError, match="limit of 4,000"):
         parse("9" * 5000)
+
+
+def test_leading_zeros_never_give_a_number_the_key_of_another():
+    assert len({problem_key(text, parse(text)) for text in ("7", "007", "7007")}) == 3
