@@ -14,6 +14,7 @@ from compgen.study.data import common_part, single_task
 from compgen.study.run_study import run_study
 from generator.common.errors import InputError
 
+_OUR_OVERRIDE = "--set models: "  # how an error begins that blames the models made here, which the user never typed
 _ABOUT_ITS_OWN_MODELS = ("sweep", "figures", "tables", "comparisons", "hidden_models", "published_curves")
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -69,8 +70,13 @@ def score(
         "scorer": common_part(loaded, "scorer").resolved(),
         "models": {name: {**settings, "files": [str(path)]} for name, path in _named(paths).items()},
     }
-    with _collecting_rarely():
-        return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
+    try:
+        with _collecting_rarely():
+            return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
+    except InputError as error:
+        if str(error).startswith(_OUR_OVERRIDE):
+            raise InputError(str(error).removeprefix(_OUR_OVERRIDE)) from None
+        raise
 
 
 @contextmanager

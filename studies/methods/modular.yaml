@@ -36,6 +36,11 @@ models:
     decoder: rewriting
     train: {epochs: 6, lr: 2e-2, betas: [0.9, 0.98], warmup_steps: 100, batches: shuffled, select: last}
   tree: {arch: tree, cell: gated, train: {epochs: 4, batches: shuffled, lr: 5e-3}}
+  beam-tree:
+    arch: beam-tree
+    format: unspaced
+    # The search is slow on long rows, so it trains only on the first 6,000, which have 1-3 operators.
+    train: {rows: 6000, epochs: 4, epoch_steps: 500, hold: 0.5, weight_decay: 0.01, select: last, watched_rows: 0}
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
   transformer:
     arch: transformer

@@ -12,6 +12,8 @@ from compgen.nn.base import SequenceModel, mask_beyond_context
 from compgen.vocabulary import END, PAD, SPECIALS, START
 from generator.common.errors import InputError
 
+_CACHE_TOLERANCE = 0.02  # far above the rounding of a logit
+
 
 def load_network(model: str, revision: str | None, random_weights: bool) -> Any:
     """Return the `transformers` module of a Hub model or a folder, in float32."""
@@ -71,6 +73,25 @@ class CausalModel(PretrainedModel):
     def __init__(self, network: Any, vocabulary: TokenizerVocabulary, context_length: int | None) -> None:
         super().__init__(network, vocabulary)
         self.limit = context_length
+        self._require_exact_cache()
+
+    @torch.no_grad()
+    def _require_exact_cache(self) -> None:
+        """A recurrent network, such as Mamba, may accept a mask and a cache and yet decode to other logits."""
+        was_training = self.network.training
+        self.network.eval()
+        token = SPECIALS + (self.end == 0)  # any but the end token
+        source = torch.tensor([[token, PAD], [token, token]])
+        prefix = torch.tensor([[START, token], [START, token]])
+        together = self(source, prefix)[:1, 1:]
+        _, state = self.decode(self.encode(source[:1, :1]), prefix[:1, :1])
+        alone, _ = self.decode(state, prefix[:1, 1:])
+        self.network.train(was_training)
+        if not torch.allclose(alone, together, atol=_CACHE_TOLERANCE):
+            raise InputError(
+                f"{type(self.network).__name__} gives other logits with padding and a cache than without them, "
+                "so its answers would be wrong; use another model"
+            )
 
     def encode(self, source: Tensor) -> CausalState:
         padding_first = (source != PAD).int().argsort(dim=1, stable=True)

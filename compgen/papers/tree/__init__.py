@@ -1,4 +1,4 @@
-"""One small cell that is reused at every node of a given parse tree, and trained on final answers alone."""
+"""One small cell that is reused at every node of a tree, given or learned, and trained on final answers."""
 
 from . import config
 

@@ -1,4 +1,4 @@
-"""Registers `arch: tree`, and the diagnostic that reads its inner nodes."""
+"""Registers `arch: tree` and `arch: beam-tree`, and the diagnostic that reads a tree's inner nodes."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -65,6 +65,21 @@ class TreeConfig(Architecture):
         if self.cell == "gated":
             return GatedTreeModel(vocabulary, self.hidden)
         return ColumnTreeModel(vocabulary, self.columns, self.hidden, self.top_down)
+
+
+@MODELS.register("beam-tree", replaceable=True)
+class BeamTreeConfig(Architecture):
+    """The gated cell over a tree that the model finds for itself, by beam search."""
+
+    supports_bf16: ClassVar[bool] = False
+
+    hidden: int = Field(default=64, ge=2, le=4096, description="size of a node's vector")
+    beam_width: int = Field(default=5, ge=2, le=64, description="orders of merging that the search keeps")
+
+    def build(self, vocabulary_size: int) -> "SequenceModel":
+        from .beam_tree import BeamTreeModel
+
+        return BeamTreeModel(vocabulary_size, self.hidden, self.beam_width)
 
 
 @DIAGNOSTICS.register("tree-nodes", replaceable=True)

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.nn.base import IMPOSSIBLE, CachingModel, OnePassModel
+from compgen.nn.base import IMPOSSIBLE, OnePassModel
 from compgen.nn.batch import PaddedSequences, upload
 from compgen.vocabulary import END, PAD, Vocabulary
 from generator.formats.complement import from_columns, to_columns
 
 from .cells import ColumnCell, GatedCell
+from .speller import SpellingModel
 from .trees import Schedule, bracket_tree, expression_tree
 
 _TREES_AT_ONCE = 256
@@ -21,18 +22,15 @@ def _texts(source: Tensor, vocabulary: Vocabulary) -> list[str]:
     return [vocabulary.decode(token for token in row if token != PAD) for row in source.tolist()]
 
 
-class GatedTreeModel(CachingModel):
+class GatedTreeModel(SpellingModel):
     """A GRU reads each leaf's tokens, the cell joins the vectors, and another GRU spells the root's out."""
 
     def __init__(self, vocabulary: Vocabulary, size: int) -> None:
-        super().__init__()
+        super().__init__(len(vocabulary), size)
         self.vocabulary = vocabulary
-        self.embedding = nn.Embedding(len(vocabulary), size)
         self.leaf_reader = nn.GRU(size, size, batch_first=True)
         self.leaf_norm = nn.LayerNorm(size)
         self.cell = GatedCell(size)
-        self.speller = nn.GRU(size, size, batch_first=True)
-        self.output = nn.Linear(size, len(vocabulary))
 
     def encode(self, source: Tensor) -> Tensor:
         """source [B, S] -> the roots' vectors [1, B, D]."""
@@ -49,10 +47,6 @@ class GatedTreeModel(CachingModel):
         for level in schedule.levels:
             states = torch.cat([states, self.cell(states[level.left], states[level.right])])
         return states[schedule.roots][None]
-
-    def decode(self, state: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        features, state = self.speller(self.embedding(tokens), state)
-        return self.output(features), state
 
 
 class ColumnTreeModel(OnePassModel):

@@ -46,6 +46,13 @@ def test_cached_decoding_is_the_one_pass(family, tiny_pretrained):
     assert_each_row_decodes_alone_to(model(*examples.batch(torch.arange(2))[:2]), model, examples)
 
 
+@pytest.mark.parametrize(("family", "cause"), [("openai-gpt", "no key-value cache"), ("mamba", "cache")])
+def test_a_model_that_cannot_decode_from_a_cache_is_refused_before_training(family, cause, tiny_pretrained):
+    settings = MODELS.parse({"arch": "pretrained", "model": str(tiny_pretrained(family))})
+    with pytest.raises(InputError, match=cause):
+        settings.build_for(settings.own_vocabulary(""))
+
+
 def test_prompting_alone_gives_the_librarys_greedy_line(transformers):
     study = {"data": DATA, "models": {"m": DISTILLED}, "decoder": {"shots": 3}, "train": {"epochs": 0}, "seeds": [0]}
     compgen.run_study(study, "out", device="cpu", quiet=True)
