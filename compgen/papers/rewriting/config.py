@@ -32,7 +32,7 @@ class RewriterConfig(MultiHeadConfig):
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
     selector: Literal["lstm", "window"] = Field(
-        default="lstm", description="lstm reads the whole text; window sees nine tokens at a time"
+        default="lstm", description="lstm reads the whole text; window sees up to nine tokens at a time"
     )
     solver: Literal["gpt", "columns"] = Field(
         default="gpt", description="gpt reads a bracket as text; columns runs along its aligned digits"

@@ -37,7 +37,7 @@ class TreeConfig(Architecture):
     )
     columns: int = Field(default=5, ge=2, le=50, description="with cell: columns, the digits in every value")
     top_down: bool = Field(
-        default=False, description="with cell: columns, also read the columns from the highest, as division needs"
+        default=False, description="with cell: columns, also read the columns from the highest, as long division does"
     )
 
     @model_validator(mode="after")

@@ -1,9 +1,11 @@
 """The progressive loss, loops at test time, and the Neural Data Router's original settings."""
 
 import math
+import re
 
 import pytest
 import torch
+from helpers import ROOT, write
 from small_models import BATCH, SMALL_GPT, SMALL_TRANSFORMER, VOCABULARY, build
 from torch.nn import functional
 
@@ -101,3 +103,9 @@ def test_the_routers_initial_weights_have_the_authors_ranges():
     }
     assert [part.weight.abs().max().item() for part in bounds] == pytest.approx(list(bounds.values()), rel=0.01)
     assert set(layer.gate[2].bias.tolist()) == {-3}
+
+
+def test_the_manuals_study_has_only_the_router_at_its_authors_size():
+    page = (ROOT / "docs/papers/neural-data-router.md").read_text(encoding="utf-8")
+    (arm,) = load_study(write("router.yaml", re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[0])).arms
+    assert (arm.recipe.model.steps, arm.recipe.model.end_tokens, arm.recipe.train.batch_size) == (15, True, 512)
