@@ -36,7 +36,7 @@ class BeamTreeModel(SpellingModel):
         for row, length in enumerate(lengths):
             # Rounding decides ties in the search, so outside training each row is searched alone.
             groups[length if self.training else row].append(row)
-        roots = {}
+        roots: dict[int, Tensor] = {}
         for rows in groups.values():
             tokens = source[upload(torch.tensor(rows), source.device), : lengths[rows[0]]]
             roots.update(zip(rows, self._search(self.leaf(self.embedding(tokens))), strict=True))
@@ -57,7 +57,7 @@ class BeamTreeModel(SpellingModel):
         return (scores.softmax(dim=-1)[..., None] * nodes[:, :, 0]).sum(dim=1)
 
     def _merged(self, nodes: Tensor, hypotheses: Tensor, places: Tensor) -> Tensor:
-        """nodes [N, K, L, D] -> [N, K', L - 1, D]: each of hypotheses [N, K'], with its pair at places [N, K'] merged."""
+        """nodes [N, K, L, D] -> [N, J, L - 1, D]: each of hypotheses [N, J], with its pair at `places` merged."""
         count, width, length, size = nodes.shape
         starts = (torch.arange(count, device=nodes.device)[:, None] * width + hypotheses) * length
         flat = nodes.flatten(0, 2)
