@@ -108,6 +108,8 @@ def write_report(
         write_file(folder.path / REPORT, render_page(results, summary, folder.path, front, parts, look.names))
     table = slice_table(ALL, summary[summary["slice"] == ALL], look.names, legend(results, summary))
     notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
+    # A high score here would be read as knowing all four operators.
+    notes += [issue.meaning for issue in audit_issues(results.index.datasets, look.names) if issue.hides_division]
     text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
     if archive:
         text += f"\nThe earlier report had rows that this one lacks, and is kept in {archive}."

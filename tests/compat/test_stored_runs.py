@@ -15,6 +15,7 @@ import compgen
 V1 = Path(__file__).parent / "v1"
 STUDIES = sorted(path.stem for path in V1.glob("*.yaml"))
 PLUGINS = [str(V1 / "plugin.py")]
+LATER_COLUMNS = ("steps", "steps_seen")  # which a rewriter's predictions have gained
 
 
 def run_folders(study):
@@ -26,6 +27,7 @@ def contents(folder, pattern):
 
 
 def assert_same_rows(found, expected):
+    found = [{key: value for key, value in row.items() if key not in LATER_COLUMNS} for row in found]
     """Another processor may round a probability or a margin differently."""
     assert [list(row) for row in found] == [list(row) for row in expected]
     for row, wanted in zip(found, expected, strict=True):

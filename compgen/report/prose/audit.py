@@ -74,6 +74,11 @@ class Issue:
     splits: list[str]
     details: list[str]
 
+    @property
+    def hides_division(self) -> bool:
+        """Whether it says that the training data has little or no real division."""
+        return self.kind == "trivial_divisors" and any(map(is_for_training, self.splits))
+
     def affects(self, facts: Collection[str], splits: Collection[str]) -> bool:
         """Whether it bears on accuracy by these facts, on these splits. The fact `all` stands for whole splits."""
         # A fault spoils every slice. A warning would only be noise if it stood beside them all.

@@ -144,3 +144,12 @@ def test_a_format_finds_the_place_of_the_first_mistake(name, text, right, wrong,
     true = text_format.text(problem) if name == "rewriting" else text_format.target(problem)
     output = true.replace(right, wrong)
     assert output[slice(*text_format.locate_error(problem, output))] == marked
+
+
+def test_the_terminal_table_says_when_training_had_no_real_division(no_figures, in_process):
+    rows = [f"({number} / 1)={number}" for number in range(2, 62)]
+    write("train.txt", "\n".join(rows))
+    study = {"extends": "smoke", "models": {"transformer": None}, "train": {"epochs": 1}}
+    data = {"task": "files", "splits": {"train": "train.txt"}}
+    report = compgen.run_study(study, "out", overrides={"data": data}, quiet=True)
+    assert "accuracy on / does not show that a model can divide" in report.text
