@@ -1,7 +1,7 @@
 # Settings were chosen on val, and on generated rows of 6 operators that are in no split.
 name: tree
 description: Given the parse tree and digit columns, but no step labels, does one small cell learn Study 1's arithmetic?
-cost: 3 runs, about 2 core-minutes each
+cost: 3 runs, about 2.5 core-minutes each
 data: {task: published, study: study1}
 models:
   tree: {arch: tree, cell: columns}

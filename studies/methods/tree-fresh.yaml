@@ -1,7 +1,7 @@
 # Settings were chosen on val alone.
 name: tree-fresh
 description: The tree model, trained on 100,000 expressions of 2-3 operators with real division, and scored on more.
-cost: 3 runs, about 6 core-minutes each
+cost: 3 runs, about 5 core-minutes each
 extends: tree
 data:
   task: expressions
