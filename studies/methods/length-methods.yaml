@@ -2,7 +2,7 @@
 # Settings were chosen on train and val alone.
 name: length-methods
 description: Do randomized positions, FIRE or more loops take a Transformer from chains of 3-6 operators mod 2 to 12?
-cost: 5 runs, about 4 core-minutes
+cost: 5 runs, about 3 core-minutes
 data:
   task: expressions
   operands: [0, 1]

@@ -106,11 +106,19 @@ def test_decoding_waits_only_every_few_tokens(settings, simulated):
 
 
 @pytest.mark.parametrize(
-    ("name", "model"), [("architectures", "rewriter"), ("digits", "completion"), ("sums", "microgpt"), ("sums", "sorl")]
+    ("name", "model", "settings"),
+    [
+        ("architectures", "rewriter", {}),
+        ("architectures", "rewriter", {"selector": "window", "solver": "columns"}),
+        ("digits", "completion", {}),
+        ("sums", "microgpt", {}),
+        ("sums", "sorl", {}),
+    ],
 )
-def test_a_whole_study_runs_for_a_model_with_parts_of_its_own(name, model, device, blank_figures):
+def test_a_whole_study_runs_for_a_model_with_parts_of_its_own(name, model, settings, device, blank_figures):
     others = {f"models.{other}": None for other in load_study(V1 / f"{name}.yaml").config.models if other != model}
     changes = {**others, "train.epochs": 1, "train.epoch_steps": 1, "train.scored_rows": 2, "train.watched_rows": 0}
+    changes |= {f"models.{model}.{key}": value for key, value in settings.items()}
     report = compgen.run_study(V1 / f"{name}.yaml", "out", overrides=changes, quiet=True)
     assert report.unfinished == {}
     assert json.loads(next(Path("out").glob("runs/*/run.json")).read_text())["hardware"]["device"] == "sim"
