@@ -2,7 +2,7 @@
 # within the training depths. The end-to-end models are far smaller than theirs, and see far fewer rows.
 name: modular
 description: Sums and products mod 10. Train to depth 5, test at depths 7 and 8; not a replication.
-cost: 15 runs, about 40 core-minutes
+cost: 21 runs, about an hour of one core (an estimate)
 data:
   task: expressions
   operands: [0, 9]
