@@ -111,7 +111,9 @@ def test_a_bundled_study_uses_its_settings_and_keeps_its_mix(name):
     assert study.unused == {}
     for arm in study.arms:
         train = arm.recipe.train
-        if (train.rows or train.also) and train.subset == "first":
+        # These take only the short rows on purpose, and their page says so.
+        is_meant = name == "modular" and arm.model in ("tree", "beam-tree")
+        if (train.rows or train.also) and train.subset == "first" and not is_meant:
             assert len(arm.task.splits[train.split]) == 1
 
 
