@@ -1,12 +1,13 @@
 """Formats turn a problem into text and read an answer back. Importing this package registers the built-in ones."""
 
-from generator.formats import calculon, complement, fixed_width, notations, one_line, rewriting, scratchpads
+from generator.formats import binary, calculon, complement, fixed_width, notations, one_line, rewriting, scratchpads
 from generator.formats.base import FORMATS, Format, Plain
 
 __all__ = [
     "FORMATS",
     "Format",
     "Plain",
+    "binary",
     "calculon",
     "complement",
     "fixed_width",

@@ -170,3 +170,24 @@ def test_what_a_format_cannot_write_is_refused(name, question, cause):
 def test_show_takes_a_formats_settings():
     assert cli("show", "12+9", "--format", "{name: padded, digits: 4}").stdout == "0012+0009=00021\n"
     assert_refused(cli("show", "12+9", "--format", "{name: padded, width: 4}"), "width")
+
+
+@given(natural(12), natural(12), st.sampled_from("+-*"), st.booleans())
+def test_binary_text_is_true_in_pythons_base_two(left, right, operator, reverse):
+    form = FORMATS.parse({"name": "binary", "reverse": reverse})
+    answer = {"+": left + right, "-": left - right, "*": left * right}[operator]
+    problem = compgen.Problem(f"({left} {operator} {right})", str(answer))
+    target = form.target(problem)
+    assert [int(number, 2) for number in re.findall("[0-9]+", form.prompt(problem))] == [left, right]
+    assert int(target[::-1] if reverse else target, 2) == answer
+    assert form.read_answer(target) == str(answer)
+
+
+@pytest.mark.parametrize("output", ["", "12", "1 0", "1_0", "0b1", "1-"])
+def test_only_a_binary_numeral_is_a_binary_answer(output):
+    assert FORMATS.parse("binary").read_answer(output) is None
+
+
+def test_binary_refuses_decimal_fractions():
+    with pytest.raises(InputError, match="whole numbers"):
+        FORMATS.parse("binary").prompt(compgen.Problem("1.5+2", "3.5"))
