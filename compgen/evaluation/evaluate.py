@@ -14,7 +14,7 @@ from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators
 from compgen.metrics.measures import Row
 from compgen.metrics.slices import GRIDS, grid_cell
 from compgen.training.data import training_prompts
-from compgen.training.rows import training_parts
+from compgen.training.rows import passages, training_parts
 from generator.common.registry import is_built_in
 from generator.common.seeding import derive_seed
 from generator.problem import TRAIN, VALIDATION, Problem
@@ -28,6 +28,7 @@ class Evaluator:
         self.predictor = predictor
         self.splits = splits
         predictor.training_prompts = cache(partial(training_prompts, predictor.run, splits))
+        predictor.held_out_passages = partial(passages, splits, held_out=True)
         self.diagnostics = diagnostics
         self.trained_on = training_parts(splits, predictor.run.recipe.train, predictor.run.seed)
         self.constant = Counter(problem.answer for problem in self.trained_on[TRAIN]).most_common(1)[0][0]

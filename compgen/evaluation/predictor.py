@@ -27,7 +27,9 @@ class Predictor:
     def __init__(self, run: RunSpec, model: SequenceModel, batch_size: int = BATCH_SIZE) -> None:
         self.run = run
         self.model = model
-        self.training_prompts: Callable[[], set[str]] | None = None  # set while a run's own splits are scored
+        # These two are set while a run's own splits are scored.
+        self.training_prompts: Callable[[], set[str]] | None = None
+        self.held_out_passages: Callable[[], list[str]] | None = None
         batch_size = min(batch_size, run.recipe.model.largest_batch or batch_size)
         up_to_end = run.recipe.format.up_to_end if run.vocabulary.is_fixed else None
         self.writer = TextGenerator(model, run.vocabulary, self.token_budget([]), batch_size, up_to_end)

@@ -87,9 +87,11 @@ def text_parts(splits: SplitSet) -> tuple[str, str]:
     return text[:cut], text[cut:]
 
 
-def passages(splits: SplitSet) -> list[str]:
-    """The training text, cut after each blank line."""
-    return [passage + "\n\n" for passage in text_parts(splits)[0].split("\n\n") if passage]
+def passages(splits: SplitSet, held_out: bool = False) -> list[str]:
+    """The training text, or the held-out text, cut after each blank line."""
+    trained_text, held_out_text = text_parts(splits)
+    text = held_out_text if held_out else trained_text
+    return [passage + "\n\n" for passage in text.split("\n\n") if passage]
 
 
 def preamble(recipe: Recipe, vocabulary: Vocabulary, splits: SplitSet, seed: int) -> str:

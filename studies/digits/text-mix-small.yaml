@@ -14,6 +14,7 @@ models:
     dropout: 0
     positions: rope
     train: {text: true}
+  mixed-few-sums: {<<: *model, train: {text: true, rows: 1000}}
   sums-only: {<<: *model, train: {}}
   mixed-1-shot:
     {<<: *model, decoder: {shots: 1}, train: {start_from: mixed, epochs: 0}}

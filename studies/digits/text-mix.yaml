@@ -1,11 +1,12 @@
 name: text-mix
 description: Sums among text, and what examples or text before a prompt do. The text is a stand-in until you give one.
-cost: 27 runs, for a GPU
+cost: 30 runs, for a GPU
 extends: lee
 data: {text: stand-in}
 models:
   reverse: null
   mixed: &model {arch: nanogpt, max_positions: 1024, train: {text: true, also: {detailed: 3000}}}
+  mixed-few-sums: {<<: *model, train: {text: true, rows: 1000, also: {detailed: 300}}}
   sums-only: {<<: *model, train: {also: {detailed: 3000}}}
   mixed-1-shot:
     {<<: *model, decoder: {shots: 1}, train: {start_from: mixed, epochs: 0}}
