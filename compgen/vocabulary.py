@@ -29,7 +29,7 @@ class Vocabulary:
     start_id: ClassVar[int] = START
     end_id: ClassVar[int] = END
 
-    unit: str  # "characters", "words", or one for each side, as in "characters-to-words"
+    unit: str  # "characters", "words", "chunks", or one for each side, as in "characters-to-words"
     tokens: tuple[str, ...]  # their ids follow those of PAD, START and END
     is_fixed: ClassVar[bool] = False  # True for a model's own tokenizer, which can spell any text
 

@@ -1,5 +1,6 @@
-"""The units that a model reads and writes: characters or words, chosen for each side."""
+"""The units that a model reads and writes: characters, words or chunks."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -10,7 +11,11 @@ from generator.problem import Problem
 
 CHARACTERS = "characters"
 WORDS = "words"
+CHUNKS = "chunks"
 Tokens = Literal["characters", "words", "characters-to-words", "words-to-characters"]
+
+# Digits merge as in the tokenizers of large language models. Prose merges only to keep the rows short.
+_CHUNK = re.compile(r"[0-9]{1,3}|[A-Za-z ,.:=]+|.", re.DOTALL)
 
 
 def input_unit(tokens: str) -> str:
@@ -24,7 +29,9 @@ def answer_unit(tokens: str) -> str:
 
 
 def split_text(text: str, unit: str) -> Sequence[str]:
-    """Return a text's words or its characters."""
+    """Return a text's words, its chunks or its characters."""
+    if unit == CHUNKS:
+        return _CHUNK.findall(text)
     return text.split() if unit == WORDS else text
 
 

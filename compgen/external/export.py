@@ -18,7 +18,7 @@ from generator.common.errors import InputError, excerpt
 from generator.formats import Format
 from generator.problem import TRAIN
 from generator.splits import SplitSet
-from generator.tokens import WORDS, answer_unit, input_unit
+from generator.tokens import WORDS, answer_unit, input_unit, split_text
 
 Files = dict[str, Iterable[str]]  # the text of each file, piece by piece
 BATCH_FILE = "requests.jsonl"
@@ -43,7 +43,7 @@ def parallel_files(splits: SplitSet, form: Format) -> Files:
     tokens = form.tokens or splits.tokens
 
     def line(text: str, unit: str) -> str:
-        return " ".join(text.split() if unit == WORDS else text.replace(" ", SPACE_TOKEN)) + "\n"
+        return " ".join(token.replace(" ", SPACE_TOKEN) for token in split_text(text, unit)) + "\n"
 
     def sources(name: str) -> Iterator[str]:
         unit = input_unit(tokens)

@@ -31,8 +31,9 @@ class Format(Part):
     uses_eos: ClassVar[bool] = True  # whether a model is taught to end its target
     output_key: ClassVar[str] = "The model's whole output, line by line."  # the report shows it above an output
 
-    tokens: Literal["characters", "words"] | None = Field(
-        default=None, description="characters or words; null leaves the choice to the task"
+    tokens: Literal["characters", "words", "chunks"] | None = Field(
+        default=None,
+        description="characters, words, or chunks of up to three digits; null leaves the choice to the task",
     )
     extra_characters: str = Field(
         default="", description="characters that the model should know although no training row has them"
