@@ -14,6 +14,7 @@ from compgen.vocabulary import END, PAD, START, Vocabulary
 
 # Rounding moves a logit by far less than this between batch shapes, but can still flip a closer call.
 TIE_MARGIN = 1e-3
+_TRAINED_LOGIT = 10.0  # about the size of a trained model's largest logit
 _END_CHECK_STEPS = 4  # on a GPU, where each check makes the host wait
 
 # (logits [B, V], the prompts' indices [B], step) -> scores [B, V]; the highest is written.
@@ -89,7 +90,8 @@ class TextGenerator:
             scores = logits[:, 0] if processor is None else processor(logits[:, 0], rows, step)
             top = scores.topk(2)
             token = top.indices[:, 0]
-            yield token, writing & (top.values[:, 0] - top.values[:, 1] < TIE_MARGIN)
+            margin = _greedy_margin(scores) if processor is None else TIE_MARGIN
+            yield token, writing & (top.values[:, 0] - top.values[:, 1] < margin)
             writing &= token > END
             if (token.is_cpu or (step + 1) % _END_CHECK_STEPS == 0) and not writing.any():
                 break
@@ -97,6 +99,11 @@ class TextGenerator:
     def _read(self, ids: list[int]) -> Output:
         length = next((place for place, token in enumerate(ids) if token <= END), len(ids))
         return Output(self.vocabulary.decode(ids[:length]), finished=ids[length : length + 1] == [END])
+
+
+def _greedy_margin(logits: Tensor) -> Tensor:
+    """logits [B, V] -> [B]. Small logits have small rounding errors, and a barely trained model's are all small."""
+    return TIE_MARGIN * (logits.abs().amax(dim=1) / _TRAINED_LOGIT).clamp(0.01, 1)
 
 
 def _settled(batched: list[int], is_tie: list[bool], alone: Iterator[Tensor]) -> list[int]:

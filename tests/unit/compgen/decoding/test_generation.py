@@ -70,6 +70,27 @@ def test_a_row_that_agrees_with_its_batch_is_decoded_again_only_up_to_its_last_n
     assert model.steps_alone == 3 * len(TEXTS)
 
 
+class Scaled(TiesAtSteps):
+    """Its two likeliest first digits are 0.0005 apart, and its largest logit is `size`."""
+
+    def __init__(self, size):
+        super().__init__(ties=[], tipped=[])
+        self.size = size
+
+    def forward(self, source, prefix):
+        logits = super().forward(source, prefix) * self.size / 5
+        if prefix.shape[1] == 1:
+            logits[:, -1, 19] = self.size - 5e-4
+        return logits
+
+
+@pytest.mark.parametrize(("size", "steps_alone"), [(0.2, 0), (20, len(TEXTS))])
+def test_a_gap_is_a_near_tie_only_among_large_logits(size, steps_alone):
+    model = Scaled(size)
+    TextGenerator(model, VOCABULARY, 9, 64).generate(TEXTS)
+    assert model.steps_alone == steps_alone
+
+
 def test_an_output_that_never_ends_is_unfinished():
     assert [output.finished for output in TextGenerator(BatchSensitive(), VOCABULARY, 1, 64).write(TEXTS[:1])] == [
         False
