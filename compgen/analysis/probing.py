@@ -1,6 +1,7 @@
 """Probe every layer of a run for every target, beside the controls."""
 
 from collections.abc import Callable, Iterator
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from compgen.analysis.activations import layer_states
 from compgen.analysis.context import AnalysisContext, NotApplicable
 from compgen.analysis.probe_targets import LOG_SIZE, POSITION, TARGETS, token_targets
-from compgen.analysis.probes import LINEAR, MLP, Array, Question
+from compgen.analysis.probes import LINEAR, MLP, Array, Probe, Question, Score
 from compgen.evaluation.predictor import build_model
 from compgen.nn.base import SequenceModel
 
@@ -45,15 +46,9 @@ def probe_layers(context: AnalysisContext, log: Callable[[str], None]) -> pd.Dat
 
 def _answers(question: Question, layers: dict[str, tuple[Array, Array]], blind: Array) -> Iterator[dict[str, object]]:
     for kind in (LINEAR, MLP):
-        no_model = question.probe(blind, kind)
-        for layer, (trained, untrained) in layers.items():
-            score = question.probe(trained, kind)
-            controls = (
-                question.probe(untrained, kind),
-                question.probe(trained, kind, True),
-                no_model,
-                question.majority(),
-            )
+        (no_model,) = question.scores(kind, [Probe(blind)])
+        for layer, (score, untrained, shuffled) in _layer_scores(question, kind, layers).items():
+            controls = (untrained, shuffled, no_model, question.majority())
             (low, high) = score.interval()
             lows = [score.minus(control).interval()[0] for control in controls]
             yield {
@@ -62,6 +57,19 @@ def _answers(question: Question, layers: dict[str, tuple[Array, Array]], blind: 
                 "beats_controls": all(low is not None and low > 0 for low in lows),
                 "expressions": len(score.parts),
             }
+
+
+def _layer_scores(question: Question, kind: str, layers: dict[str, tuple[Array, Array]]) -> dict[str, list[Score]]:
+    """By layer, the scores of its trained features, of its untrained ones, and with shuffled labels."""
+    scores = {}
+    for _, neighbours in groupby(layers, key=lambda layer: layers[layer][0].shape[1]):
+        names = list(neighbours)
+        probes = []
+        for trained, untrained in map(layers.__getitem__, names):
+            probes += [Probe(trained), Probe(untrained), Probe(trained, shuffled=True)]
+        found = question.scores(kind, probes)
+        scores |= {name: found[3 * place : 3 * place + 3] for place, name in enumerate(names)}
+    return scores
 
 
 def _features(context: AnalysisContext, model: SequenceModel, lengths: Array) -> dict[str, Array]:

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 
 _UPPER_TAIL = 0.975
 _DRAWS = 1000
+_DRAWN_AT_ONCE = 1 << 20  # rows, over several draws; more would only take memory
 _Z = NormalDist().inv_cdf(_UPPER_TAIL)
 
 
@@ -46,12 +47,10 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float] | tuple[None, 
 def ratio_interval(parts: NDArray[Any], wholes: NDArray[Any]) -> tuple[float, float] | tuple[None, None]:
     """For sum(parts) / sum(wholes), both [rows]: a percentile bootstrap over rows. None if the wholes may sum to 0."""
     stream = np.random.default_rng(0)
-    sums = np.array(
-        [
-            (parts[rows].sum(), wholes[rows].sum())
-            for rows in (stream.integers(len(parts), size=len(parts)) for _ in range(_DRAWS))
-        ]
-    )
+    at_once = max(_DRAWN_AT_ONCE // len(parts), 1)
+    shapes = [(min(at_once, _DRAWS - done), len(parts)) for done in range(0, _DRAWS, at_once)]
+    draws = (stream.integers(len(parts), size=shape) for shape in shapes)
+    sums = np.concatenate([np.column_stack([parts[rows].sum(axis=1), wholes[rows].sum(axis=1)]) for rows in draws])
     if not ((sums[:, 1] > 0).all() or (sums[:, 1] < 0).all()):
         return None, None
     low, high = np.quantile(sums[:, 0] / sums[:, 1], [1 - _UPPER_TAIL, _UPPER_TAIL])

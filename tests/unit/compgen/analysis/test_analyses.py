@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import assert_refused, cli, run_folder, run_without_figures, write
+from sklearn.neural_network import MLPClassifier
 from small_models import BATCH, SMALL_GPT, SMALL_LSTM, SMALL_TRANSFORMER, build
 
 import compgen
@@ -14,7 +15,7 @@ from compgen.analysis.activations import layer_states
 from compgen.analysis.context import AnalysisContext
 from compgen.analysis.patching import altered_pairs
 from compgen.analysis.probe_targets import token_targets
-from compgen.analysis.probes import Question
+from compgen.analysis.probes import Probe, Question
 from compgen.evaluation.hooks import Site, on_stream, with_attention
 from generator.common.errors import InputError
 
@@ -32,8 +33,9 @@ def test_probes_find_a_planted_signal_and_fail_on_noise(kind, is_regression):
     planted = noise + 6 * np.eye(8)[labels]
     question = Question(labels, GROUPS, GROUPS < 60, is_regression)
     chance = question.majority()
-    assert question.probe(planted, kind).mean > 0.85
-    for score in (question.probe(noise, kind), question.probe(planted, kind, shuffled=True)):
+    found, *controls = question.scores(kind, [Probe(planted), Probe(noise), Probe(planted, shuffled=True)])
+    assert found.mean > 0.85
+    for score in controls:
         assert score.mean < chance.mean + 0.15
 
 
@@ -41,9 +43,24 @@ def test_only_the_mlp_reads_an_exclusive_or_and_neither_gains_from_knowing_an_ex
     random = np.random.default_rng(0)
     features = random.normal(size=(900, 2))
     question = Question(features.prod(axis=1) > 0, GROUPS, GROUPS < 60)
-    assert question.probe(features, "linear").mean < 0.7 < 0.9 < question.probe(features, "mlp").mean
+    assert question.scores("linear", [Probe(features)])[0].mean < 0.7
+    assert question.scores("mlp", [Probe(features)])[0].mean > 0.9
     by_expression = Question(GROUPS % 2, GROUPS, GROUPS < 60)
-    assert by_expression.probe(np.eye(90)[GROUPS], "linear").mean == 0.5
+    assert by_expression.scores("linear", [Probe(np.eye(90)[GROUPS])])[0].mean == 0.5
+
+
+def test_an_mlp_among_others_scores_as_it_does_alone_and_as_scikit_learns_does():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(900, 3))
+    labels = np.digitize(features[:, 0] * features[:, 1] + features[:, 2], [-0.5, 0.5]) * 7 - 3
+    is_fitted = GROUPS < 60
+    question = Question(labels, GROUPS, is_fitted)
+    (alone,) = question.scores("mlp", [Probe(features)])
+    _, among_others = question.scores("mlp", [Probe(features[::-1]), Probe(features)])
+    assert among_others.mean == pytest.approx(alone.mean, abs=0.01)
+    stock = MLPClassifier((64,), batch_size=128, learning_rate_init=3e-3, tol=1e-3, max_iter=400, random_state=0)
+    stock.fit(features[is_fitted], labels[is_fitted])
+    assert alone.mean == pytest.approx(stock.score(features[~is_fitted], labels[~is_fitted]), abs=0.03)
 
 
 def test_the_targets_of_a_worked_expression():
