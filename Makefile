@@ -32,7 +32,9 @@ gpu: install
 
 bench: install
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/matmul_share.py
 	$(BIN)/python benchmarks/stacking.py
+	$(BIN)/python benchmarks/commands.py
 
 lint: .venv/extras
 	$(BIN)/ruff check .

@@ -1,95 +1,84 @@
-"""CPU time of decoding with barely trained models, whose flat logits give many near ties.
+"""CPU time and peak memory of `audit`, `analyze` and `eval`, beside the first release's on the same files.
 
-The baseline decodes every row that has a near tie again alone, to its end. Both must give the same outputs.
-An argument replaces the number of rows, as in `python benchmarks/near_ties.py 200`.
+Run it in a git clone. Arguments choose among the three, as in `python benchmarks/commands.py audit`.
+The release makes the data and trains the models, so both sides can open them.
 """
 
+import os
+import shutil
+import subprocess
 import sys
-import time
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import torch
-from torch import Tensor
-
-from compgen.decoding.generation import LogitsProcessor, TextGenerator, Written
-from compgen.decoding.output import Output
-from compgen.evaluation.predictor import BATCH_SIZE
-from compgen.models.architecture import MODELS
-from compgen.nn.base import SequenceModel
-from compgen.nn.batch import PaddedSequences
 from compgen.text_table import text_table
-from compgen.train_config import TrainConfig
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.training.trainer import Trainer
-from compgen.vocabulary import Vocabulary
-from generator.formats import Plain
-from generator.problem import Problem
-from generator.tasks import TASKS
 
-SETTINGS: list[dict[str, Any]] = [
-    {"arch": "lstm", "embedding": 32, "hidden": 64, "source_width": None},
-    {"arch": "transformer", "width": 32, "heads": 4, "layers": 2},
-    {"arch": "gpt", "width": 32, "heads": 4, "layers": 2, "init": "gpt2"},
-]
-SEEDS = (0, 1)
-TRAINING = TrainConfig(lr=1e-3, warmup_steps=10, batch_size=16)
-TRAINING_STEPS = 5
-MAX_TOKENS = 18
-VOCABULARY = Vocabulary.covering(set(), "characters")
+CHECKOUT = Path(__file__).resolve().parents[1]
+FIRST_RELEASE = "3c181b9ca69b96d9846116345543f646ba141c35"
+Command = tuple[str, list[object]]  # a label, and the arguments
 
 
-@dataclass
-class Baseline(TextGenerator):
-    """Leaves its near ties to `in_batches`, which decodes the whole of each such row again."""
-
-    tied_rows: int = 0
-
-    def _generate(self, sources: PaddedSequences, rows: Tensor, processor: LogitsProcessor | None) -> Written:
-        tokens, near_ties = zip(*self._steps(sources, rows, processor), strict=True)
-        has_tie = torch.stack(near_ties).any(dim=0).tolist()
-        if len(rows) > 1:
-            self.tied_rows += sum(has_tie)
-        return torch.stack(tokens, dim=1).tolist(), has_tie
+def measure(code: Path, *arguments: object) -> tuple[float, float]:
+    """Run one command of the compgen in the folder `code`. Return its seconds of CPU time and its megabytes."""
+    command = [sys.executable, "-m", "compgen", *map(str, arguments)]
+    process = subprocess.Popen(command, cwd=code, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"in {code}, this failed: {' '.join(command)}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def barely_trained(settings: dict[str, Any], seed: int, problems: list[Problem]) -> SequenceModel:
-    torch.manual_seed(seed)
-    model = MODELS.parse(settings).build_for(VOCABULARY)
-    trainer = Trainer(model, Seq2SeqDataset.of(problems, Plain(), VOCABULARY, torch.device("cpu")), TRAINING, seed)
-    for rows in torch.arange(len(problems)).split(TRAINING.batch_size):
-        trainer.train_step(trainer.collate(rows))
-    return model
+def generate(release: Path, folder: Path, bucket: str) -> Path:
+    study = folder / "rows.yaml"
+    study.write_text(f"data: {{task: expressions, splits: {{train: [{{{bucket}}}]}}}}")
+    measure(release, "generate", study, "--out", folder / "rows")
+    return folder / "rows" / "train.jsonl"
 
 
-def timed(writer: TextGenerator, prompts: list[str]) -> tuple[float, list[Output]]:
-    start = time.process_time()
-    outputs = writer.generate(prompts)
-    return time.process_time() - start, outputs
+def train(release: Path, out: Path, study: str, *settings: str) -> list[Path]:
+    measure(release, "run", study, "--out", out, "--jobs", 1, *(f"--set={setting}" for setting in settings))
+    return sorted((out / "runs").iterdir())
+
+
+def audits(release: Path, folder: Path) -> Iterator[Command]:
+    yield "audit of 100,000 rows", ["audit", generate(release, folder, "ops: 7, count: 100000")]
+
+
+def analyses(release: Path, folder: Path) -> Iterator[Command]:
+    (run,) = train(release, folder / "quick", "quick", "models.lstm=null", "models.rewriting=null", "train.epochs=6")
+    yield "analyze of quick's Transformer", ["analyze", run]
+
+
+def evaluations(release: Path, folder: Path) -> Iterator[Command]:
+    rows = generate(release, folder, "ops: 7, count: 20000")
+    for run in train(release, folder / "smoke", "smoke", "train.epochs=1", "train.lr=1e-3"):
+        yield f"eval of 20,000 rows, barely trained {run.name.partition('-')[0]}", ["eval", run, rows]
+
+
+def compare(release: Path, folder: Path, label: str, arguments: list[object]) -> list[str]:
+    """Each side finds the folder as it was made."""
+    untouched = shutil.copytree(folder, folder.with_suffix(".copy"))
+    before = measure(release, *arguments)
+    shutil.rmtree(folder)
+    untouched.rename(folder)
+    after = measure(CHECKOUT, *arguments)
+    sides = [f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes in (before, after)]
+    return [label, *sides, f"{before[0] / after[0]:.1f}"]
 
 
 def main() -> None:
-    torch.set_num_threads(1)
-    counts = {"train": TRAINING_STEPS * TRAINING.batch_size, "test": int(sys.argv[1]) if sys.argv[1:] else 1000}
-    buckets = {name: [{"ops": 7, "count": count}] for name, count in counts.items()}
-    task = TASKS.parse({"task": "expressions", "splits": buckets})
-    splits = {split.name: list(split.problems) for split in task.make_splits()}
-    prompts = [problem.input for problem in splits["test"]]
+    commands = {"audit": audits, "analyze": analyses, "eval": evaluations}
     lines = []
-    for settings in SETTINGS:
-        for seed in SEEDS:
-            model = barely_trained(settings, seed, splits["train"])
-            baseline = Baseline(model, VOCABULARY, MAX_TOKENS, BATCH_SIZE)
-            writer = TextGenerator(model, VOCABULARY, MAX_TOKENS, BATCH_SIZE)
-            writer.generate(prompts[:2])  # a model's first call is slow
-            before, expected = timed(baseline, prompts)
-            after, outputs = timed(writer, prompts)
-            if outputs != expected:
-                raise SystemExit(f"{settings['arch']}, seed {seed}: the outputs differ from the baseline's")
-            times = [f"{before:.2f} s", f"{after:.2f} s", f"{before / after:.1f}"]
-            lines.append([settings["arch"], seed, baseline.tied_rows, *times])
-    header = ("model", "seed", "rows with a near tie", "baseline", "compgen", "ratio")
-    print(text_table(header, lines, right_aligned=range(1, len(header))))
+    with TemporaryDirectory() as name:
+        release = Path(name, "release")
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", CHECKOUT, release], check=True)
+        subprocess.run(["git", "checkout", "--quiet", FIRST_RELEASE], cwd=release, check=True)
+        for command in sys.argv[1:] or commands:
+            folder = Path(name, command)
+            folder.mkdir()
+            lines += [compare(release, folder, *each) for each in commands[command](release, folder)]
+    print(text_table(["CPU time and memory", "first release", "now", "ratio"], lines, range(1, 4)))
 
 
 if __name__ == "__main__":

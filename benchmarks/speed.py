@@ -1,7 +1,7 @@
 """Time compgen beside the published loop on Study 1, at the published settings. Run it on an idle machine.
 
-The baseline is one process with a thread per core, as it was run. compgen is a process per core,
-each with its own seed, so its times are divided by the number of cores.
+The baseline is one process with a thread per core, as it was run. compgen is timed in two ways: as one run with
+`train.threads` set to the number of cores, and as a run on each core, whose times are divided by that number.
 
 A model trained for seconds writes shorter answers than a finished one, so for timing both sides are
 made to write the true answers. On a sample they also decode freely, and must agree.
@@ -27,11 +27,10 @@ from compgen.evaluation.predictor import BATCH_SIZE, Predictor
 from compgen.evaluation.validation import Validation
 from compgen.execution.job import worker_environment
 from compgen.execution.local import default_jobs
-from compgen.models.architecture import MODELS
 from compgen.store.run_spec import RunSpec
 from compgen.text_table import text_table
 from compgen.train_config import TrainConfig
-from compgen.training.datasets import Seq2SeqDataset, epoch_batches
+from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.trainer import Trainer
 from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
@@ -79,15 +78,14 @@ def time_baseline(arch: str, splits: Splits, checkpoint: Path, threads: int) -> 
     }
 
 
-def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[str, Any]:
+def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int, threads: int) -> dict[str, Any]:
     """Starts from the baseline's weights, so that both decode the same tokens."""
-    torch.set_num_threads(1)
+    torch.set_num_threads(threads)
     imported = compgen.load_run(checkpoint, device="cpu")
     model = imported.model
     train = examples(splits["train"])
     validate = Validation(Predictor(RunSpec.from_record(imported.record), model), splits["val"])
-    trainer = Trainer(model, train, TrainConfig(lr=RATES[arch]), seed)
-    first, *timed = epoch_batches(train.sources.lengths, trainer.config, seed, 0)[: BATCHES + 1]
+    trainer = Trainer(model, train, TrainConfig(lr=RATES[arch]), seed, checkpoint.with_suffix(f".{seed}"))
     validate()  # warms the allocator, as earlier epochs would
 
     writer = TextGenerator(model, VOCABULARY, 11, BATCH_SIZE)
@@ -98,47 +96,20 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int) -> dict[st
     writer.generate(prompts, lambda logits, rows, step: logits.scatter(1, truth[rows, step, None], torch.inf))
     decoding = time.perf_counter() - start
 
-    model.train()
-    trainer.train_step(trainer.collate(first))
-    start = time.perf_counter()
-    for rows in timed:
-        trainer.train_step(trainer.collate(rows))
-    learning = (time.perf_counter() - start) * trainer.steps_per_epoch / BATCHES
-
+    learning = seconds_per_step(trainer, BATCHES) * trainer.steps_per_epoch
     start = time.perf_counter()
     validate()
-    trainer.save(checkpoint.with_suffix(f".{seed}"))
+    trainer.save()
     epoch = learning + time.perf_counter() - start
-    share = needed_operations(arch, model, train) / learning / matrix_product_rate()
-    return {
-        "epoch": epoch,
-        "decoding": decoding,
-        "memory": peak_megabytes(),
-        "outputs": outputs,
-        "share": share,
-    }
+    return {"epoch": epoch, "decoding": decoding, "memory": peak_megabytes(), "outputs": outputs}
 
 
-def needed_operations(arch: str, model: torch.nn.Module, train: Seq2SeqDataset) -> float:
-    """Of a training pass: six per weight for each token that the weight's matrix must meet."""
-    width = getattr(MODELS.parse(arch), "source_width", None)
-    source_tokens = width * len(train) if width else int(train.sources.lengths.sum())
-    total = 0
-    for name, weight in model.named_parameters():
-        if weight.dim() == 2 and "embedding" not in name:
-            reads_source = name.startswith("encoder") or "cross_attention.key_value" in name
-            total += 6 * weight.numel() * (source_tokens if reads_source else int(train.targets.lengths.sum()))
-    return total
-
-
-def matrix_product_rate() -> float:
-    matrix = torch.randn(2048, 2048)
-    seconds = []
-    for _ in range(5):
-        start = time.perf_counter()
-        torch.mm(matrix, matrix)
-        seconds.append(time.perf_counter() - start)
-    return 2 * len(matrix) ** 3 / min(seconds)
+def seconds_per_step(trainer: Trainer, steps: int) -> float:
+    trainer.train_step(trainer.next_batch())  # the first step is slow
+    start = time.perf_counter()
+    for _ in range(steps):
+        trainer.train_step(trainer.next_batch())
+    return (time.perf_counter() - start) / steps
 
 
 def generation_row() -> list[str]:
@@ -156,12 +127,11 @@ def generation_row() -> list[str]:
     return comparison(f"generating {rows:,} rows (s)", theirs, time.perf_counter() - start)
 
 
-def comparison(label: str, theirs: float, ours: float) -> list[str]:
-    return [
-        label,
-        *(f"{value:.0f}" if value >= 100 else f"{value:.3g}" for value in (theirs, ours)),
-        f"{theirs / ours:.1f}",
-    ]
+def comparison(label: str, theirs: float, *ours: float) -> list[str]:
+    def number(value: float) -> str:
+        return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+    return [label, number(theirs), *(f"{number(value)} ({theirs / value:.1f}x)" for value in ours)]
 
 
 def in_fresh_processes(function: Any, calls: list[tuple[Any, ...]]) -> list[dict[str, Any]]:
@@ -178,17 +148,17 @@ def main() -> None:
         stock = {arch: in_fresh_processes(time_baseline, [(arch, splits, files[arch], cores)])[0] for arch in RATES}
         os.environ.update(worker_environment())
         for arch, theirs in stock.items():
-            ours = in_fresh_processes(time_ours, [(arch, splits, files[arch], seed) for seed in range(cores)])
-            if ours[0]["outputs"] != theirs["outputs"]:
+            (one,) = in_fresh_processes(time_ours, [(arch, splits, files[arch], 0, cores)])
+            several = in_fresh_processes(time_ours, [(arch, splits, files[arch], seed, 1) for seed in range(cores)])
+            if any(ours["outputs"] != theirs["outputs"] for ours in (one, *several)):
                 raise SystemExit(f"{arch}: the two sides decoded different text, so their times do not compare")
-            mean = {key: fmean(worker[key] for worker in ours) for key in ("epoch", "decoding", "memory", "share")}
-            rows += [
-                comparison(f"{arch}: an epoch, with validation (s)", theirs["epoch"], mean["epoch"] / cores),
-                comparison(f"{arch}: decoding the test split (s)", theirs["decoding"], mean["decoding"] / cores),
-                comparison(f"{arch}: peak memory of a process (MB)", theirs["memory"], mean["memory"]),
-                [f"{arch}: share of the matrix-product rate", "", f"{mean['share']:.0%}", ""],
-            ]
-    print(text_table([f"{cores} cores", "baseline", "compgen", "ratio"], [*rows, generation_row()], range(1, 4)))
+            for key, label in (("epoch", "an epoch, with validation"), ("decoding", "decoding the test split")):
+                shared = fmean(worker[key] for worker in several) / cores
+                rows.append(comparison(f"{arch}: {label} (s)", theirs[key], one[key], shared))
+            memories = (f"{side['memory']:.0f}" for side in (theirs, one, several[0]))
+            rows.append([f"{arch}: peak memory of a process (MB)", *memories])
+    rows.append([*generation_row(), ""])
+    print(text_table([f"{cores} cores", "published loop", "one run", "a run on each core"], rows, range(1, 4)))
 
 
 if __name__ == "__main__":

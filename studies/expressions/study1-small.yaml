@@ -16,9 +16,13 @@ models:
     width: 64
     heads: 4
     layers: 2
+    decoder_layers: 1
+    feedforward: 128
     dropout: 0
     embedding_scale: 1
-    train: {lr: 3e-3}
+    norm: pre
+    positions: rope
+    train: {epochs: 42, optimizer: muon, lr: 8e-3, warmup_steps: 200, betas: [0.9, 0.98], weight_decay: 0.05, select: last}
 train:
   epochs: 28
   batches: by-length
