@@ -52,8 +52,11 @@ def analyses(release: Path, folder: Path) -> Iterator[Command]:
 
 def evaluations(release: Path, folder: Path) -> Iterator[Command]:
     rows = generate(release, folder, "ops: 7, count: 20000")
-    for run in train(release, folder / "smoke", "smoke", "train.epochs=1", "train.lr=1e-3"):
-        yield f"eval of 20,000 rows, barely trained {run.name.partition('-')[0]}", ["eval", run, rows]
+    # How many near ties a model has is a matter of luck. Of the first eight seeds, 4 has the most and 0 the fewest.
+    settings = ("models.transformer=null", "train.epochs=1", "train.lr=1e-3", "seeds=[0, 4]")
+    few, many = train(release, folder / "smoke", "smoke", *settings)
+    yield "eval of 20,000 rows, many near ties", ["eval", many, rows]
+    yield "eval of 20,000 rows, few near ties", ["eval", few, rows]
 
 
 def compare(release: Path, folder: Path, label: str, arguments: list[object]) -> list[str]:

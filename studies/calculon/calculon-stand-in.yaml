@@ -24,7 +24,8 @@ models:
     positions: rope
     format: {name: calculon-decomposition, tokens: chunks}
   spaced: {<<: *small, format: {name: calculon-spaced, tokens: chunks}}
-  baseline: {<<: *small, format: {name: calculon-baseline, tokens: chunks}}
+  # Its rows are short, so it needs more epochs to fit them, and can afford them.
+  baseline: {<<: *small, format: {name: calculon-baseline, tokens: chunks}, train: {epochs: 50, batch_size: 128}}
 train:
   epochs: 16
   batch_size: 32
