@@ -16,7 +16,7 @@ from generator.wording import plain_question
 
 SUMS = {"75+968": "1043", "209+33": "242", "860+71": "931", "58+9": "67"}
 # The trace of `rewriting` is no training text, and `export` refuses that format.
-WRITTEN = [name for name in built_in_names(FORMATS) if not name.endswith("rewriting")]
+WRITTEN = [name for name in built_in_names(FORMATS) if not name.endswith("rewriting") and name != "binary"]
 
 
 def saved(name, problems, layout):
@@ -40,6 +40,12 @@ def test_every_format_is_read_back(name, layout):
     assert [problem.answer for problem in problems] == list(SUMS.values())
     (file,) = compgen.audit([path])["files"]
     assert (file["checked_answers"], file["wrong_answers"]) == (4, 0)
+
+
+def test_binary_text_is_kept_as_written_and_its_audit_is_in_base_ten():
+    path = saved("binary", list(map(solve, SUMS)), "text")
+    assert [int(problem.answer, 2) for problem in read_problems(path).problems] == list(map(int, SUMS.values()))
+    assert compgen.audit([path])["files"][0]["wrong_answers"] == 4
 
 
 @pytest.mark.parametrize("name", ["prefix", "postfix", "reductions", "reversed-answer"])
