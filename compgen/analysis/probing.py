@@ -61,7 +61,7 @@ def _answers(question: Question, layers: dict[str, tuple[Array, Array]], blind: 
 
 def _layer_scores(question: Question, kind: str, layers: dict[str, tuple[Array, Array]]) -> dict[str, list[Score]]:
     """By layer, the scores of its trained features, of its untrained ones, and with shuffled labels."""
-    scores = {}
+    scores: dict[str, list[Score]] = {}
     for _, neighbours in groupby(layers, key=lambda layer: layers[layer][0].shape[1]):
         names = list(neighbours)
         probes = []
