@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from generator.arithmetic import ALPHABET
 from generator.common.errors import InputError, excerpt
-from generator.tokens import WORDS, answer_unit, input_unit, split_text
+from generator.tokens import CHUNKS, WORDS, answer_unit, input_unit, split_text
 
 PAD = 0
 START = 1
@@ -65,7 +65,7 @@ class Vocabulary:
         try:
             return list(map(self._ids.__getitem__, split_text(text, unit)))
         except KeyError as error:
-            known = excerpt(self.join(self.tokens), 100)
+            known = excerpt(" ".join(self.tokens) if unit == CHUNKS else self.join(self.tokens), 100)
             raise InputError(
                 f"unknown {unit[:-1]} {error.args[0]!r} in {excerpt(text)}; this model knows only {known}"
             ) from None

@@ -44,7 +44,7 @@ def test_a_passage_with_an_unknown_character_is_left_out_and_counted(model):
 def test_only_a_model_that_trains_on_text_gets_a_perplexity_and_it_is_of_held_out_text(tmp_path):
     # The last tenth is held out, and here it is unlike the rest.
     (tmp_path / "text.txt").write_text("aaaaaaaa\n\n" * 90 + "xyzxyzxy\n\n" * 10)
-    splits = {"train": {"count": 20}, "test": {"count": 10}}
+    splits = {"train": {"count": 20}, "val": {"count": 10}, "test": {"count": 10}}
     study = {
         "data": {"task": "digits", "digits": 1, "text": str(tmp_path / "text.txt"), "splits": splits},
         "models": {"mixed": {**GPT, "train": {"text": True}}, "sums": GPT},
@@ -54,5 +54,6 @@ def test_only_a_model_that_trains_on_text_gets_a_perplexity_and_it_is_of_held_ou
     run_without_figures(study, tmp_path / "out")
     table = pd.read_csv(tmp_path / "out" / "tables" / "perplexity.csv").query("measure == 'perplexity'")
     assert table["model"].tolist() == ["mixed"]
+    assert table["split"].item() == "held-out text"
     assert table["n"].item() == 99
     assert table["mean"].item() > 20

@@ -10,12 +10,14 @@ from generator.problem import Problem
 if TYPE_CHECKING:
     from compgen.evaluation.predictor import Predictor
 
+_TEXT = "held-out text"  # stands in the table where a split's name would
+
 
 @DIAGNOSTICS.register("perplexity", replaceable=True)
 class Perplexity(Diagnostic):
-    """The perplexity per token of the held-out text. It is the same whichever split it is shown beside."""
+    """The perplexity per token of the held-out text."""
 
-    section_title: ClassVar[str | None] = "Perplexity of the held-out text"
+    section_title: ClassVar[str | None] = "Perplexity"
 
     @classmethod
     def is_automatic(cls, config: dict[str, Any]) -> bool:
@@ -31,6 +33,6 @@ class Perplexity(Diagnostic):
             rows[0]["text"] = text_perplexity(predictor.model, predictor.run.vocabulary, passages, train.windows)
 
     def measure(self, split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
-        if text := rows[0].get("text"):
-            measures.amount((split, "perplexity", ""), text["perplexity"] * text["tokens"], text["tokens"])
-            measures.share((split, "passages scored", ""), text["known_passages"], text["passages"])
+        if (text := rows[0].get("text")) and not measures.sums:  # every split has the same numbers
+            measures.amount((_TEXT, "perplexity", ""), text["perplexity"] * text["tokens"], text["tokens"])
+            measures.share((_TEXT, "passages scored", ""), text["known_passages"], text["passages"])
