@@ -107,11 +107,12 @@ def _model(run: FinishedRun) -> str:
 def _training(train: Mapping[str, Any]) -> str:
     if not train["epochs"]:
         return "took no steps" + (f" from the weights of {train['start_from']}" if train.get("start_from") else "")
+    epochs = "1 epoch" if train["epochs"] == 1 else f"{train['epochs']} epochs"
     steps = f" of {train['epoch_steps']:,} steps" if train.get("epoch_steps") else ""
     scored = "the weights that were best on the validation split" if train["select"] == "best" else "the last weights"
     return (
         f"used {_OPTIMIZERS[train.get('optimizer', 'adamw')]} for {'up to ' if train.get('patience') else ''}"
-        f"{train['epochs']} epoch{'s' if train['epochs'] > 1 else ''}{steps} in batches of {train['batch_size']}, at a peak learning rate of "
+        f"{epochs}{steps} in batches of {train['batch_size']}, at a peak learning rate of "
         f"{train['lr']:g} with {train['warmup_steps']} warm-up steps and {train.get('schedule', 'cosine')} decay"
         f"{_settings(train, TrainConfig, _IN_WORDS | _SHAPING_NO_MODEL)}, and {scored} were scored"
     )
