@@ -1,12 +1,16 @@
 name: calculon-prompted
 description: Muffo et al.'s few-shot baseline on two-digit sums, with a small language model as a stand-in for GPT-3.
 cost: 2 runs, about 5 core-minutes
-extends: calculon-small
 data:
+  task: digits
+  digits: 2
+  either_order: true
   splits:
-    digits2: [{digits: 2, count: 100, stands_in_for: a GPT-3 test set}]
+    train: [{count: 1000}]
+    test: [{count: 100, stands_in_for: a GPT-3 test set}]
 models:
-  spaced: null
-  baseline: &prompted {model: HuggingFaceTB/SmolLM2-135M-Instruct, decoder: {shots: 4}}
-  decomposition: *prompted
+  baseline: &prompted {arch: pretrained, model: HuggingFaceTB/SmolLM2-135M-Instruct, format: calculon-baseline}
+  decomposition: {<<: *prompted, format: calculon-decomposition}
+decoder: {shots: 4}
 train: {epochs: 0, scored_rows: 1}
+seeds: [0]

@@ -30,6 +30,8 @@ def shrunk(name, pretrained):
             model |= {key: size for key, size in SIZES.items() if key in model}
             model |= {"abstractions": min(model["abstractions"], 2)} if "abstractions" in model else {}
             model |= {"model": str(pretrained())} if "model" in model else {}
+            if recipe["decoder"].get("shots"):  # the tiny pretrained model reads a character a token
+                recipe["decoder"]["shots"] = min(recipe["decoder"]["shots"], 2)
             models[arm.model] = {**model, **recipe, "train": train}
     for split, buckets in task.get("splits", {}).items():
         for bucket in buckets:
