@@ -1,10 +1,10 @@
 name: binary
-description: Trained on binary sums of up to 10 bits, does a small GPT manage 11?
+description: Trained on binary sums of 10 bits, does a small GPT manage 11?
 cost: 3 runs, about 2 core-minutes each
 data:
   task: expressions
   operators: ["+"]
-  operands: [0, 1023]
+  operands: [512, 1023]
   splits:
     train: [{ops: 1, count: 10000}]
     val: [{ops: 1, count: 200}]
