@@ -1,6 +1,6 @@
 name: data-size
 description: How does accuracy grow with the training set? The epochs are the same, so more rows also get more steps.
-cost: 18 runs, about 60 core-hours
+cost: 18 runs, about 60 core-hours (an estimate)
 extends: study1
 data:
   task: expressions

@@ -1,6 +1,6 @@
 name: lstm-padding
 description: Does the LSTM's padding buy accuracy, and do thinking steps buy the same?
-cost: 12 runs, about 12 core-hours
+cost: 12 runs, about 12 core-hours (an estimate)
 extends: study1
 models: {transformer: null}
 sweep:

@@ -1,6 +1,6 @@
 name: positions
 description: The published sweep of the Transformer's position schemes, on Study 1.
-cost: 15 runs, about 45 core-hours
+cost: 15 runs, about 45 core-hours (an estimate)
 extends: study1
 models:
   lstm: null

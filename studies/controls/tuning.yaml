@@ -1,6 +1,6 @@
 name: tuning
 description: The published sweep of the Transformer's learning rate and weight decay, on Study 1.
-cost: 24 runs, about 75 core-hours
+cost: 24 runs, about 75 core-hours (an estimate)
 extends: study1
 models:
   lstm: null

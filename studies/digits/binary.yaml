@@ -1,6 +1,6 @@
 name: binary
 description: Trained on binary sums of 10 bits, does a small GPT manage 11?
-cost: 3 runs, about 2 core-minutes each
+cost: 3 runs, about a core-minute each
 data:
   task: expressions
   operators: ["+"]

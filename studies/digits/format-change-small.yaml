@@ -1,6 +1,6 @@
 name: format-change-small
 description: The study `format-change` with small models and a short recipe; not a replication.
-cost: 18 runs, about 80 core-minutes
+cost: 18 runs, about 80 core-minutes (an estimate)
 extends: lee-small
 data:
   splits:

@@ -1,6 +1,6 @@
 name: joint-small
 description: The study `joint` with small models and a short recipe; not a replication.
-cost: 12 runs, about 30 core-minutes
+cost: 12 runs, about 30 core-minutes (an estimate)
 extends: lee-small
 data:
   splits:

@@ -1,6 +1,6 @@
 name: model-size-small
 description: The study `model-size` with small models and a short recipe; not a replication.
-cost: 5 runs, about 30 core-minutes
+cost: 5 runs, about 30 core-minutes (an estimate)
 extends: lee-small
 models:
   reverse: null

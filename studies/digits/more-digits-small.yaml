@@ -1,6 +1,6 @@
 name: more-digits-small
 description: The study `more-digits` with small models and a short recipe; not a replication.
-cost: 24 runs, about 80 core-minutes
+cost: 24 runs, about 80 core-minutes (an estimate)
 extends: lee-small
 data:
   splits:

@@ -1,6 +1,6 @@
 name: sampling-small
 description: The study `sampling` with small models and a short recipe; not a replication.
-cost: 48 runs, about 2 core-hours
+cost: 48 runs, about 2 core-hours (an estimate)
 extends: lee-small
 models:
   reverse: &line

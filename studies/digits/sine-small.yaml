@@ -1,6 +1,6 @@
 name: sine-small
 description: The study `sine` with small models and a short recipe; not a replication.
-cost: 18 runs, about 30 core-minutes
+cost: 18 runs, about 30 core-minutes (an estimate)
 extends: lee-small
 data:
   operation: sin

@@ -1,6 +1,6 @@
 name: subtraction-small
 description: The study `subtraction` with small models and a short recipe; not a replication.
-cost: 30 runs, about 2 core-hours
+cost: 30 runs, about 2 core-hours (an estimate)
 extends: lee-small
 data: {operation: sub}
 models:

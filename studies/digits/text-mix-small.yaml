@@ -1,6 +1,6 @@
 name: text-mix-small
 description: The study `text-mix` with small models and a short recipe; not a replication.
-cost: 21 runs, about 20 core-minutes
+cost: 24 runs, about 45 core-minutes (an estimate)
 extends: lee-small
 data: {text: stand-in}
 models:

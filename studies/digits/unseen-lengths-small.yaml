@@ -1,6 +1,6 @@
 name: unseen-lengths-small
 description: The study `unseen-lengths` with small models and a short recipe; not a replication.
-cost: 3 runs, about 10 core-minutes
+cost: 3 runs, about a core-minute each
 extends: lee-small
 data:
   splits:

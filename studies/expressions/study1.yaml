@@ -1,7 +1,7 @@
 # Jamanjyothi and Kasztelnik's Study 1: their data, models and recipe.
 name: study1
 description: Train on 2-3 operators and test on 4-7, at the published scale.
-cost: 6 runs, about 12 core-hours
+cost: 6 runs, about 12 core-hours (an estimate)
 data: {task: published, study: study1}
 models:
   lstm: {arch: lstm, train: {lr: 1e-3}}
