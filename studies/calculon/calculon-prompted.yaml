@@ -1,6 +1,6 @@
 name: calculon-prompted
 description: Muffo et al.'s few-shot baseline on two-digit sums, with a small language model as a stand-in for GPT-3.
-cost: 2 runs, about 5 core-minutes
+cost: 2 runs, about 7 core-minutes
 data:
   task: digits
   digits: 2

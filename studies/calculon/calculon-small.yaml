@@ -1,6 +1,6 @@
 # To score a real GPT-3 test set: --set data.splits.digits2=two_digit_addition.jsonl
 name: calculon-small
-description: The study `calculon` on two-digit sums alone, for 80 steps; not a replication.
+description: The study `calculon` for 80 steps, too few to fit. On two cores, `calculon-stand-in` answers its question.
 cost: 3 runs, about 45 core-minutes
 extends: calculon
 data:

@@ -1,7 +1,7 @@
 # Settings were chosen on the training rows and val alone.
 name: calculon-stand-in
 description: The study `calculon` with a small GPT that merges digits, trained from scratch, as a stand-in for GPT-2.
-cost: 3 runs, about 25 core-minutes
+cost: 3 runs, about 17 core-minutes
 extends: calculon
 data:
   splits:
