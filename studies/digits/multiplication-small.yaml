@@ -11,4 +11,4 @@ models:
   reverse: &line
     {arch: gpt, width: 48, heads: 3, layers: 3, feedforward: 96, dropout: 0, positions: learned, format: reverse}
   plain: {<<: *line, format: plain}
-  detailed: &detailed {<<: *line, max_positions: 384, format: detailed, train: {epoch_steps: 400, batch_size: 8}}
+  detailed: &detailed {<<: *line, max_positions: 384, format: detailed, train: {epoch_steps: 1600, batch_size: 8}}
