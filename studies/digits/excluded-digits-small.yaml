@@ -1,6 +1,6 @@
 name: excluded-digits-small
 description: The study `excluded-digits` with small models and a short recipe; not a replication.
-cost: 18 runs, about 40 core-minutes (an estimate)
+cost: 18 runs, about 15 core-minutes
 extends: lee-small
 data:
   excluded_digit: {digit: 5, place: 0}

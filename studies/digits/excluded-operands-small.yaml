@@ -1,7 +1,7 @@
 # The baseline with no operand excluded is the study `formats-small`.
 name: excluded-operands-small
 description: The study `excluded-operands` with small models and a short recipe; not a replication.
-cost: 18 runs, about 40 core-minutes (an estimate)
+cost: 18 runs, about 15 core-minutes
 extends: lee-small
 data:
   splits:

@@ -1,6 +1,6 @@
 name: matrix-completion-small
 description: The study `matrix-completion` with small models and a short recipe; not a replication.
-cost: 54 runs, about 80 core-minutes (an estimate)
+cost: 54 runs, about 26 core-minutes
 extends: lee-small
 data:
   digits: 2

@@ -1,6 +1,6 @@
 name: multiplication-small
 description: The study `multiplication` with small models and a short recipe; not a replication.
-cost: 9 runs, about 30 core-minutes (an estimate)
+cost: 9 runs, about 23 core-minutes
 extends: lee-small
 data:
   operation: mul

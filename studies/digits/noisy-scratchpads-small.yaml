@@ -1,6 +1,6 @@
 name: noisy-scratchpads-small
 description: The study `noisy-scratchpads` with small models and a short recipe; not a replication.
-cost: 30 runs, about 60 core-minutes (an estimate)
+cost: 30 runs, about 27 core-minutes
 extends: lee-small
 models:
   reverse: &line

@@ -1,6 +1,6 @@
 name: sampling-small
 description: The study `sampling` with small models and a short recipe; not a replication.
-cost: 48 runs, about 2 core-hours (an estimate)
+cost: 48 runs, about 40 core-minutes
 extends: lee-small
 models:
   reverse: &line

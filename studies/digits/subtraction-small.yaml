@@ -1,6 +1,6 @@
 name: subtraction-small
-description: The study `subtraction` with small models and a short recipe; not a replication.
-cost: 30 runs, about 2 core-hours (an estimate)
+description: The study `subtraction` with small models; not a replication. Its 2,000 steps do not fit the two detailed scratchpads.
+cost: 30 runs, about 55 core-minutes
 extends: lee-small
 data: {operation: sub}
 models:

@@ -1,5 +1,5 @@
 name: text-mix-small
-description: The study `text-mix` with small models and a short recipe; not a replication.
+description: The study `text-mix` with small models; not a replication. In its 10,000 steps the mixed models do not learn to add.
 cost: 24 runs, about 45 core-minutes (an estimate)
 extends: lee-small
 data: {text: stand-in}

@@ -1,7 +1,7 @@
 # Settings were chosen on the validation split alone.
 name: study1-small
 description: Study 1's data with small models and a short recipe; not a replication.
-cost: 6 runs, about 8 minutes on 2 cores (an estimate)
+cost: 6 runs, about 16 core-minutes
 data: {task: published, study: study1}
 models:
   lstm:
