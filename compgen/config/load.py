@@ -7,7 +7,7 @@ from typing import Any
 from compgen.config.bundled import find_study
 from compgen.config.overrides import Overrides, assign, merge, read_overrides, yield_to_shared
 from compgen.config.plugins import anchor_plugin, load_plugin, prepare_imports
-from compgen.config.schema import Study
+from compgen.config.study import Study
 from compgen.config.yaml_reader import Document, read_yaml
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest

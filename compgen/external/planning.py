@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from compgen.config.arms.expansion import Arm
 from compgen.config.recipe import Recipe
-from compgen.config.schema import Arm
 from compgen.external.base import ExternalModel, ReplySource
 from compgen.external.extract import NUMBER_RULES
 from compgen.external.predictor import Judge, model_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from compgen.config.schema import Arm
+from compgen.config.arms.expansion import Arm
 from compgen.training.rows import require_training_split
 from generator.common.errors import InputError, SettingError
 from generator.common.seeding import stable_hash

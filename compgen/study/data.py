@@ -8,7 +8,7 @@ from typing import Any
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
-from compgen.config.schema import Study
+from compgen.config.study import Study
 from compgen.config.unused import unused_warnings
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.scorers import SCORERS

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
-from compgen.config.schema import Arm, Study, find_parents
+from compgen.config.arms.expansion import Arm
+from compgen.config.arms.parents import find_parents
+from compgen.config.study import Study
 from compgen.config.unused import unused_warnings
 from compgen.training.rows import bucket_sizes
 from generator.common.errors import listed

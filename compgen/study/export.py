@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.recipe import Recipe
-from compgen.config.schema import Study
+from compgen.config.study import Study
 from compgen.external.api.config import ApiConfig
 from compgen.external.export import batch_files, lm_eval_files, parallel_files, tsv_files
 from compgen.external.planning import external_run

@@ -11,7 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from compgen.config.schema import Arm, Study, find_parents
+from compgen.config.arms.expansion import Arm
+from compgen.config.arms.parents import find_parents
+from compgen.config.study import Study
 from compgen.config.template import annotated
 from compgen.execution.tracking import require_trackers
 from compgen.external.base import ReplySource

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from compgen.config.arms.expansion import Arm
 from compgen.config.recipe import Recipe
-from compgen.config.schema import Arm
 from compgen.store.run_spec import RunSpec
 from compgen.training.row_check import RowCheck
 from compgen.training.rows import further_forms, passages, preamble, require_training_split, training_rows

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
-from compgen.config.schema import Study
+from compgen.config.study import Study
 from compgen.execution import slurm
 from compgen.execution.external import run_external
 from compgen.execution.job import Job

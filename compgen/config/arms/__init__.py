@@ -1,0 +1,1 @@
+"""The arms of a study: each model at each point of the sweep."""
