@@ -1,7 +1,7 @@
 # Every test is `test` with one thing changed. The data's hashes are pinned: change nothing under `data:`.
 name: battery
 description: A profile of each model on the standard tests, from one training set of arithmetic expressions.
-cost: 3 runs, about 8 minutes on 2 cores (an estimate)
+cost: 3 runs, about 4 minutes on 2 cores
 data:
   task: expressions
   operands: [1, 12]
