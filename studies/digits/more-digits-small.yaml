@@ -1,6 +1,6 @@
 name: more-digits-small
 description: The study `more-digits` with small models and a short recipe; not a replication.
-cost: 24 runs, about 80 core-minutes (an estimate)
+cost: 36 runs, about 55 core-minutes
 extends: lee-small
 data:
   splits:
@@ -24,3 +24,15 @@ models:
   detailed-then-1000:
     <<: *detailed
     train: {start_from: detailed, split: train_4, rows: 1000, batch_size: 8, epoch_steps: 150}
+  reverse-then-5000:
+    <<: *line
+    train: {start_from: reverse, split: train_4, rows: 5000, epoch_steps: 150}
+  plain-then-5000:
+    <<: *plain
+    train: {start_from: plain, split: train_4, rows: 5000, epoch_steps: 150}
+  simplified-then-5000:
+    <<: *simplified
+    train: {start_from: simplified, split: train_4, rows: 5000, batch_size: 32, epoch_steps: 150}
+  detailed-then-5000:
+    <<: *detailed
+    train: {start_from: detailed, split: train_4, rows: 5000, batch_size: 8, epoch_steps: 150}
