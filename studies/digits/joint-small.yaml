@@ -1,6 +1,6 @@
 name: joint-small
-description: The study `joint` with small models and a short recipe; not a replication.
-cost: 12 runs, about 30 core-minutes (an estimate)
+description: The study `joint` with small models; not a replication. Its 5,000 steps fit no model, so it does not answer its question.
+cost: 12 runs, about 45 core-minutes
 extends: lee-small
 data:
   splits:

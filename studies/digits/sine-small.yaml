@@ -1,6 +1,6 @@
 name: sine-small
-description: The study `sine` with small models and a short recipe; not a replication.
-cost: 18 runs, about 30 core-minutes (an estimate)
+description: The study `sine` with small models; not a replication. The scratchpad did not fit in 2,000 steps, and does not in its 8,000.
+cost: 18 runs, about 45 core-minutes
 extends: lee-small
 data:
   operation: sin
@@ -10,7 +10,7 @@ models:
   reverse: &line
     {arch: gpt, width: 48, heads: 3, layers: 3, feedforward: 96, dropout: 0, positions: learned, format: reverse}
   plain: &plain {<<: *line, format: plain}
-  detailed: &detailed {<<: *line, max_positions: 384, format: detailed, train: {epoch_steps: 400, batch_size: 8}}
+  detailed: &detailed {<<: *line, max_positions: 384, format: detailed, train: {epoch_steps: 1600, batch_size: 8}}
   plain-exact: {<<: *plain, scorer: {within: 0}, train: {start_from: plain, epochs: 0}}
   plain-loose: {<<: *plain, scorer: {within: 5e-3}, train: {start_from: plain, epochs: 0}}
   detailed-loose: {<<: *detailed, scorer: {within: 5e-3}, train: {start_from: detailed, epochs: 0}}

@@ -1,6 +1,6 @@
 name: square-root-small
-description: The study `square-root` with small models and a short recipe; not a replication.
-cost: 18 runs, about 30 core-minutes (an estimate)
+description: The study `square-root` with small models; not a replication. Its 2,000 steps do not fit the scratchpad.
+cost: 18 runs, about 20 core-minutes
 extends: lee-small
 data:
   operation: sqrt
