@@ -1,6 +1,6 @@
 name: forgetting-small
 description: The study `forgetting` with small models and a short recipe; not a replication.
-cost: 24 runs, about 80 core-minutes (an estimate)
+cost: 24 runs, about 60 core-minutes
 extends: lee-small
 data:
   splits:
@@ -14,13 +14,13 @@ models:
   detailed: &detailed {<<: *line, max_positions: 448, format: detailed, train: {epoch_steps: 400, batch_size: 8}}
   reverse-then-4:
     <<: *line
-    train: {start_from: reverse, split: train_4, epoch_steps: 150, lr: 2e-3}
+    train: {start_from: reverse, split: train_4}
   plain-then-4:
     <<: *plain
-    train: {start_from: plain, split: train_4, epoch_steps: 150, lr: 2e-3}
+    train: {start_from: plain, split: train_4}
   simplified-then-4:
     <<: *simplified
-    train: {start_from: simplified, split: train_4, batch_size: 32, epoch_steps: 150, lr: 2e-3}
+    train: {start_from: simplified, split: train_4, batch_size: 32, epoch_steps: 400}
   detailed-then-4:
     <<: *detailed
-    train: {start_from: detailed, split: train_4, batch_size: 8, epoch_steps: 150, lr: 2e-3}
+    train: {start_from: detailed, split: train_4, batch_size: 8, epoch_steps: 200}
