@@ -1,6 +1,6 @@
 name: format-change-small
-description: The study `format-change` with small models and a short recipe; not a replication.
-cost: 18 runs, about 80 core-minutes (an estimate)
+description: The study `format-change` with small models; not a replication. Its 2,000 steps do not fit `detailed-to-reverse`.
+cost: 18 runs, about 80 core-minutes
 extends: lee-small
 data:
   splits:
