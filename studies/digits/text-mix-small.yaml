@@ -1,6 +1,6 @@
 name: text-mix-small
-description: The study `text-mix` with small models; not a replication. In its 10,000 steps the mixed models do not learn to add.
-cost: 24 runs, about 45 core-minutes (an estimate)
+description: The study `text-mix` with small models; not a replication. Its 10,000 steps fit no model, so it does not answer its question.
+cost: 24 runs, about 45 core-minutes
 extends: lee-small
 data: {text: stand-in}
 models:
