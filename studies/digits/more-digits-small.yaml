@@ -14,25 +14,17 @@ models:
   detailed: &detailed {<<: *line, max_positions: 448, format: detailed, train: {epoch_steps: 400, batch_size: 8}}
   reverse-then-1000:
     <<: *line
-    train: {start_from: reverse, split: train_4, rows: 1000, epoch_steps: 150}
+    train: &reverse-stage {start_from: reverse, split: train_4, rows: 1000, epoch_steps: 150}
   plain-then-1000:
     <<: *plain
-    train: {start_from: plain, split: train_4, rows: 1000, epoch_steps: 150}
+    train: &plain-stage {start_from: plain, split: train_4, rows: 1000, epoch_steps: 150}
   simplified-then-1000:
     <<: *simplified
-    train: {start_from: simplified, split: train_4, rows: 1000, batch_size: 32, epoch_steps: 150}
+    train: &simplified-stage {start_from: simplified, split: train_4, rows: 1000, batch_size: 32, epoch_steps: 150}
   detailed-then-1000:
     <<: *detailed
-    train: {start_from: detailed, split: train_4, rows: 1000, batch_size: 8, epoch_steps: 150}
-  reverse-then-5000:
-    <<: *line
-    train: {start_from: reverse, split: train_4, rows: 5000, epoch_steps: 150}
-  plain-then-5000:
-    <<: *plain
-    train: {start_from: plain, split: train_4, rows: 5000, epoch_steps: 150}
-  simplified-then-5000:
-    <<: *simplified
-    train: {start_from: simplified, split: train_4, rows: 5000, batch_size: 32, epoch_steps: 150}
-  detailed-then-5000:
-    <<: *detailed
-    train: {start_from: detailed, split: train_4, rows: 5000, batch_size: 8, epoch_steps: 150}
+    train: &detailed-stage {start_from: detailed, split: train_4, rows: 1000, batch_size: 8, epoch_steps: 150}
+  reverse-then-5000: {<<: *line, train: {<<: *reverse-stage, rows: 5000}}
+  plain-then-5000: {<<: *plain, train: {<<: *plain-stage, rows: 5000}}
+  simplified-then-5000: {<<: *simplified, train: {<<: *simplified-stage, rows: 5000}}
+  detailed-then-5000: {<<: *detailed, train: {<<: *detailed-stage, rows: 5000}}
