@@ -7,7 +7,8 @@
     python docs/results/rebuild.py prune STUDY ...
 
 `add` stores FOLDER/results.csv as <study>.csv, and each tables/<table>.csv that is asked for, or was stored before, as
-<study>.<table>.csv. `prune` keeps the rows that a page or an image uses, and every row of a whole split.
+<study>.<table>.csv. A table that `analyze` wrote, such as probes, is gathered from the runs.
+`prune` keeps the rows that a page or an image uses, and every row of a whole split.
 
 A comment just before a table says where its cells come from:
 
@@ -29,9 +30,10 @@ The keys of a query are:
     table   reads <study>.<table>.csv instead
     show    mean (the default), interval (with the 95% confidence interval), range (with the lowest and highest
             seed), each (every seed), seeds (their number), rows (the number scored), or a column of shares in the
-            file, such as constant
+            file, such as constant, which gives one figure for each row that matches
     minus   changes to the query, such as {model: control}. The cell is then the difference in points, paired by seed,
             and its interval is Student's over the seeds
+    decimals  shows a plain number with so many decimals, where the default is a percentage
     others  columns of the file, such as model, split, slice (by default all), value, measure or train.rows. A list
             of values pools their rows, and so does a split with a * in it
 """
@@ -39,7 +41,6 @@ The keys of a query are:
 import argparse
 import json
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from fnmatch import fnmatchcase
@@ -67,6 +68,7 @@ RESULTS = Path(__file__).resolve().parent
 ROOT = RESULTS.parents[1]
 TABLE = re.compile(r"(^<!-- results\n(.*?)-->\n+)((?:\|[^\n]*\n)*)", re.DOTALL | re.MULTILINE)
 INLINE = re.compile(r"(<!-- result (\{.*?\}) -->).*?(<!-- end -->)")
+SHOWN = ("mean", "interval", "range", "each", "seeds", "rows")
 MODEL_NAMES = {"lstm": "LSTM", "transformer": "Transformer", "rewriting": "Rewriting", "tree": "Tree"}
 
 Query = dict[str, Any]
@@ -91,7 +93,7 @@ def select(query: Query) -> pd.DataFrame:
     name = f"{query['study']}.{query['table']}" if "table" in query else query["study"]
     path = RESULTS / f"{name}.csv"
     rows = read(path)
-    filters = {key: value for key, value in query.items() if key not in ("study", "table", "show", "minus")}
+    filters = {key: value for key, value in query.items() if key not in ("study", "table", "show", "minus", "decimals")}
     if "slice" in rows:
         filters.setdefault("slice", "all")
     for column, wanted in filters.items():
@@ -116,16 +118,11 @@ def summarise(rows: pd.DataFrame) -> dict[str, Any]:
         if len(rows) > 1:
             raise InputError(f"{len(rows)} rows of the table match, so name more of its columns")
         row = rows.iloc[0]
-        mean = float(row["mean"] if "mean" in row else row["accuracy"])
+        mean = float(next(row[column] for column in ("mean", "accuracy", "score", "share") if column in row))
         shares = json.loads(row["by_seed"].replace("None", "null")) if "by_seed" in row else [mean]
         by_seed = {seed: share for seed, share in enumerate(shares) if share is not None}
-        return {
-            "mean": mean,
-            "low": float(row["low"]),
-            "high": float(row["high"]),
-            "n": int(row["n"]),
-            "shares": by_seed,
-        }
+        low, high = (float(row.get(column) or "nan") for column in ("low", "high"))
+        return {"mean": mean, "low": low, "high": high, "n": int(row.get("n", 0)), "shares": by_seed}
     if rows.groupby("seed")["run"].nunique().max() > 1:
         raise InputError("several runs of one seed match, so name the model and every swept key")
     counts = rows[["seed", "n", "correct"]].astype(int).groupby("seed").sum()
@@ -144,8 +141,12 @@ def cell(query: Query) -> str:
     for column in ("split", "value"):
         if column in rows and column not in query and rows[column].nunique() > 1:
             raise InputError(f"{query} must name a {column}")
-    found = summarise(rows)
     show = query.get("show", "mean")
+    if "decimals" in query:
+        return plain_number(rows, show, query["decimals"])
+    if show in rows and show not in SHOWN:
+        return ", ".join(percent(float(share or "nan")) for share in rows[show])
+    found = summarise(rows)
     if "minus" in query:
         return difference(found["shares"], summarise(select(query | query["minus"]))["shares"], show)
     mean = percent(found["mean"])
@@ -160,9 +161,18 @@ def cell(query: Query) -> str:
     }
     if show in texts:
         return texts[show]
-    if show in rows and len(rows) == 1:
-        return percent(float(rows[show].iloc[0] or "nan"))
-    raise InputError(f"show must be one of {', '.join(texts)}, or a column of a stored table, and not {show!r}")
+    raise InputError(f"show must be one of {', '.join(SHOWN)}, or a column of a stored table, and not {show!r}")
+
+
+def plain_number(rows: pd.DataFrame, show: str, decimals: int) -> str:
+    """Return a figure that is not a share: a mean with its interval, or a column's value in each row."""
+    if show == "interval":
+        return "{mean:.{decimals}f} ({low:.{decimals}f} to {high:.{decimals}f})".format(
+            decimals=decimals, **summarise(rows)
+        )
+    if show not in rows:
+        raise InputError(f"with decimals, show must be interval or a column of the file, and not {show!r}")
+    return ", ".join(f"{float(value):,.{decimals}f}" for value in rows[show])
 
 
 def difference(first: dict[int, float], second: dict[int, float], show: str) -> str:
@@ -315,16 +325,27 @@ class ModelNames(Names):
 
 def add(folder: Path, study: str, tables: list[str]) -> None:
     """Store a study's results, with these tables and those that were stored before, so that none is left stale."""
-    load_results(folder)  # refuses a file that is missing or cut off
+    runs = load_results(folder)[["run", "model", "seed"]].drop_duplicates()  # refuses a file that is cut off
     earlier = [path.stem.removeprefix(f"{study}.") for path in RESULTS.glob(f"{study}.*.csv")]
-    copies = {f"{study}.csv": folder / "results.csv"}
-    copies |= {f"{study}.{table}.csv": folder / "tables" / f"{table}.csv" for table in [*tables, *earlier]}
-    for name, source in copies.items():
-        if not source.is_file():
-            raise InputError(f"{name} needs {source}, which does not exist")
-    for name, source in copies.items():
-        shutil.copyfile(source, RESULTS / name)
+    contents = {f"{study}.csv": (folder / "results.csv").read_bytes()}
+    contents |= {f"{study}.{table}.csv": table_of(folder, runs, table) for table in [*tables, *earlier]}
+    for name, content in contents.items():
+        (RESULTS / name).write_bytes(content)
         print(f"stored {name}")
+
+
+def table_of(folder: Path, runs: pd.DataFrame, table: str) -> bytes:
+    """Return a table of the study's report, or else of its runs' analyses, with their models and seeds."""
+    source = folder / "tables" / f"{table}.csv"
+    if source.is_file():
+        return source.read_bytes()
+    analysed = []
+    for run, model, seed in runs.itertuples(index=False):
+        for path in (folder / "runs" / run / "analysis/tables").glob(f"{table}.csv"):
+            analysed.append(read(path).assign(model=model, seed=seed))
+    if not analysed:
+        raise InputError(f"{source} does not exist, and no run's analysis has the table {table!r}")
+    return pd.concat(analysed).to_csv(index=False, lineterminator="\n").encode()
 
 
 def prune(studies: list[str]) -> None:

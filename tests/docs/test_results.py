@@ -73,6 +73,9 @@ def test_only_measured_cells_are_rewritten(manual):
         ({"slice": "ops", "value": [2, 3]}, "55.0"),
         ({"show": "interval", "minus": {"model": "b"}}, "+11.0 (-1.7 to +23.7)"),  # 12.7 is t for two seeds
         ({"table": "seen", "show": "range"}, "90.0 (88.0-92.0)"),
+        ({"table": "seen", "show": "interval", "decimals": 2}, "0.90 (0.80 to 0.95)"),
+        ({"show": "accuracy"}, "50.0, 60.0"),
+        ({"show": "correct", "decimals": 0}, "50, 60"),
     ],
 )
 def test_a_cell(manual, changes, text):
@@ -88,6 +91,7 @@ def test_a_cell(manual, changes, text):
         ({"slice": "ops"}, "must name a value"),
         ({"splt": "test"}, "no column"),
         ({"show": "median"}, "show must be"),
+        ({"decimals": 1}, "with decimals"),
     ],
 )
 def test_a_wrong_query_is_refused(manual, changes, message):
@@ -105,3 +109,19 @@ def test_adding_again_replaces_the_stored_tables(manual):
     (manual / "out/tables/seen.csv").write_text("newer")
     rebuild.add(manual / "out", "toy", [])
     assert (manual / "docs/results/toy.seen.csv").read_text() == "newer"
+
+
+def test_a_table_that_analyze_wrote_is_gathered_from_the_runs(manual):
+    for run, score in {"a0": 0.75, "b1": 0.25}.items():
+        tables = manual / "out/runs" / run / "analysis/tables"
+        tables.mkdir(parents=True)
+        (tables / "probes.csv").write_text(f"layer,score,low,high\nh,{score},0.2,0.8\n")
+    rebuild.add(manual / "out", "toy", ["probes"])
+    query = {"study": "toy", "table": "probes", "model": "b", "seed": 1, "show": "interval"}
+    assert rebuild.cell(query) == "25.0 (20.0-80.0)"
+
+
+def test_a_missing_table_is_refused_before_anything_is_stored(manual):
+    with pytest.raises(InputError, match="no run's analysis"):
+        rebuild.add(manual / "out", "other", ["probes"])
+    assert not list((manual / "docs/results").glob("other*"))
