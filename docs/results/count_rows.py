@@ -20,7 +20,7 @@ from generator.splits import SplitSet
 
 OUT = Path(__file__).resolve().with_name("row-counts.csv")
 EXPRESSION_STUDIES = ("battery", "depth", "shape", "operator-pairs", "modular")
-ANSWER_STUDIES = ("study1", "study2", "data-size-small", "length", "magnitude", "grid", "calculon-small")
+ANSWER_STUDIES = ("study1", "study2", "data-size-small", "length", "magnitude", "grid")
 ENRICHMENTS = {"add_6digit": {}, "add_6digit without enrichment": {"data.enrichment": 0}}
 
 Count = tuple[str, int, int]  # a measure, how many things have it, and how many there are

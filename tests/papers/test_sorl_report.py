@@ -57,6 +57,13 @@ def test_the_tables_count_the_stored_tokens_and_edits(report):
     assert (report.folder / "figures/subtasks_over_training.pdf").exists()
 
 
+def test_purity_is_the_share_of_slots_with_their_tokens_commonest_label(report):
+    chosen = "split != 'val' and pairing == 'label after'"
+    tokens = report.tables["abstraction_tokens"].query(f"{chosen} and seen >= 10")
+    (purity,) = report.tables["abstraction_purity"].query(chosen)["purity"]
+    assert purity == tokens.groupby("token")["count"].max().sum() / tokens["count"].sum()
+
+
 def test_a_copy_of_the_folder_loaded_as_a_plugin_gives_the_same_tables(report):
     copy = shutil.copytree(ROOT / "compgen/papers/sorl", Path("my_sorl"), ignore=shutil.ignore_patterns("__pycache__"))
     config = copy / "config.py"

@@ -72,6 +72,7 @@ def section(summary: pd.DataFrame, results: StudyResults, diagnostic: str) -> Se
     tokens["share"] = tokens["count"] / tokens["seen"]
     swaps = counts_by_run(results, diagnostic, "swaps", ["position", "old", "new", "effect", "rows"])
     common = held_out(tokens[(tokens["seen"] >= _FEWEST_SEEN) & (tokens["pairing"] != _POSITION)])
+    purity = _purity(common)
     edits = {(_EDIT, edit): edit for edit in _EDITS}
     fixes = {(_FIXED, place): f"slot {place}" for place in shown[shown["measure"] == _FIXED]["value"]}
     edit_note = (
@@ -83,22 +84,35 @@ def section(summary: pd.DataFrame, results: StudyResults, diagnostic: str) -> Se
     tables = [
         measure_table(FAMILY, "Exact match (%) with the slots edited", shown, edits, [edit_note]),
         measure_table("abstraction_swaps", "Errors (%) that some single swap fixes", shown, fixes, [swap_note]),
-        _purity(common),
+        _purity_table(purity),
         _by_label(common[common["pairing"] == _AFTER]),
     ]
     part.tables = [table for table in tables if table.rows]
     part.charts = _heat_map(common[common["pairing"] == _AFTER])
-    part.numbers = {FAMILY: summary, "abstraction_tokens": tokens, "abstraction_swaps": swaps}
+    part.numbers = {
+        FAMILY: summary,
+        "abstraction_tokens": tokens,
+        "abstraction_swaps": swaps,
+        "abstraction_purity": purity,
+    }
     return part
 
 
-def _purity(tokens: pd.DataFrame) -> Table:
+def _purity(tokens: pd.DataFrame) -> pd.DataFrame:
+    keys = ["split", *_RUN, "pairing"]
     rows = []
-    for key, own in tokens.groupby(["split", *_RUN, "pairing"], sort=False):
+    for key, own in tokens.groupby(keys, sort=False):
         top = own.loc[own.groupby("token")["share"].idxmax()]
         blind = own.groupby("value")["count"].sum().max()
-        shares = (percent(count / own["count"].sum()) for count in (top["count"].sum(), blind))
-        rows.append([*map(str, key), str(len(top)), str((top["share"] >= _PURE).sum()), *shares])
+        slots = own["count"].sum()
+        rows.append([*key, len(top), (top["share"] >= _PURE).sum(), top["count"].sum() / slots, blind / slots])
+    return pd.DataFrame(rows, columns=[*keys, "tokens", "pure_tokens", "purity", "commonest_label"])
+
+
+def _purity_table(purity: pd.DataFrame) -> Table:
+    rows = [
+        [*map(str, others), percent(share), percent(blind)] for *others, share, blind in purity.itertuples(index=False)
+    ]
     header = ["split", *_RUN, "pairing", "tokens", f"{_PURE:.0%} pure", "purity (%)", "commonest label (%)"]
     note = (
         f"Of tokens seen {_FEWEST_SEEN} times or more. Purity is the share of slots that have their token's top label."
