@@ -1,5 +1,5 @@
 name: data-size-small
-description: The study `data-size` with small models and the same few steps at every size; not a replication.
+description: The study `data-size` with small models; not a replication. Its 2,000-3,000 steps fit no model at any size, so it shows only what they reach.
 cost: 18 runs, about 20 core-minutes
 extends: positions-small
 data:

@@ -1,5 +1,5 @@
 name: fair-transformer-small
-description: The study `fair-transformer` with a small Transformer and a short recipe; not a replication.
+description: The study `fair-transformer` with a small Transformer; not a replication. Its 2,000 steps fit no model, so it shows only what learns fastest.
 cost: 12 runs, about 15 core-minutes
 extends: positions-small
 models: {learned: null, rope: null, alibi: null, nope: null}

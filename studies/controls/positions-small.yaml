@@ -1,6 +1,6 @@
 # The other small sweeps extend this one, and so share its Transformer and recipe.
 name: positions-small
-description: The study `positions` with a small Transformer and a short recipe; not a replication.
+description: The study `positions` with a small Transformer; not a replication. Its 2,000 steps fit no model, so it shows only what learns fastest.
 cost: 15 runs, about 20 core-minutes
 data: {task: published, study: study1}
 models:

@@ -1,5 +1,5 @@
 name: tuning-small
-description: The study `tuning` with a small Transformer and a short recipe; not a replication.
+description: The study `tuning` with a small Transformer; not a replication. Its 2,000 steps fit no model, so it shows only what learns fastest.
 cost: 18 runs, about 25 core-minutes
 extends: positions-small
 models:

@@ -1,6 +1,6 @@
 # Settings were chosen on the validation split alone.
 name: study1-fast
-description: The published LSTM's test accuracy from the same rows, with a far smaller LSTM; not a replication.
+description: Study 1 with a far smaller LSTM, which stops just short of fitting its training rows; not a replication.
 cost: 3 runs, about 80 seconds of one core each
 extends: study1-small
 models:

@@ -1,5 +1,5 @@
 name: operator-pairs
-description: Only a pairing is new. Train with no sum directly inside a product, and test on rows that have one.
+description: A pairing is new. Train with no sum directly inside a product, and test on rows that have one.
 cost: 9 runs, about 20 core-minutes
 extends: depth
 data:
