@@ -11,8 +11,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from compgen.text_table import text_table
+from measurements import report
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 FIRST_RELEASE = "3c181b9ca69b96d9846116345543f646ba141c35"
@@ -59,20 +60,26 @@ def evaluations(release: Path, folder: Path) -> Iterator[Command]:
     yield "eval of 20,000 rows, few near ties", ["eval", few, rows]
 
 
-def compare(release: Path, folder: Path, label: str, arguments: list[object]) -> list[str]:
+def compare(release: Path, folder: Path, label: str, arguments: list[object]) -> dict[str, Any]:
     """Each side finds the folder as it was made."""
     untouched = shutil.copytree(folder, folder.with_suffix(".copy"))
-    before = measure(release, *arguments)
+    release_seconds, release_megabytes = measure(release, *arguments)
     shutil.rmtree(folder)
     untouched.rename(folder)
-    after = measure(CHECKOUT, *arguments)
-    sides = [f"{seconds:.1f} s, {megabytes:.0f} MB" for seconds, megabytes in (before, after)]
-    return [label, *sides, f"{before[0] / after[0]:.1f}"]
+    seconds, megabytes = measure(CHECKOUT, *arguments)
+    return {
+        "command": label,
+        "release_seconds": release_seconds,
+        "release_megabytes": release_megabytes,
+        "seconds": seconds,
+        "megabytes": megabytes,
+        "gain": release_seconds / seconds,
+    }
 
 
 def main() -> None:
     commands = {"audit": audits, "analyze": analyses, "eval": evaluations}
-    lines = []
+    rows = []
     with TemporaryDirectory() as name:
         release = Path(name, "release")
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", CHECKOUT, release], check=True)
@@ -80,8 +87,8 @@ def main() -> None:
         for command in sys.argv[1:] or commands:
             folder = Path(name, command)
             folder.mkdir()
-            lines += [compare(release, folder, *each) for each in commands[command](release, folder)]
-    print(text_table(["CPU time and memory", "first release", "now", "ratio"], lines, range(1, 4)))
+            rows += [compare(release, folder, *each) for each in commands[command](release, folder)]
+    report("commands", rows)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 import torch
+from measurements import report
 from speed import VOCABULARY, examples, in_fresh_processes, seconds_per_step, study1_splits
 
 import compgen
@@ -15,7 +16,6 @@ from compgen.config.bundled import find_study
 from compgen.config.yaml_reader import read_yaml
 from compgen.execution.job import worker_environment
 from compgen.models.architecture import MODELS
-from compgen.text_table import text_table
 from compgen.train_config import TrainConfig
 from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.devices import controlled_torch
@@ -68,12 +68,19 @@ def time_training(settings: dict[str, Any], steps: int, problems: list[compgen.P
 def main() -> None:
     os.environ.update(worker_environment())
     problems = study1_splits()["train"]
-    lines = []
+    rows = []
     for name, (settings, steps) in TIMED.items():
         (timed,) = in_fresh_processes(time_training, [(settings, steps, problems)])
-        rates = (f"{timed[key] / 1e9:.0f}" for key in ("rate", "peak"))
-        lines.append([name, f"{1000 * timed['step']:.0f}", *rates, f"{timed['rate'] / timed['peak']:.0%}"])
-    print(text_table(["model", "step (ms)", "GFLOP/s", "large product", "share"], lines, range(1, 5)))
+        rows.append(
+            {
+                "model": name,
+                "step_ms": 1000 * timed["step"],
+                "gflops": timed["rate"] / 1e9,
+                "large_product_gflops": timed["peak"] / 1e9,
+                "share": timed["rate"] / timed["peak"],
+            }
+        )
+    report("products", rows)
 
 
 if __name__ == "__main__":

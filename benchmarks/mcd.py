@@ -2,10 +2,11 @@
 
 import time
 
+from measurements import report
+
 from generator.tasks import TASKS
 
 if __name__ == "__main__":
     start = time.process_time()
     splits = list(TASKS.parse("mcd").make_splits())
-    print(f"{time.process_time() - start:.1f} seconds of processor time")
-    print(splits[-1].notes["divergence"])
+    report("mcd", [{"cpu_seconds": time.process_time() - start, **splits[-1].notes["divergence"]}])

@@ -9,6 +9,9 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+from measurements import report
 
 ROWS = 100_000
 MOST_SECONDS = 30
@@ -47,8 +50,8 @@ def write_predictions(folder: Path) -> None:
             print(json.dumps(sample), file=samples)
 
 
-def is_within_limits(folder: Path, name: str) -> bool:
-    """Score one file into a new folder, and print what that took."""
+def time_scoring(folder: Path, name: str) -> dict[str, Any]:
+    """Score one file into a new folder, and return what that took."""
     start = time.perf_counter()
     command = [*COMPGEN, "score", "study.yaml", name, "--out", f"scored-{name}"]
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
@@ -56,9 +59,8 @@ def is_within_limits(folder: Path, name: str) -> bool:
     seconds = time.perf_counter() - start
     if status or f",test,all,all,{ROWS},{ROWS // 2}," not in (folder / f"scored-{name}/results.csv").read_text():
         raise SystemExit(f"{name} was not scored as half right")
-    megabytes = usage.ru_maxrss / 1024
-    print(f"{name:<16}{seconds:6.1f} s{usage.ru_utime + usage.ru_stime:6.1f} s of CPU{megabytes:6.0f} MB", flush=True)
-    return seconds < MOST_SECONDS and megabytes < MOST_MEGABYTES
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return {"file": name, "seconds": seconds, "cpu_seconds": cpu_seconds, "megabytes": usage.ru_maxrss / 1024}
 
 
 def main() -> None:
@@ -67,8 +69,9 @@ def main() -> None:
         (folder / "study.yaml").write_text(STUDY)
         subprocess.run([*COMPGEN, "generate", "study.yaml", "--out", "data"], cwd=folder, check=True)
         write_predictions(folder)
-        verdicts = [is_within_limits(folder, file) for file in sys.argv[1:] or ("table.csv", "samples.jsonl")]
-    if not all(verdicts):
+        rows = [time_scoring(folder, file) for file in sys.argv[1:] or ("table.csv", "samples.jsonl")]
+    report("score", rows)
+    if any(row["seconds"] >= MOST_SECONDS or row["megabytes"] >= MOST_MEGABYTES for row in rows):
         raise SystemExit(f"Over the limit of {MOST_SECONDS} s or {MOST_MEGABYTES} MB")
 
 

@@ -12,6 +12,7 @@ import resource
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from math import nan
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
@@ -20,6 +21,7 @@ from typing import Any
 
 import baseline
 import torch
+from measurements import report
 
 import compgen
 from compgen.decoding.generation import TextGenerator
@@ -28,7 +30,6 @@ from compgen.evaluation.validation import Validation
 from compgen.execution.job import worker_environment
 from compgen.execution.local import default_jobs
 from compgen.store.run_spec import RunSpec
-from compgen.text_table import text_table
 from compgen.train_config import TrainConfig
 from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.trainer import Trainer
@@ -112,7 +113,7 @@ def seconds_per_step(trainer: Trainer, steps: int) -> float:
     return (time.perf_counter() - start) / steps
 
 
-def generation_row() -> list[str]:
+def generation_row() -> dict[str, Any]:
     start = time.perf_counter()
     rebuild.__wrapped__()
     theirs = time.perf_counter() - start
@@ -124,14 +125,20 @@ def generation_row() -> list[str]:
         ]
         start = time.perf_counter()
         compgen.generate({"data": {"task": "expressions", "splits": {"train": buckets}}}, folder)
-    return comparison(f"generating {rows:,} rows (s)", theirs, time.perf_counter() - start)
+    return comparison("data", "generating seconds", theirs, time.perf_counter() - start)
 
 
-def comparison(label: str, theirs: float, *ours: float) -> list[str]:
-    def number(value: float) -> str:
-        return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
-
-    return [label, number(theirs), *(f"{number(value)} ({theirs / value:.1f}x)" for value in ours)]
+def comparison(subject: str, measure: str, published: float, one_run: float, each_core: float = nan) -> dict[str, Any]:
+    """Return a row of the table. A gain is the published loop's figure divided by ours."""
+    return {
+        "subject": subject,
+        "measure": measure,
+        "published": published,
+        "one_run": one_run,
+        "each_core": each_core,
+        "one_run_gain": published / one_run,
+        "each_core_gain": published / each_core,
+    }
 
 
 def in_fresh_processes(function: Any, calls: list[tuple[Any, ...]]) -> list[dict[str, Any]]:
@@ -152,13 +159,11 @@ def main() -> None:
             several = in_fresh_processes(time_ours, [(arch, splits, files[arch], seed, 1) for seed in range(cores)])
             if any(ours["outputs"] != theirs["outputs"] for ours in (one, *several)):
                 raise SystemExit(f"{arch}: the two sides decoded different text, so their times do not compare")
-            for key, label in (("epoch", "an epoch, with validation"), ("decoding", "decoding the test split")):
+            for key in ("epoch", "decoding"):
                 shared = fmean(worker[key] for worker in several) / cores
-                rows.append(comparison(f"{arch}: {label} (s)", theirs[key], one[key], shared))
-            memories = (f"{side['memory']:.0f}" for side in (theirs, one, several[0]))
-            rows.append([f"{arch}: peak memory of a process (MB)", *memories])
-    rows.append([*generation_row(), ""])
-    print(text_table([f"{cores} cores", "published loop", "one run", "a run on each core"], rows, range(1, 4)))
+                rows.append(comparison(arch, f"{key} seconds", theirs[key], one[key], shared))
+            rows.append(comparison(arch, "peak megabytes", theirs["memory"], one["memory"], several[0]["memory"]))
+    report("loop", [{"cores": cores, **row} for row in (*rows, generation_row())])
 
 
 if __name__ == "__main__":

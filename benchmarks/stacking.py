@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+from measurements import report
 
 import compgen
-from compgen.text_table import text_table
 
 TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 1}
 LSTM = {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None}
@@ -47,8 +47,10 @@ def main() -> None:
             ("transformer, 3 operators", EXPRESSIONS, TRANSFORMER),
         ):
             separate, stacked = (seconds(data, model, stack) for stack in (False, True))
-            rows.append([label, f"{separate:.1f}", f"{stacked:.1f}", f"{stacked / separate:.2f}"])
-    print(text_table(["ten seeds, two epochs (s)", "separate", "stacked", "share"], rows, range(1, 4)))
+            rows.append(
+                {"case": label, "separate_seconds": separate, "stacked_seconds": stacked, "share": stacked / separate}
+            )
+    report("stacking", rows)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 import yaml
+from measurements import report
 from speed import RATES, VOCABULARY, examples, in_fresh_processes, seconds_per_step, study1_splits
 
 import compgen
@@ -85,7 +86,7 @@ def main() -> None:
         theirs = time_yoyodyne(os.path.abspath(program), Path(folder), cores)
     os.environ.update(worker_environment())
     ours = in_fresh_processes(time_ours, [(study1_splits()["train"], cores)])[0]["step"]
-    print(f"A step on {cores} cores: Yoyodyne {theirs:.3f} s, compgen {ours:.3f} s, ratio {theirs / ours:.2f}")
+    report("yoyodyne", [{"cores": cores, "yoyodyne_seconds": theirs, "seconds": ours, "gain": theirs / ours}])
 
 
 if __name__ == "__main__":

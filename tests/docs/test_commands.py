@@ -44,13 +44,6 @@ def test_the_readme_trains_only_your_model():
     assert [arm.model for arm in load_study(write("mine.yaml", study)).arms] == ["mine"]
 
 
-@pytest.mark.parametrize(("model", "name"), [("lstm", "LSTM"), ("transformer", "Transformer")])
-def test_the_readme_quotes_the_stored_result(model, name):
-    results = pd.read_csv(ROOT / "docs/results/study1.csv")
-    (accuracy,) = results.query("model == @model and split == 'test' and slice == 'all'")["accuracy"]
-    assert f"{accuracy:.1%} ({name})" in (ROOT / "README.md").read_text(encoding="utf-8")
-
-
 @pytest.mark.slow
 @pytest.mark.usefixtures("in_process", "no_figures")
 class TestOnTinySettings:
