@@ -1,6 +1,6 @@
 name: data-size-small
-description: The study `data-size` with small models; not a replication. Its 2,000-3,000 steps fit no model at any size, so it shows only what they reach.
-cost: 18 runs, about 20 core-minutes
+description: The study `data-size` with small models; not a replication. Its 6,500 steps fit 2,000 and 8,000 rows, and not 32,000.
+cost: 18 runs, about 78 core-minutes
 extends: positions-small
 data:
   task: expressions
@@ -14,7 +14,6 @@ models:
   learned: null
   alibi: null
   nope: null
-  lstm:
-    {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {optimizer: adamw, lr: 1e-2, epochs: 12}}
+  lstm: {arch: lstm, embedding: 32, hidden: 128, dropout: 0, source_width: null, train: {optimizer: adamw, lr: 6e-3}}
 sweep:
   train.rows: [2000, 8000, 32000]

@@ -1,6 +1,6 @@
 name: fair-transformer-small
-description: The study `fair-transformer` with a small Transformer; not a replication. Its 2,000 steps fit no model, so it shows only what learns fastest.
-cost: 12 runs, about 15 core-minutes
+description: The study `fair-transformer` with a small Transformer; not a replication. Its 6,500 steps fit an embedding scale of 1, and not one of 16.
+cost: 12 runs, about 38 core-minutes
 extends: positions-small
 models: {learned: null, rope: null, alibi: null, nope: null}
 sweep:

@@ -1,16 +1,16 @@
 # The other small sweeps extend this one, and so share its Transformer and recipe.
 name: positions-small
-description: The study `positions` with a small Transformer; not a replication. Its 2,000 steps fit no model, so it shows only what learns fastest.
-cost: 15 runs, about 20 core-minutes
+description: The study `positions` with a small Transformer; not a replication. Its 6,500 steps fit every model but `nope`.
+cost: 15 runs, about 50 core-minutes
 data: {task: published, study: study1}
 models:
   sinusoidal: &small
     arch: transformer
-    width: 48
-    heads: 3
+    width: 64
+    heads: 4
     layers: 2
     decoder_layers: 1
-    feedforward: 96
+    feedforward: 128
     dropout: 0
     embedding_scale: 1
     norm: pre
@@ -19,14 +19,15 @@ models:
   alibi: {<<: *small, positions: alibi}
   nope: {<<: *small, positions: none, decoder_positions: sinusoidal}
 train:
-  epochs: 8
-  epoch_steps: 250
+  epochs: 13
+  epoch_steps: 500
   batches: by-length
   optimizer: muon
   lr: 8e-3
   warmup_steps: 200
   betas: [0.9, 0.98]
-  weight_decay: 0.1
+  weight_decay: 0.05
   clip: 1
+  select: last
   scored_rows: 2000
 seeds: [0, 1, 2]

@@ -1,6 +1,6 @@
 name: tuning-small
-description: The study `tuning` with a small Transformer; not a replication. Its 2,000 steps fit no model, so it shows only what learns fastest.
-cost: 18 runs, about 25 core-minutes
+description: The study `tuning` with a small Transformer; not a replication. Its 6,500 steps fit every model but `rope-fast` and `rope-adamw`.
+cost: 18 runs, about 65 core-minutes
 extends: positions-small
 models:
   learned: null
@@ -8,11 +8,11 @@ models:
   nope: null
   rope-slow: &rope
     arch: transformer
-    width: 48
-    heads: 3
+    width: 64
+    heads: 4
     layers: 2
     decoder_layers: 1
-    feedforward: 96
+    feedforward: 128
     dropout: 0
     embedding_scale: 1
     norm: pre

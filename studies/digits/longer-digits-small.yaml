@@ -11,6 +11,6 @@ models:
     {arch: gpt, width: 48, heads: 3, layers: 3, feedforward: 96, dropout: 0, positions: rope, format: reverse}
   plain: {<<: *line, format: plain}
   simplified: &simplified {<<: *line, format: simplified, train: {epoch_steps: 800, batch_size: 16}}
-  detailed: &detailed {<<: *line, max_positions: 768, format: detailed, train: {epoch_steps: 500, batch_size: 4}}
+  detailed: &detailed {<<: *line, format: detailed, train: {epoch_steps: 500, batch_size: 4}}
 sweep:
   data.digits: [5, 7]
