@@ -30,10 +30,15 @@ def measure(code: Path, *arguments: object) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def generate(release: Path, folder: Path, bucket: str) -> Path:
+def write_study(folder: Path, bucket: str) -> Path:
+    """Write a study whose training split is one bucket of expressions, and return its path."""
     study = folder / "rows.yaml"
     study.write_text(f"data: {{task: expressions, splits: {{train: [{{{bucket}}}]}}}}")
-    measure(release, "generate", study, "--out", folder / "rows")
+    return study
+
+
+def generate(release: Path, folder: Path, bucket: str) -> Path:
+    measure(release, "generate", write_study(folder, bucket), "--out", folder / "rows")
     return folder / "rows" / "train.jsonl"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from commands import CHECKOUT, measure
+from commands import CHECKOUT, measure, write_study
 from measurements import report
 
 
@@ -16,8 +16,7 @@ def measure_bucket(bucket: str, count: int) -> list[dict[str, Any]]:
     """Generate `count` rows of one bucket, audit them, and return a row of the table for each command."""
     rows = []
     with TemporaryDirectory() as folder:
-        study = Path(folder, "study.yaml")
-        study.write_text(f"data: {{task: expressions, splits: {{train: [{{{bucket}, count: {count}}}]}}}}")
+        study = write_study(Path(folder), f"{bucket}, count: {count}")
         out = Path(folder, "data")
         for command, *arguments in (("generate", study, "--out", out), ("audit", out / "train.jsonl")):
             seconds, megabytes = measure(CHECKOUT, command, *arguments)
