@@ -12,6 +12,7 @@ from compgen.external.api.config import ApiConfig
 from generator.common.errors import InputError, excerpt
 
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which are not to be blanked out of answers
+_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent")
 
 
 class ServerError(Exception):
@@ -25,9 +26,9 @@ class Client:
         if find_spec("openai") is None:
             raise InputError("`arch: api` needs the openai client; in compgen's folder, run: pip install '.[api]'")
         self.config = config
-        self._key = os.environ.get(config.key_variable or "", "").strip()
+        self._key = os.environ.get(config.variable_with_key or "", "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"the variable {config.key_variable} holds characters that no key has; set it again")
+            raise InputError(f"the variable {config.variable_with_key} holds characters that no key has; set it again")
 
     def send_all(self, bodies: Mapping[str, Any], save: Callable[[str, dict[str, Any]], None]) -> Generator[None]:
         """Send each body, and yield once for each response.
@@ -43,7 +44,11 @@ class Client:
 
         config = self.config
         # A redirect, or a proxy that reads plain HTTP, would take the request somewhere other than `url`.
-        transport = openai.DefaultHttpxClient(follow_redirects=False, trust_env=config.url.startswith("https:"))
+        transport = openai.DefaultHttpxClient(
+            follow_redirects=False,
+            trust_env=config.url.startswith("https:"),
+            event_hooks={"request": [self._limit_headers]},
+        )
         client = openai.OpenAI(
             base_url=config.url,
             api_key=self._key or "none",
@@ -70,6 +75,16 @@ class Client:
                 pool.close()
                 pool.join()
 
+    def _limit_headers(self, request: Any) -> None:
+        """The openai client adds the organization, project and custom headers of the environment to every request."""
+        if self.config.is_openai:
+            return
+        for name in list(request.headers):
+            if name.lower() not in _PLAIN_HEADERS:
+                del request.headers[name]
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+
     def _post(self, client: Any, body: dict[str, Any]) -> dict[str, Any]:
         import openai
 
@@ -95,8 +110,9 @@ class Client:
 
     def _cure(self, status: int) -> str:
         if status in (401, 403):
-            variable = self.config.key_variable or "that `key_variable` names"
-            return f"put a valid key in the environment variable {variable}"
+            if self.config.variable_with_key is None:
+                return "no key was sent; put one in an environment variable, and give its name as `key_variable`"
+            return f"put a valid key in the environment variable {self.config.variable_with_key}"
         if status == 429:
             return "lower `concurrency`, raise `retries`, or check your quota"
         if status >= 500:

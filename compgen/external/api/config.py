@@ -1,5 +1,6 @@
 """The settings of a served model, and the request that it makes of a problem."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -24,6 +25,9 @@ DEFAULT_MAX_TOKENS = 256
 _PATHS = {"chat": "/chat/completions", "completions": "/completions"}
 _NOT_IN_IDENTITY = ("key_variable", "concurrency", "timeout", "retries")
 _OWN_FIELDS = ("model", "messages", "prompt", "stream", "n")
+_OPENAI = re.compile(r"https://api\.openai\.com(:443)?(/.*)?", re.IGNORECASE)
+_RANDOM_TEXT = re.compile(r"[A-Za-z0-9]{24}")  # keys have such a run, and the names of variables do not
+_SECRET_FIELD = re.compile(r"(x-)?api[-_]?key|authorization|password|(access_|auth_)?token|(extra_)?headers")
 
 
 @MODELS.register("api", replaceable=True)
@@ -40,7 +44,8 @@ class ApiConfig(ExternalModel):
         default_factory=dict, description="further fields of each request; null removes one of ours"
     )
     key_variable: str | None = Field(
-        default="OPENAI_API_KEY", description="the environment variable that holds the key; null sends none"
+        default="auto",
+        description="the environment variable that holds the key; auto sends OPENAI_API_KEY to OpenAI alone",
     )
     concurrency: Annotated[int, Field(ge=1, le=256)] = Field(default=8, description="most requests at once")
     timeout: Annotated[float, Field(gt=0, le=86_400)] = Field(default=120, description="seconds to wait for a reply")
@@ -72,7 +77,7 @@ class ApiConfig(ExternalModel):
     @field_validator("key_variable")
     @classmethod
     def _check_variable(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
+        if name is not None and (not name.isidentifier() or _RANDOM_TEXT.search(name)):
             raise ValueError("give the name of an environment variable, never the key itself")
         return name
 
@@ -82,7 +87,22 @@ class ApiConfig(ExternalModel):
         for name in _OWN_FIELDS:
             if name in fields:
                 raise ValueError(f"compgen decides {name!r} itself; remove it")
+        for name in fields:
+            if _SECRET_FIELD.fullmatch(name.lower()):
+                raise ValueError(f"`request` is stored with the results, so remove {name!r}; use `key_variable`")
         return fields
+
+    @property
+    def is_openai(self) -> bool:
+        """Whether requests go to OpenAI's own host, over HTTPS."""
+        return bool(_OPENAI.fullmatch(self.url))
+
+    @property
+    def variable_with_key(self) -> str | None:
+        """The environment variable whose value is sent as the key, if any is."""
+        if self.key_variable == "auto":
+            return "OPENAI_API_KEY" if self.is_openai else None
+        return self.key_variable
 
     @property
     def path(self) -> str:

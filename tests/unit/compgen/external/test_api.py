@@ -135,10 +135,38 @@ def test_the_key_goes_to_the_url_and_is_written_nowhere(server):
         return (200, completion(body, KEY)) if number == 1 else (401, {"error": {"message": f"{KEY} is wrong"}})
 
     server.respond = respond
-    (failure,) = run(served(server, concurrency=1))
+    (failure,) = run(served(server, concurrency=1, key_variable="OPENAI_API_KEY"))
     assert "OPENAI_API_KEY" in failure
     assert server.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
     assert KEY not in failure + stored_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "key"), [({}, None), ({"key_variable": None}, None), ({"key_variable": "MY_KEY"}, "Bearer mine")]
+)
+def test_another_host_gets_nothing_of_the_openai_variables(settings, key, server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "mine")
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(name, "made-up")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway-Key: made-up\nAuthorization: Bearer made-up")
+    assert run(served(server, **settings)) == []
+    assert {request["headers"]["Authorization"] for request in server.requests} == {key}
+    assert not any("made-up" in str(request["headers"]) for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("url", "variable"),
+    [
+        ("https://api.openai.com/v1", "OPENAI_API_KEY"),
+        ("https://API.openai.com:443/v1/", "OPENAI_API_KEY"),
+        ("http://api.openai.com/v1", None),
+        ("https://api.openai.com:8443/v1", None),
+        ("https://api.openai.com.example.org/v1", None),
+        ("https://example.org/api.openai.com/v1", None),
+    ],
+)
+def test_only_openais_own_host_over_https_gets_the_key_unasked(url, variable):
+    assert compgen.MODELS.parse({"arch": "api", "url": url, "model": "m"}).variable_with_key == variable
 
 
 def test_neither_a_redirect_nor_the_environment_sends_a_request_elsewhere(server, monkeypatch):
@@ -200,6 +228,8 @@ def test_a_diagnostic_may_ask_further_questions_but_has_no_weights(server, no_fi
         ({"url": "http://me:secret@localhost/v1"}, "no password"),
         ({"url": "http://localhost/v1/chat/completions"}, "end the address before"),
         ({"key_variable": "sk-secret"}, "never the key itself"),
+        ({"key_variable": "gsk_secret0123456789abcdefghij"}, "never the key itself"),
+        ({"request": {"api_key": "secret"}}, "stored with the results"),
         ({"request": {"stream": True}}, "decides 'stream' itself"),
         ({"decoder": "sample"}, "top_k: null"),
         ({"decoder": {"name": "beam", "width": 2}}, "decoder: greedy"),
