@@ -9,7 +9,7 @@ data:
     test: tasks_test_length.txt
   validation: 0.05
 models:
-  lstm: {arch: lstm, embedding: 64, hidden: 50, dropout: 0.1, source_width: null}
-  lstm-attention: {arch: lstm, embedding: 64, hidden: 50, dropout: 0.1, source_width: null, attention: true}
-train: {epochs: 12, lr: 1e-2, clip: 1, batches: by-length}
+  lstm: {arch: lstm, embedding: 64, hidden: 50, dropout: 0.1, attention: false}
+  lstm-attention: {arch: lstm, embedding: 64, hidden: 50, dropout: 0.1, attention: true}
+train: {epochs: 12, lr: 1e-2, warmup_steps: 100, weight_decay: 0, tie_break: first, batches: by-length}
 seeds: [0, 1, 2]

@@ -53,10 +53,19 @@ models:
     embedding_scale: 1
     norm: pre
     positions: rope
-    train: {optimizer: muon, lr: 8e-3}
-  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {epochs: 15, lr: 1e-2}}
+    train: {optimizer: muon, lr: 8e-3, tie_break: first}
+  lstm:
+    arch: lstm
+    embedding: 32
+    hidden: 64
+    dropout: 0
+    source_width: null
+    attention: false
+    train: {epochs: 15, lr: 1e-2, tie_break: first}
   rewriting:
     arch: rewriter
+    selector: lstm
+    solver: gpt
     width: 48
     heads: 3
     layers: 2

@@ -19,7 +19,7 @@ data:
     test: [{ops: 3, count: 1000}]
 example_models: true  # a study that extends this one trains only the models that it lists
 models:
-  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
+  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, attention: false, train: {lr: 1e-2}}
 train: {epochs: 30, warmup_steps: 200, betas: [0.9, 0.98], weight_decay: 0.1, clip: 1, select: last}
 seeds: [0]
 diagnostics: [overgeneralisation]

@@ -20,5 +20,14 @@ models:
   baseline: &gpt2 {arch: pretrained, model: openai-community/gpt2, format: calculon-baseline}
   spaced: {<<: *gpt2, format: calculon-spaced}
   decomposition: {<<: *gpt2, format: calculon-decomposition}
-train: {epochs: 25, batch_size: 32, loss: all, lr: 1e-4, warmup_steps: 0, schedule: linear, clip: 1, select: last}
+train:
+  epochs: 25
+  batch_size: 32
+  loss: all
+  lr: 1e-4
+  warmup_steps: 0
+  schedule: linear
+  clip: 1
+  select: last
+  weight_decay: 0
 seeds: [0, 1, 2]

@@ -6,6 +6,7 @@ data:
   task: carries
   operation: add
   digits: 6
+  either_order: false
   splits:
     train: [{count: 500000}]
     val: [{count: 10000}]
@@ -13,6 +14,14 @@ models:
   gpt: {arch: gpt, width: 510, heads: 3, layers: 2, dropout: 0, positions: learned}
 format: fixed-width
 decoder: fixed-width
-train: {epochs: 15, epoch_steps: 1000, lr: 8e-5, warmup_steps: 3000, betas: [0.9, 0.98], weight_decay: 0.1, select: last}
+train:
+  epochs: 15
+  epoch_steps: 1000
+  lr: 8e-5
+  warmup_steps: 3000
+  betas: [0.9, 0.98]
+  weight_decay: 0.1
+  select: last
+  clip: null
 diagnostics: [subtasks]
 seeds: [0, 1, 2]

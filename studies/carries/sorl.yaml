@@ -5,6 +5,7 @@ cost: 15 runs, for a GPU
 data:
   task: carries
   operation: add_sub
+  either_order: false
   splits:
     train: [{count: 100000}]
     val: [{count: 1000}]

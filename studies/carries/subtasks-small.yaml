@@ -4,6 +4,7 @@ description: The study `subtasks` with a small model and a short recipe; not a r
 cost: 6 runs, about 4 core-minutes
 data:
   task: carries
+  either_order: false
   splits:
     train: [{count: 100000}]
     val: [{count: 1000}]
@@ -25,5 +26,6 @@ train:
   clip: 1
   select: last
   scored_rows: 1000
+  warmup_steps: 100
 diagnostics: [subtasks]
 seeds: [0, 1, 2]

@@ -4,6 +4,7 @@ cost: 18 runs, about 78 core-minutes
 extends: positions-small
 data:
   task: expressions
+  commuted_overlap: true
   splits:
     train: [{ops: 3, count: 32000}]
     val: [{ops: 3, count: 1000}]
@@ -14,6 +15,14 @@ models:
   learned: null
   alibi: null
   nope: null
-  lstm: {arch: lstm, embedding: 32, hidden: 128, dropout: 0, source_width: null, train: {optimizer: adamw, lr: 6e-3}}
+  lstm:
+    arch: lstm
+    embedding: 32
+    hidden: 128
+    dropout: 0
+    source_width: null
+    attention: false
+    train: {optimizer: adamw, lr: 6e-3}
+train: {subset: first}
 sweep:
   train.rows: [2000, 8000, 32000]

@@ -4,6 +4,7 @@ cost: 18 runs, about 60 core-hours (an estimate)
 extends: study1
 data:
   task: expressions
+  commuted_overlap: true
   splits:
     train: [{ops: 3, count: 8000}]
     val: [{ops: 3, count: 1000}]

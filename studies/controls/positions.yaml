@@ -5,9 +5,16 @@ extends: study1
 models:
   lstm: null
   transformer: null
-  sinusoidal: {arch: transformer}
-  learned: {arch: transformer, positions: learned}
-  rope: {arch: transformer, positions: rope}
-  alibi: {arch: transformer, positions: alibi}
-  nope: {arch: transformer, positions: none, decoder_positions: sinusoidal}
+  sinusoidal: &published
+    arch: transformer
+    width: 256
+    heads: 8
+    layers: 3
+    dropout: 0.1
+    norm: post
+    embedding_scale: null
+  learned: {<<: *published, positions: learned}
+  rope: {<<: *published, positions: rope}
+  alibi: {<<: *published, positions: alibi}
+  nope: {<<: *published, positions: none, decoder_positions: sinusoidal}
 train: {lr: 3e-4}

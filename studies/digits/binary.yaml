@@ -5,6 +5,7 @@ data:
   task: expressions
   operators: ["+"]
   operands: [512, 1023]
+  commuted_overlap: true
   splits:
     train: [{ops: 1, count: 10000}]
     val: [{ops: 1, count: 200}]
@@ -31,4 +32,5 @@ train:
   clip: 1
   select: last
   scored_rows: 500
+  warmup_steps: 100
 seeds: [0, 1, 2]

@@ -31,3 +31,4 @@ models:
   detailed-then-4:
     <<: *detailed
     train: {<<: *long, start_from: detailed, split: train_4, epoch_steps: 250, batch_size: 80, lr: 1e-6, min_lr: 0}
+train: {subset: first}

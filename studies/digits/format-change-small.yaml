@@ -17,3 +17,4 @@ models:
     {<<: *model, format: reverse, train: {start_from: detailed, split: train_4, rows: 10000}}
   detailed-to-detailed:
     {<<: *model, format: detailed, train: {<<: *long-rows, start_from: detailed, split: train_4, rows: 2000}}
+train: {subset: first}

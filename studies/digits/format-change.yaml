@@ -43,4 +43,4 @@ models:
     {<<: *model, format: simplified, train: {start_from: detailed, split: train_4, rows: 5000}}
   detailed-to-detailed:
     {<<: *model, format: detailed, train: {start_from: detailed, split: train_4, rows: 2000}}
-train: {epoch_steps: 1000, batch_size: 16, windows: 1024}
+train: {epoch_steps: 1000, batch_size: 16, windows: 1024, subset: first}

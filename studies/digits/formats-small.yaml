@@ -8,6 +8,7 @@ models:
   plain: {<<: *line, format: plain}
   simplified: &simplified {<<: *line, format: simplified, train: {epoch_steps: 300, batch_size: 32}}
   detailed: &detailed {<<: *line, max_positions: 384, format: detailed, train: {epoch_steps: 400, batch_size: 8}}
+train: {subset: first}
 seeds: [0]
 sweep:
   train.rows: [250, 1000, 4000]

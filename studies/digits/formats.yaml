@@ -15,6 +15,7 @@ models:
     max_positions: 1024
     format: detailed
     train: {epoch_steps: 2500, batch_size: 16, windows: 1024, warmup_steps: 0}
+train: {subset: first}
 sweep:
   train.rows: [250, 500, 1000, 2000, 3000, 4000, 5000, 10000]
 published_curves:

@@ -5,6 +5,7 @@ cost: 3 runs, about 2 core-minutes each
 data:
   task: digits
   digits: 3
+  either_order: false
   splits:
     train: [{count: 10000, sampling: balanced}]
     val: [{count: 200}]
@@ -21,4 +22,5 @@ train:
   clip: 1
   select: last
   scored_rows: 500
+  warmup_steps: 100
 seeds: [0, 1, 2]

@@ -4,13 +4,14 @@ cost: 3 runs, for a GPU
 data:
   task: digits
   digits: 3
+  either_order: false
   splits:
     train: [{count: 10000, sampling: balanced}]
     val: [{count: 500}]
     test: [{count: 9900}]
 models:
   reverse: {arch: nanogpt, format: reverse}
-decoder: sample
+decoder: {name: sample, temperature: 0.8, top_k: 200}
 train:
   epochs: 20
   epoch_steps: 250
@@ -24,4 +25,5 @@ train:
   decay_on: matrices
   clip: 1
   select: last
+  warmup_steps: 100
 seeds: [0, 1, 2]

@@ -5,6 +5,7 @@ cost: 12 runs, about 35 core-minutes
 data:
   task: digits
   digits: 10
+  either_order: false
   splits:
     train: [{count: 100000, sampling: grid}]
     val: [{count: 500, sampling: grid}]
@@ -37,4 +38,5 @@ train:
   clip: 1
   select: last
   scored_rows: 2000
+  warmup_steps: 100
 seeds: [0, 1, 2]

@@ -5,6 +5,7 @@ cost: 9 runs, for a GPU
 data:
   task: digits
   digits: 30
+  either_order: false
   splits:
     train: [{count: 1000000, sampling: grid}]
     val: [{count: 900, sampling: grid}]
@@ -25,5 +26,14 @@ models:
     format: coupled
   abacus: {<<: *coupled, heads: 16, layers: 16, positions: abacus, max_positions: 130, format: abacus}
   ordinary: {<<: *coupled, positions: learned, max_positions: 320}
-train: {epochs: 50, epoch_steps: 1000, batch_size: 1000, lr: 1e-4, min_lr: 1e-5, warmup_steps: 500, clip: 1, select: last}
+train:
+  epochs: 50
+  epoch_steps: 1000
+  batch_size: 1000
+  lr: 1e-4
+  min_lr: 1e-5
+  warmup_steps: 500
+  clip: 1
+  select: last
+  weight_decay: 0
 seeds: [0, 1, 2]

@@ -11,5 +11,6 @@ models:
   reverse: &line {arch: nanogpt, format: reverse}
   plain: {<<: *line, format: plain}
   completion: {arch: matrix-completion, size: 100, decoder: greedy, train: {epochs: 0, windows: null, loss: answer}}
+train: {subset: first}
 sweep:
   train.rows: [250, 500, 1000, 1500, 2000, 4000]

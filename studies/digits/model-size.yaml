@@ -17,5 +17,6 @@ models:
   gpt2-pretrained: &pretrained {<<: *random, weights: pretrained, train: {<<: *large, lr: 1e-4, min_lr: 1e-5}}
   gpt2-pretrained-spaced: {<<: *pretrained, format: spaced}
   gpt2-prompted: {<<: *pretrained, decoder: {shots: 3}, train: {epochs: 0}}
+train: {subset: first}
 sweep:
   train.rows: [1000, 2000, 5000, 10000]

@@ -28,3 +28,4 @@ models:
   plain-then-5000: {<<: *plain, train: {<<: *plain-stage, rows: 5000}}
   simplified-then-5000: {<<: *simplified, train: {<<: *simplified-stage, rows: 5000}}
   detailed-then-5000: {<<: *detailed, train: {<<: *detailed-stage, rows: 5000}}
+train: {subset: first}

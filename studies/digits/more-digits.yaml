@@ -86,3 +86,4 @@ models:
     {<<: *detailed, train: {<<: *detailed-stage, start_from: detailed-7-5000, split: train_8, rows: 1000}}
   detailed-8-5000:
     {<<: *detailed, train: {<<: *detailed-stage, start_from: detailed-7-5000, split: train_8, rows: 5000}}
+train: {subset: first}

@@ -9,6 +9,7 @@ models:
   random-digits: {<<: *simplified, format: {name: simplified, noise: digits}}
   random-carries: {<<: *simplified, format: {name: simplified, noise: carries}}
   both-random: {<<: *simplified, format: {name: simplified, noise: both}}
+train: {subset: first}
 sweep:
   train.rows: [1000, 4000]
 published_curves:

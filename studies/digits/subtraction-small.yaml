@@ -11,5 +11,6 @@ models:
   detailed: &detailed
     {<<: *line, positions: rope, format: detailed, train: {epoch_steps: 700, batch_size: 4}}
   detailed-compare: {<<: *detailed, format: detailed-compare}
+train: {subset: first}
 sweep:
   train.rows: [1000, 4000]

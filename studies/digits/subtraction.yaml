@@ -17,5 +17,6 @@ models:
     format: detailed
     train: {epoch_steps: 2500, batch_size: 16, windows: 1024, warmup_steps: 0}
   detailed-compare: {<<: *detailed, format: detailed-compare}
+train: {subset: first}
 sweep:
   train.rows: [1000, 5000, 10000]

@@ -26,4 +26,4 @@ models:
     {<<: *model, decoder: {preamble: "Act 3, scene 14: enter 250 soldiers.\n"}, train: {start_from: mixed, epochs: 0}}
   sums-only-short-text:
     {<<: *model, decoder: {text_characters: 20}, train: {start_from: sums-only, epochs: 0}}
-train: {epoch_steps: 2000, batch_size: 16, windows: 64, loss: all}
+train: {epoch_steps: 2000, batch_size: 16, windows: 64, loss: all, subset: first}

@@ -22,4 +22,4 @@ models:
     {<<: *model, decoder: {preamble: "Act 3, scene 14: enter 250 soldiers.\n"}, train: {start_from: mixed, epochs: 0}}
   sums-only-short-text:
     {<<: *model, decoder: {text_characters: 20}, train: {start_from: sums-only, epochs: 0}}
-train: {epoch_steps: 2500, batch_size: 16, windows: 1024, warmup_steps: 0}
+train: {epoch_steps: 2500, batch_size: 16, windows: 1024, warmup_steps: 0, subset: first}

@@ -16,7 +16,14 @@ models:
     norm: pre
     positions: rope
     train: {epochs: 42, optimizer: muon, lr: 8e-3, warmup_steps: 200, betas: [0.9, 0.98], weight_decay: 0.05, select: last}
-  lstm: {arch: lstm, embedding: 32, hidden: 128, dropout: 0, source_width: null, train: {lr: 6e-3}}
+  lstm:
+    arch: lstm
+    embedding: 32
+    hidden: 128
+    dropout: 0
+    source_width: null
+    attention: false
+    train: {lr: 6e-3, tie_break: first}
   tree:
     arch: tree
     cell: columns
@@ -29,6 +36,7 @@ models:
       warmup_steps: 100
       betas: [0.9, 0.98]
       weight_decay: 0.5
+      tie_break: first
   rewriting:
     arch: rewriter
     selector: window

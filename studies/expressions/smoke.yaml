@@ -10,7 +10,7 @@ data:
     test: [{ops: 2, count: 32}]
     ood: [{ops: 3, count: 32}]
 models:
-  lstm: {arch: lstm, embedding: 8, hidden: 16, source_width: null}
+  lstm: {arch: lstm, embedding: 8, hidden: 16}
   transformer: {arch: transformer, width: 16, heads: 2, layers: 1}
 train: {epochs: 10, batch_size: 32, lr: 2e-2, warmup_steps: 4}
 seeds: [0]

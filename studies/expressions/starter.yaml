@@ -10,6 +10,6 @@ data:
     test: [{ops: 4, depth: 3, count: 1000}]
     ood: [{ops: 4, depth: 4, count: 1000}]
 models:
-  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null}
-train: {epochs: 30, lr: 1e-2, batches: by-length, weight_decay: 0.1, clip: 1}
+  lstm: {arch: lstm, embedding: 32, hidden: 64}
+train: {epochs: 30, lr: 1e-2, batches: by-length}
 seeds: [0, 1, 2]

@@ -10,6 +10,7 @@ models:
     hidden: 128
     dropout: 0
     source_width: null
+    attention: false
     train: {lr: 6e-3}
   transformer:
     arch: transformer
@@ -29,4 +30,5 @@ train:
   warmup_steps: 400
   weight_decay: 0.1
   clip: 1
+  tie_break: first
 seeds: [0, 1, 2]

@@ -14,4 +14,5 @@ train:
   clip: 1
   select: last
   watched_rows: 0
+  warmup_steps: 100
 seeds: [0, 1, 2]

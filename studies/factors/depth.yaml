@@ -7,13 +7,14 @@ data:
   operands: [1, 9]
   max_intermediate: 99
   answer_digits: [1, 2]
+  commuted_overlap: true
   splits:
     train: [{ops: 6, depth: 4, count: 16000}]
     val: [{ops: 6, depth: 4, count: 500}]
     test: [{ops: 6, depth: 4, count: 1000}]
     ood: [{ops: 6, depth: 5, count: 1000}, {ops: 6, depth: 6, count: 1000}]
 models:
-  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null}
+  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, attention: false}
   transformer:
     arch: transformer
     width: 32
@@ -28,6 +29,8 @@ models:
     train: {optimizer: muon}
   rewriting:
     arch: rewriter
+    selector: lstm
+    solver: gpt
     width: 48
     heads: 3
     layers: 2
@@ -43,4 +46,5 @@ train:
   betas: [0.9, 0.98]
   weight_decay: 0.1
   clip: 1
+  tie_break: first
 seeds: [0, 1, 2]

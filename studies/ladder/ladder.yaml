@@ -37,6 +37,8 @@ train:
   scored_rows: 1000
   watched_rows: 0
   stack: true
+  weight_decay: 0
+  clip: null
 diagnostics: [ladder]
 fit_threshold: 0.99
 seeds: [0, 1, 2, 3, 4]

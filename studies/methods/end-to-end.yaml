@@ -24,4 +24,5 @@ train:
   betas: [0.9, 0.98]
   weight_decay: 0.1
   clip: 1
+  tie_break: first
 seeds: [0, 1, 2]

@@ -8,6 +8,7 @@ data:
   operands: [0, 1]
   operators: "+*"
   modulus: 2
+  commuted_overlap: true
   splits:
     train:
       - {ops: 3, shape: chain-left, count: 100}
@@ -34,5 +35,15 @@ models:
   fire: {<<: *small, positions: fire}
   looped: &looped {<<: *small, positions: fire, layers: 1, window: 6, loops: 4, input_injection: true, progressive_loss: 0.5}
   more-loops: {<<: *looped, test_loops: 8, train: {start_from: looped, epochs: 0}}
-train: {epochs: 14, batches: by-length, optimizer: muon, lr: 1e-2, clip: 1, select: last, scored_rows: 1000, watched_rows: 0}
+train:
+  epochs: 14
+  batches: by-length
+  optimizer: muon
+  lr: 1e-2
+  clip: 1
+  select: last
+  scored_rows: 1000
+  watched_rows: 0
+  warmup_steps: 100
+  weight_decay: 0
 seeds: [0]

@@ -8,6 +8,7 @@ data:
   operands: [0, 9]
   operators: "+*"
   modulus: 10
+  commuted_overlap: true
   splits:
     train:
       - {ops: 1, depth: 1, count: 150}
@@ -44,7 +45,7 @@ models:
     arch: beam-tree
     format: unspaced
     train: {rows: 6000, epochs: 4, epoch_steps: 500, hold: 0.5, weight_decay: 0.01, select: last, watched_rows: 0}
-  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, train: {lr: 1e-2}}
+  lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, source_width: null, attention: false, train: {lr: 1e-2}}
   transformer:
     arch: transformer
     width: 32
@@ -55,6 +56,7 @@ models:
     dropout: 0
     embedding_scale: 1
     positions: t5
+    norm: post
     train: {epochs: 8, optimizer: muon, lr: 1e-2}
   stack-rnn: {arch: stack-rnn, hidden: 64, train: {epochs: 8}}
   ndr:
@@ -70,5 +72,14 @@ models:
     init: xavier
     format: unspaced
     train: {epochs: 4, optimizer: muon, lr: 1e-2}
-train: {epochs: 10, lr: 3e-3, batches: by-length, warmup_steps: 200, weight_decay: 0.1, clip: 1, scored_rows: 2000}
+train:
+  epochs: 10
+  lr: 3e-3
+  batches: by-length
+  warmup_steps: 200
+  weight_decay: 0.1
+  clip: 1
+  scored_rows: 2000
+  subset: first
+  tie_break: first
 seeds: [0, 1, 2]

@@ -6,6 +6,7 @@ data:
   task: expressions
   min_divisor: 1  # as the published rows have, though ours have real divisors too
   published: [study1/test, study1/ood_ops4, study1/ood_ops5, study1/ood_ops6, study1/ood_ops7]
+  commuted_overlap: true
   splits:
     train: [{ops: 2, count: 4000}, {ops: 3, shape: balanced, count: 10000}, {ops: 3, depth: 3, count: 10000}]
     val: [{ops: 2, count: 300}, {ops: 3, count: 700}]
@@ -22,4 +23,4 @@ data:
         max_result: 99999
     ood_right: [{ops: 7, shape: chain-right, count: 500}]
     ood_operands: [{ops: 3, count: 500, operands: [100, 999], min_divisor: 2, max_result: 1000000000}]
-train: {fresh: true, epochs: 4}
+train: {fresh: true, epochs: 4, fresh_overlap: true}

@@ -15,4 +15,5 @@ train:
   select: last
   scored_rows: 2000
   watched_rows: 0
+  warmup_steps: 100
 seeds: [0, 1, 2]

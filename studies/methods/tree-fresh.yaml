@@ -5,6 +5,7 @@ cost: 3 runs, about 5 core-minutes each
 extends: tree
 data:
   task: expressions
+  commuted_overlap: true
   splits:
     train: [{ops: 2, count: 15000}, {ops: 3, count: 85000}]
     val: [{ops: 2, count: 300}, {ops: 3, count: 1700}]
