@@ -22,11 +22,12 @@ from compgen.training.devices import controlled_torch
 from compgen.training.trainer import Trainer
 
 QUICK = read_yaml(find_study("quick")).values["models"]["transformer"]
-FIRST_QUICK = {"arch": "transformer", "width": 64, "heads": 4, "layers": 2, "dropout": 0, "embedding_scale": 1}
+PUBLISHED = read_yaml(find_study("study1")).values["models"]
+FIRST_QUICK = {"arch": "transformer", "width": 64, "heads": 4, "layers": 2, "norm": "post"}
 # The model's settings, and the steps to time.
 TIMED = {
-    "the published LSTM": ({"arch": "lstm"}, 20),
-    "the published Transformer": ({"arch": "transformer"}, 20),
+    "the published LSTM": (PUBLISHED["lstm"], 20),
+    "the published Transformer": (PUBLISHED["transformer"], 20),
     "quick's Transformer": (QUICK, 100),
     "quick's Transformer in the first release": (FIRST_QUICK, 100),
 }

@@ -85,8 +85,10 @@ def time_ours(arch: str, splits: Splits, checkpoint: Path, seed: int, threads: i
     imported = compgen.load_run(checkpoint, device="cpu")
     model = imported.model
     train = examples(splits["train"])
-    validate = Validation(Predictor(RunSpec.from_record(imported.record), model), splits["val"])
-    trainer = Trainer(model, train, TrainConfig(lr=RATES[arch]), seed, checkpoint.with_suffix(f".{seed}"))
+    validate = Validation(Predictor(RunSpec.from_record(imported.stored, checkpoint), model), splits["val"])
+    trainer = Trainer(
+        model, train, TrainConfig(lr=RATES[arch], weight_decay=0, clip=None), seed, checkpoint.with_suffix(f".{seed}")
+    )
     validate()  # warms the allocator, as earlier epochs would
 
     writer = TextGenerator(model, VOCABULARY, 11, BATCH_SIZE)

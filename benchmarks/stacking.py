@@ -13,8 +13,8 @@ from measurements import report
 
 import compgen
 
-TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 1}
-LSTM = {"arch": "lstm", "embedding": 16, "hidden": 16, "source_width": None}
+TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 1, "dropout": 0.1, "norm": "post"}
+LSTM = {"arch": "lstm", "embedding": 16, "hidden": 16, "dropout": 0.2, "attention": False}
 EXPRESSIONS = {
     "task": "expressions",
     "splits": {"train": [{"ops": 3, "count": 2000}], "val": [{"ops": 3, "count": 100}]},

@@ -73,7 +73,9 @@ def time_yoyodyne(program: str, folder: Path, threads: int) -> float:
 def time_ours(problems: list[compgen.Problem], threads: int) -> dict[str, float]:
     torch.set_num_threads(threads)
     model = MODELS.parse("transformer").build_for(VOCABULARY)
-    trainer = Trainer(model, examples(problems), TrainConfig(lr=RATES["transformer"]), seed=0)
+    trainer = Trainer(
+        model, examples(problems), TrainConfig(lr=RATES["transformer"], weight_decay=0, clip=None), seed=0
+    )
     return {"step": seconds_per_step(trainer, STEPS)}
 
 

@@ -1,7 +1,7 @@
 """The `train:` section of a study."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,10 +10,11 @@ from generator.common.settings import Count, CountOrZero, Length, Rows, Settings
 from generator.problem import TRAIN
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
+_LONGEST_WARMUP = 100
 _OF_THE_DECAY = ("schedule", "hold", "horizon")
 _OF_THE_STEPS = (
     *("epoch_steps", "batch_size", "batches", "optimizer", "lr", "min_lr", "warmup_steps", *_OF_THE_DECAY),
-    *("betas", "weight_decay", "decay_on", "clip", "patience", "fresh"),
+    *("betas", "weight_decay", "decay_on", "clip", "patience", "tie_break", "fresh"),
 )
 
 
@@ -27,10 +28,10 @@ class TrainConfig(Settings):
         default="shuffled", description="shuffled, or by-length to batch rows of like length (faster)"
     )
     optimizer: Literal["adamw", "muon"] = Field(default="adamw", description="adamw or muon")
-    lr: Annotated[float, Field(gt=0)] = Field(default=1e-3, description="peak learning rate")
+    lr: Annotated[float, Field(gt=0)] = Field(default=3e-3, description="peak learning rate")
     min_lr: Annotated[float, Field(ge=0)] = Field(default=0.0, description="learning rate at the end of the decay")
-    warmup_steps: CountOrZero = Field(
-        default=100, description="steps over which the learning rate rises linearly to lr"
+    warmup_steps: CountOrZero | None = Field(
+        default=None, description="steps over which the learning rate rises to lr; null is a tenth of all, up to 100"
     )
     schedule: Literal["cosine", "linear"] = Field(default="cosine", description="shape of the decay: cosine or linear")
     hold: Annotated[float, Field(ge=0, lt=1)] = Field(
@@ -38,16 +39,20 @@ class TrainConfig(Settings):
     )
     horizon: Count | None = Field(default=None, description="the epoch at which the decay ends; null is epochs")
     betas: tuple[Beta, Beta] = Field(default=(0.9, 0.999), description="AdamW's two moment decay rates")
-    weight_decay: Annotated[float, Field(ge=0)] = Field(default=0.0, description="decoupled weight decay")
+    weight_decay: Annotated[float, Field(ge=0)] = Field(default=0.1, description="decoupled weight decay")
     decay_on: Literal["all", "matrices"] = Field(
         default="all", description="apply weight decay to all weights, or only to matrices"
     )
     clip: Annotated[float, Field(gt=0)] | None = Field(
-        default=None, description="largest gradient norm; null is no clipping"
+        default=1.0, description="largest gradient norm; null is no clipping"
     )
-    patience: Count | None = Field(default=None, description="stop after this many epochs with no better val accuracy")
+    patience: Count | None = Field(default=None, description="stop after this many epochs with no better val score")
     select: Literal["best", "last"] = Field(
         default="best", description="score the weights that were best on val, or the last"
+    )
+    tie_break: Literal["loss", "first"] = Field(
+        default="loss",
+        description="a tie in val accuracy goes to the lower loss, or to the first epoch",
     )
     start_from: str | None = Field(
         default=None, description="start from the trained weights of another model of this study"
@@ -55,7 +60,7 @@ class TrainConfig(Settings):
     split: str = Field(default=TRAIN, description="the split to train on: train or train_NAME")
     rows: Rows | None = Field(default=None, description="train on only this many of the split's rows; null is all")
     subset: Literal["first", "stratified"] = Field(
-        default="first", description="which rows those are: the first, or a stratified sample with the buckets' mix"
+        default="stratified", description="those rows are a stratified sample with the buckets' mix, or the first"
     )
     packs: list[str] = Field(default_factory=list, description="further splits to train on, named train_NAME")
     adds: str | None = Field(
@@ -68,6 +73,10 @@ class TrainConfig(Settings):
         default_factory=dict, description="also show this many rows in other formats, as in {detailed: 3000}"
     )
     fresh: bool = Field(default=False, description="draw new training rows for each epoch")
+    fresh_overlap: bool = Field(
+        default=False,
+        description="true lets fresh rows be an extra split's, or held-out ones with sides swapped",
+    )
     loss: Literal["answer", "all"] = Field(
         default="answer", description="compute the loss on the answer, or on all tokens"
     )
@@ -126,10 +135,14 @@ class TrainConfig(Settings):
         unused = {}
         if not (self.rows or self.also):
             unused["subset"] = "neither rows nor also is set"
+        if not self.fresh:
+            unused["fresh_overlap"] = "no fresh rows are drawn"
         if not self.epochs:
             return unused | dict.fromkeys(_OF_THE_STEPS, "epochs is 0")
         if not self.weight_decay:
             unused["decay_on"] = "weight_decay is 0"
+        if self.select == "last" and not self.patience:
+            unused["tie_break"] = "the last weights are scored"
         # The first epoch is always the best so far.
         if self.patience and 1 + self.patience >= self.epochs:
             unused["patience"] = "the last epoch comes before it can stop training"
@@ -137,9 +150,13 @@ class TrainConfig(Settings):
             unused["fresh"] = "the only epoch uses the stored rows"
         if self.min_lr == self.lr:
             unused |= dict.fromkeys(_OF_THE_DECAY, "min_lr equals lr, so the learning rate does not decay")
-        if self.epoch_steps and self.warmup_steps >= self.epochs * self.epoch_steps:
+        if self.epoch_steps and self.warmup(self.epoch_steps) >= self.epochs * self.epoch_steps:
             unused |= dict.fromkeys((*_OF_THE_DECAY, "min_lr"), "training ends before the warm-up does")
         return unused
+
+    def identity(self) -> dict[str, Any]:
+        """Return the settings that shape a run. A new default for any other starts no new run."""
+        return self.model_dump(mode="json", exclude=set(self.unused_settings()))
 
     @property
     def further_splits(self) -> list[str]:
@@ -158,12 +175,19 @@ class TrainConfig(Settings):
     def steps_per_epoch(self, rows: int) -> int:
         return self.epoch_steps or math.ceil(rows / self.batch_size)
 
+    def warmup(self, steps_per_epoch: int) -> int:
+        """Return the number of warm-up steps."""
+        if self.warmup_steps is not None:
+            return self.warmup_steps
+        return min((self.horizon or self.epochs) * steps_per_epoch // 10, _LONGEST_WARMUP)
+
     def lr_at(self, step: int, steps_per_epoch: int) -> float:
         """The learning rate of a 0-based step: a linear rise, a fall, then `min_lr`."""
-        if step < self.warmup_steps:
-            return self.lr * (step + 1) / self.warmup_steps
-        span = (self.horizon or self.epochs) * steps_per_epoch - self.warmup_steps
-        progress = min((step - self.warmup_steps) / span, 1.0) if span > 0 else 1.0
+        warmup = self.warmup(steps_per_epoch)
+        if step < warmup:
+            return self.lr * (step + 1) / warmup
+        span = (self.horizon or self.epochs) * steps_per_epoch - warmup
+        progress = min((step - warmup) / span, 1.0) if span > 0 else 1.0
         progress = max(progress - self.hold, 0.0) / (1 - self.hold)
         left = 1 - progress if self.schedule == "linear" else (1 + math.cos(math.pi * progress)) / 2
         return self.min_lr + (self.lr - self.min_lr) * left

@@ -15,7 +15,7 @@ import yaml
 
 from generator.common.checksums import CHECKSUMS, sha256_of, write_checksums
 from generator.common.errors import InputError, suggest
-from generator.common.escaping import escape_markdown, is_formula
+from generator.common.escaping import escape_markdown, is_formula, refuse_active_cells
 from generator.common.storage import FORMAT_VERSION
 from generator.digits import hf_layout
 from generator.formats import Format
@@ -99,7 +99,7 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
     if kind == "csv" and formulas:
         return [
             *splits.warnings(),
-            f"{formulas:,} cells look like formulas and are exported unchanged; open the columns as text",
+            f"{formulas:,} cells are arithmetic that a spreadsheet would work out; open the columns as text",
         ]
     return splits.warnings()
 
@@ -144,8 +144,11 @@ def _write_jsonl(path: Path, rows: Iterator[Record], _: Schema) -> None:
 def _write_csv(path: Path, rows: Iterator[Record], schema: Schema) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, list(schema), lineterminator="\n")
+        refuse_active_cells(schema, f"the header of {path.name}")
         writer.writeheader()
-        writer.writerows(rows)
+        for number, row in enumerate(rows, 1):
+            refuse_active_cells(row.values(), f"split {path.stem}, row {number}")
+            writer.writerow(row)
 
 
 @contextmanager
@@ -203,7 +206,7 @@ def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -
             for name, file in files.items()
         ),
         "\n## Source\n",
-        "The study's `data` settings that differ from their defaults:\n",
+        "The study's `data` settings:\n",
         *(f"    {line}" for line in yaml.safe_dump(splits.manifest["data"], default_flow_style=None).splitlines()),
     ]
     if published := splits.manifest.get("published"):

@@ -1,17 +1,18 @@
 """`data.extra_splits`: further splits for any task. They are only scored, and never change the task's own."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, SettingError
-from generator.problem import VALIDATION, Split, is_for_training
+from generator.expressions.rules import Rules
+from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import PreferredColumns
 from generator.readers.location import Location, is_location
-from generator.tasks.adoption import adopted
+from generator.tasks.adoption import adopted, respelling_notes, spelling_of
 from generator.tasks.base import TASKS, Task, check_split_name
 from generator.tasks.expressions import Expressions
 from generator.tasks.files import Files
@@ -21,6 +22,7 @@ from generator.tokens import with_single_spaces
 EXTRA_SPLITS = "extra_splits"
 DESCRIPTION = "further splits to score, each a file or buckets; adding one trains nothing"
 _WHERE = ("data", EXTRA_SPLITS)
+SplitRows = Mapping[str, Callable[[], Iterator[Problem]]]  # by a split's name, what reads its rows
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,13 @@ class ExtraSplits:
 
     def identity(self) -> list[Any]:
         """What must stay the same for stored splits to be reused. Files count by name, and by `sources`."""
-        files = {name: each.identity() for name, each in self.files.items()}
-        return [[name, files.get(name, source)] for name, source in self.given.items()]
+        drawn = self.generator.identity()["splits"] if self.generator else {}
+        return [[name, self.files[name].identity() if name in self.files else drawn[name]] for name in self.given]
+
+    def resolved(self) -> dict[str, Any]:
+        """Return the splits as a study file would spell them, with every setting of their buckets."""
+        drawn = self.generator.resolved()["splits"] if self.generator else {}
+        return {name: source if name in self.files else drawn[name] for name, source in self.given.items()}
 
     def sources(self) -> dict[str, str]:
         """Return the SHA-256 of each file, as `Task.sources` does."""
@@ -60,44 +67,51 @@ class ExtraSplits:
             if path.is_file()
         }
 
-    def make_splits(self, task: Task, own_names: list[str], own_inputs: set[str], tokens: str) -> Iterator[Split]:
+    def make_splits(self, task: Task, own: SplitRows, tokens: str) -> Iterator[Split]:
         """Yield the splits in the study's order.
 
         Args:
             task: the task that they are added to.
-            own_names: the names of its own splits.
-            own_inputs: the inputs of those splits. No generated row repeats one.
+            own: gives the rows of each of its own splits. No generated row repeats one.
             tokens: the unit that its models read.
         """
         for name in self.given:
-            _check_name(name, own_names)
-        generated = self._generate(task, own_inputs)
+            _check_name(name, own)
+        generated = self._generate(task, own)
         for name in self.given:
-            yield self._read(name, task, tokens) if name in self.files else generated[name]
+            yield self._read(name, task, own, tokens) if name in self.files else generated[name]
 
-    def _read(self, name: str, task: Task, tokens: str) -> Split:
+    def _read(self, name: str, task: Task, own: SplitRows, tokens: str) -> Split:
         columns = PreferredColumns.parse(task.columns.changed()) if isinstance(task, Files) else None
+        arithmetic = getattr(task, "arithmetic", True)
+        spelling = spelling_of(problem.input for problem in own[TRAIN]()) if arithmetic and TRAIN in own else None
+        modulus = task.modulus if isinstance(task, Rules) else None
         try:
-            file = read_problems(self.files[name], columns, task.reads_plain_spelling)
-            problems = [with_single_spaces(problem, tokens) for problem in adopted(file.problems, task.part_name)]
+            file = read_problems(self.files[name], columns, task.reads_plain_spelling, arithmetic)
+            problems = adopted(file.problems, task.part_name, spelling, modulus)
         except InputError as error:
             raise SettingError((*_WHERE, name), str(error)) from None
-        return Split(name, problems, {"warnings": file.notes})
+        notes = [*file.notes, *respelling_notes(file.problems, problems)]
+        return Split(name, [with_single_spaces(problem, tokens) for problem in problems], {"warnings": notes})
 
-    def _generate(self, task: Task, own_inputs: set[str]) -> dict[str, Split]:
+    def _generate(self, task: Task, own: SplitRows) -> dict[str, Split]:
         if self.generator is None:
             return {}
+        trained: set[str] = set()
+        held_out: set[str] = set()
+        for name, rows in own.items():
+            (trained if is_for_training(name) else held_out).update(problem.input for problem in rows())
         names = [name for name in self.given if name not in self.files]
         generated = {}
         with _blaming(names):
-            if isinstance(self.generator, Expressions) and not _has_own_buckets(task):
-                splits = self.generator.splits_beside(own_inputs)
+            if isinstance(self.generator, Expressions):
+                splits = self.generator.splits_beside(standard_order(names), trained, held_out)
             else:
                 splits = iter(self.generator.make_splits())
             for split in splits:
                 problems = list(split.problems)  # a task may need each split to be drawn before the next
                 if split.name in names:
-                    generated[split.name] = _without(own_inputs, Split(split.name, problems, split.notes))
+                    generated[split.name] = _without(trained | held_out, Split(split.name, problems, split.notes))
         if missing := [name for name in names if name not in generated]:
             raise SettingError((*_WHERE, missing[0]), f"the task {task.part_name!r} made no such split; give a file")
         return generated
@@ -106,7 +120,7 @@ class ExtraSplits:
 def parse_data(values: dict[str, Any]) -> tuple[Task, ExtraSplits]:
     """Return the task of a study's `data:` section, and its extra splits."""
     kind = TASKS.parts.get(str(values.get(TASKS.name_key)), Task)
-    if EXTRA_SPLITS in kind.model_fields:  # a plugin had the name first
+    if EXTRA_SPLITS in kind.model_fields:  # a user's task may have a setting of any name
         return TASKS.parse(values, ("data",)), ExtraSplits()
     task = TASKS.parse({key: value for key, value in values.items() if key != EXTRA_SPLITS}, ("data",))
     return task, ExtraSplits.parse(values.get(EXTRA_SPLITS), task)
@@ -125,10 +139,12 @@ def _has_own_buckets(task: Task) -> bool:
 
 
 def _generator(task: Task, generated: dict[str, Any]) -> Task:
-    """Return the task itself with these splits added, so that its shared rules apply; or else one of expressions."""
+    """Return the task itself with these splits added, or else one of expressions. Either has its shared rules."""
     if not _has_own_buckets(task):
         splits = {name: [source] if isinstance(source, Mapping) else source for name, source in generated.items()}
-        return Expressions.parse({"splits": splits}, ("data",))
+        shared = {*Rules.model_fields, "seed", "commuted_overlap"} if isinstance(task, Rules) else set()
+        rules = task.model_dump(mode="json", include=shared)
+        return Expressions.parse({**rules, "splits": splits}, ("data",))
     return TASKS.parse({**task.resolved(), "splits": {**_own_splits(task), **generated}}, ("data",))
 
 

@@ -28,12 +28,14 @@ class ListExpression:
 
     Attributes:
         text: its tokens with a space between, and without the round brackets in which files give the parse.
+        sorted_text: a text that is the same whatever the order of each operator's arguments.
         value: its answer.
         operators: the name of each operator, from the left.
         depth: the number of operators on the longest path.
     """
 
     text: str
+    sorted_text: str
     value: int
     operators: list[str]
     depth: int
@@ -49,8 +51,8 @@ def try_listops(text: str) -> ListExpression | None:
     if "[" not in text:
         return None
     tokens = text.translate(_PARSE_BRACKETS).replace(CLOSE, f" {CLOSE} ").split()
-    outermost: list[int] = []
-    open_lists: list[tuple[str, list[int]]] = []  # each operator, with its arguments so far
+    outermost: list[tuple[int, str]] = []
+    open_lists: list[tuple[str, list[tuple[int, str]]]] = []  # each operator, with its arguments' values and texts
     operators = []
     depth = 0
     for token in tokens:
@@ -59,13 +61,15 @@ def try_listops(text: str) -> ListExpression | None:
             operators.append(token[1:])
             depth = max(depth, len(open_lists))
         elif token in DIGITS and open_lists:
-            open_lists[-1][1].append(int(token))
+            open_lists[-1][1].append((int(token), token))
         elif token == CLOSE and open_lists and open_lists[-1][1]:
             operator, arguments = open_lists.pop()
+            values, texts = zip(*sorted(arguments), strict=True)
             parent = open_lists[-1][1] if open_lists else outermost
-            parent.append(OPERATIONS[operator](arguments))
+            parent.append((OPERATIONS[operator](list(values)), f"[{operator}{''.join(texts)}]"))
         else:
             return None
     if open_lists or len(outermost) != 1:
         return None
-    return ListExpression(" ".join(tokens), outermost[0], operators, depth)
+    value, sorted_text = outermost[0]
+    return ListExpression(" ".join(tokens), sorted_text, value, operators, depth)

@@ -7,6 +7,7 @@ from typing import Any
 TRAIN = "train"
 VALIDATION = "val"
 TEST = "test"
+IN_TRAIN = "_in_train"  # ends the name of a split of the training rows that a held-out split had
 ANSWER_BY_RULE = "answer_by_rule"  # the field in which a deliberate exception keeps its true answer
 
 
@@ -49,6 +50,11 @@ def fact_values(value: Any) -> list[str]:
 
 def is_for_training(split: str) -> bool:
     return split == TRAIN or split.startswith(f"{TRAIN}_")
+
+
+def is_unseen(split: str) -> bool:
+    """Whether a split is neither for training nor made of training rows."""
+    return not (is_for_training(split) or split.endswith(IN_TRAIN))
 
 
 def standard_order(names: Iterable[str]) -> list[str]:

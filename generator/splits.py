@@ -3,23 +3,28 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from generator.common.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
-from generator.common.errors import InputError
+from generator.common.errors import InputError, SettingError
 from generator.common.storage import atomic_file, read_record, write_file, write_record
 from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
-from generator.problem import Problem, Split, is_for_training
+from generator.overlap import SeenRows
+from generator.problem import IN_TRAIN, Problem, Split, is_for_training
 from generator.tasks.base import Task, check_split_name
 
 MANIFEST = "manifest.json"
 TEXT = "text.txt"
 STAGING_PREFIX = ".staging-"
+_TAKEN_FROM = "taken_from"  # in the manifest, of a split of training rows that a held-out one had
+_FORMER_ROW = "former_row"  # the field that says where each of them stood
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
@@ -33,14 +38,7 @@ class SplitSet:
         """Write the task's own splits, then any extra ones, and their manifest and checksums."""
         splits: dict[str, dict[str, Any]] = {}
 
-        def all_splits() -> Iterable[Split]:
-            yield from task.make_splits()
-            if extra and extra.given:
-                own_inputs = _inputs(folder, splits) if extra.generator else set()
-                tokens = next(iter(splits.values()), {}).get("tokens", "characters")
-                yield from extra.make_splits(task, list(splits), own_inputs, tokens)
-
-        for split in all_splits():
+        def add(split: Split) -> None:
             try:
                 check_split_name(split.name)
             except ValueError as error:
@@ -49,6 +47,19 @@ class SplitSet:
             if split.name.casefold() in map(str.casefold, splits):
                 raise InputError(f"two splits are named {split.name!r}, up to letter case; rename one")
             splits[split.name] = _write_split(split, folder)
+
+        for split in task.make_splits():
+            add(split)
+        unchecked = [name for name in splits if not is_for_training(name) and not task.decides_overlap(name)]
+        if extra and extra.given:
+            own = {name: partial(_read_split, folder, name) for name in splits}
+            for split in extra.make_splits(task, own, next(iter(splits.values()), {}).get("tokens", "characters")):
+                add(split)
+                if split.name in extra.files or not (extra.generator and extra.generator.decides_overlap(split.name)):
+                    unchecked.append(split.name)
+        if unchecked and not task.count_trained_rows:
+            for split in _trained_rows_apart(unchecked, splits, folder, getattr(task, "arithmetic", True)):
+                add(split)
         manifest: dict[str, Any] = {"data": task.identity(), "sources": task.sources(), "splits": splits}
         if extra and extra.given:
             manifest["sources"] = manifest["sources"] | extra.sources()
@@ -95,6 +106,11 @@ class SplitSet:
         return next(iter(self.manifest["splits"].values())).get("characters", "")
 
     @property
+    def is_arithmetic(self) -> bool:
+        """False if the user says that the rows are not arithmetic, whatever they look like."""
+        return self.manifest["data"].get("arithmetic") is not False
+
+    @property
     def for_training(self) -> list[str]:
         return list(filter(is_for_training, self.manifest["splits"]))
 
@@ -106,7 +122,8 @@ class SplitSet:
     @property
     def extra(self) -> list[str]:
         """Those of `data.extra_splits`. They are held out, and nothing about training may depend on them."""
-        return [name for name, _ in self.manifest.get(EXTRA_SPLITS, [])]
+        given = [name for name, _ in self.manifest.get(EXTRA_SPLITS, [])]
+        return given + self.trained_rows_of(given)
 
     @property
     def own_held_out(self) -> list[str]:
@@ -137,9 +154,20 @@ class SplitSet:
         if fault := find_fault(self.folder, self.path(name).name, self.hashes[name]):
             raise InputError(f"{self.path(name)} fails its checksum: {fault}; restore it")
         with self.path(name).open(encoding="utf-8", newline="\n") as file:
-            for line in file if draw is None else islice(file, draw * self.rows(name), (draw + 1) * self.rows(name)):
-                row = json.loads(line)
-                yield Problem(row.pop("input"), row.pop("output"), row.pop("facts"), row)
+            lines = file if draw is None else islice(file, draw * self.rows(name), (draw + 1) * self.rows(name))
+            yield from map(_problem, lines)
+
+    def rows_as_given(self, name: str) -> list[tuple[str, int]]:
+        """Return the split and the row number at which each row now stands, in the order that the task gave them."""
+        places = [(name, row) for row in range(self.manifest["splits"][name]["rows"])]
+        for other in self.trained_rows_of([name]):
+            for row, problem in enumerate(self.problems(other)):
+                places.insert(problem.fields[_FORMER_ROW], (other, row))
+        return places
+
+    def trained_rows_of(self, names: Container[str]) -> list[str]:
+        """Return the splits that hold the training rows which were taken out of these."""
+        return [name for name, split in self.manifest["splits"].items() if split.get(_TAKEN_FROM, "") in names]
 
 
 @contextmanager
@@ -166,12 +194,47 @@ def generate_into(task: Task, out: Path, extra: ExtraSplits | None = None) -> Sp
     return SplitSet(out)
 
 
-def _inputs(folder: Path, names: Iterable[str]) -> set[str]:
-    inputs: set[str] = set()
+def _read_split(folder: Path, name: str) -> Iterator[Problem]:
+    with (folder / f"{name}.jsonl").open(encoding="utf-8", newline="\n") as file:
+        yield from map(_problem, file)
+
+
+def _problem(line: str) -> Problem:
+    row = json.loads(line)
+    return Problem(row.pop("input"), row.pop("output"), row.pop("facts"), row)
+
+
+def _trained_rows_apart(
+    names: list[str], splits: dict[str, dict[str, Any]], folder: Path, arithmetic: bool
+) -> list[Split]:
+    """Take the training rows out of these held-out splits, in `splits` and on disk, and return them as new splits."""
+    trained = SeenRows((), arithmetic)
+    for name in filter(is_for_training, splits):
+        trained.update(_read_split(folder, name))
+    apart = []
     for name in names:
-        with (folder / f"{name}.jsonl").open("rb") as file:
-            inputs.update(json.loads(line)["input"] for line in file)
-    return inputs
+        kept = []
+        taken = []
+        for row, problem in enumerate(_read_split(folder, name)):
+            if problem in trained:
+                taken.append(replace(problem, fields={**problem.fields, _FORMER_ROW: row}))
+            else:
+                kept.append(problem)
+        if not taken:
+            continue
+        cure = "To count them, as a benchmark's published scores do, set `count_trained_rows: true`"
+        if not kept:
+            reason = f"every row of {name!r} is a training row, as it is or with its sides swapped; give other rows"
+            raise SettingError(("data",), f"{reason}. {cure}")
+        other = name[:55] + IN_TRAIN
+        warning = (
+            f"{len(taken):,} of its {splits[name]['rows']:,} rows are training rows, as they are or with their sides "
+            f"swapped, and are scored apart as {other}. {cure}"
+        )
+        warnings = [*splits[name].get("warnings", []), warning]
+        splits[name] |= _write_split(Split(name, kept, {"warnings": warnings}), folder)
+        apart.append(Split(other, taken, {_TAKEN_FROM: name}))
+    return apart
 
 
 def _write_split(split: Split, folder: Path) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 import os
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 from helpers import without_figures
 from hypothesis import settings
+from stored import unpack
 
 import compgen
 
@@ -101,8 +101,5 @@ def tiny_pretrained(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def stored(tmp_path_factory):
-    """What format version 1 wrote: `finished/` and `stopped/` studies, and its `studies/` files. Tests only read it."""
-    folder = tmp_path_factory.mktemp("v1")
-    with tarfile.open(Path(__file__).parent / "compat/v1/runs.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+    """What format version 1 wrote; see `unpack`. Tests only read it."""
+    return unpack(tmp_path_factory.mktemp("v1"))

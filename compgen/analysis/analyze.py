@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -27,10 +28,12 @@ from compgen.report.plots.style import Chart
 from compgen.report.results import StudyResults
 from compgen.report.section import Section
 from compgen.report.writer import SectionWriter
+from compgen.store.report_files import ReportFiles
 from compgen.store.run_folder import ANALYSIS, WEIGHTS, is_locked, locked
-from compgen.store.study_folder import StudyFolder
+from compgen.store.study_folder import RUNS, StudyFolder
 from compgen.training.devices import controlled_torch
 from generator.common.errors import InputError, suggest
+from generator.common.paths import portable_path
 from generator.problem import VALIDATION, Problem
 
 ANALYSES = {
@@ -107,31 +110,35 @@ def analyze(
     trained = load_run(folder, device=device, plugins=plugins)
     offers_states = type(trained.model).layer_states is not SequenceModel.layer_states
     if not (is_inspectable(trained.model) or offers_states):
-        arch = trained.record["config"]["model"]["arch"]
+        arch = trained.stored.config["model"]["arch"]
         raise InputError(
             "`analyze` is for the LSTM, the Transformer and the GPTs, and for a model of your own that defines "
             f"`layer_states`, but {folder} is of `arch: {arch}`"
         )
     study = StudyFolder(folder.resolve().parent.parent)
-    source, found = (str(data), trained.read(data)) if data else _study_rows(folder, split)
+    stored_path = data and portable_path(str(Path(data).resolve()), study.path, Path(data).name)
+    source, found = (Path(data).name, trained.read(data)) if data else _study_rows(folder, split)
     distinct = list({problem.input: problem for problem in found}.values())
     Random(0).shuffle(distinct)
     context = AnalysisContext(trained.predictor_for(distinct[:rows], source), distinct[:rows], source)
     typed = trained.typed(problems)
     trained.predictor_for(typed, "the problems", judged=False)
     style = study.read_index().study.get("style", {}) if study.has_index() else {}
-    writer = SectionWriter(folder / ANALYSIS, look=style_look(style))
-    options = _options(split, data, rows, [problem.input for problem in typed])
+    files = ReportFiles(folder / ANALYSIS, partial(_new_archive, folder, study))
+    writer = SectionWriter(files, look=style_look(style))
+    options = _options(split, stored_path, rows, [problem.input for problem in typed])
     log = Reporter(quiet).log
     with locked(folder / ANALYSIS, _LOCK_WAIT_SECONDS), controlled_torch(next(trained.model.parameters()).device):
         sections = {name: _section(name, context, typed, log) for name in ANALYSES if name in wanted}
         for part in sections.values():
             part.charts = list(part.charts)
         charts = [replace(chart) for part in sections.values() for chart in part.charts]  # not yet drawn
-        weights = trained.record["files"][WEIGHTS[context.predictor.run.recipe.train.select]]
+        weights = trained.stored.files[WEIGHTS[context.predictor.run.recipe.train.select]]
         written = {name: writer.write(part) for name, part in sections.items()}
         record_analyses(folder / ANALYSIS, written, weights, options)
     lines = [line for part in sections.values() for line in _text(part)]
+    if files.edited:
+        lines.append(f"The earlier analysis is kept in {files.archive}.")
     if study.has_index() and not is_locked(study.path):
         log("Rebuilding the report")
         lines.append(f"Report: {write_report(StudyResults.read(study), study).html}")
@@ -139,11 +146,18 @@ def analyze(
     return Analysis(folder / ANALYSIS, tables, "\n\n".join(lines), charts, style)
 
 
+def _new_archive(run: Path, study: StudyFolder) -> Path:
+    """A run that lies in no study's folder has a previous/ of its own."""
+    if study.has_index():
+        return study.new_archive() / RUNS / run.resolve().name / ANALYSIS
+    return StudyFolder(run).new_archive() / ANALYSIS
+
+
 def _options(split: str | None, data: str | Path | None, rows: int, problems: list[str]) -> list[str]:
     """The options of the command that would do the same."""
     options = ["--split", split] if split else []
     if data:
-        options += ["--data", str(Path(data).resolve())]
+        options += ["--data", str(data)]
     return [*options, "--rows", str(rows), *(f"--problem={problem}" for problem in problems)]
 
 

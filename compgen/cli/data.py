@@ -49,9 +49,10 @@ def audit(
     as_json: options.Json = False,
     input_column: options.InputColumn = None,
     output_column: options.OutputColumn = None,
+    not_arithmetic: Annotated[bool, typer.Option("--not-arithmetic", help="Check no answer as arithmetic.")] = False,
 ) -> None:
     """Say what is in these splits and what is wrong with them."""
-    result = compgen.audit(files, {"input": input_column, "output": output_column})
+    result = compgen.audit(files, {"input": input_column, "output": output_column}, arithmetic=not not_arithmetic)
     if as_json:
         print(json.dumps(result, indent=2))
     else:

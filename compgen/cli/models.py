@@ -1,7 +1,6 @@
 """Commands on trained runs."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,10 +9,12 @@ import typer
 import compgen
 from compgen.cli import options
 from compgen.text_table import text_table
-from generator.common.errors import InputError, excerpt
+from generator.common.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from compgen.metrics.slices import SliceCounts
 
 Runs = Annotated[Path, typer.Argument(metavar="DIR", help="A study's output folder, or one folder under its runs/.")]
 Weights = Annotated[str | None, typer.Option(metavar="best|last", help="[default: those the run was scored with]")]
@@ -64,8 +65,6 @@ def evaluate(
             run, files, models=models or (), seeds=seeds or (), columns=columns, batch_size=batch_size, **opening
         )
         rows = evaluation.predictions.to_dict("records")
-        first = next(entry for entry in entries if (entry.arm, entry.seed) == (rows[0]["model"], rows[0]["seed"]))
-        record = study.run_folder(first.run).read()
         results = _study_results(evaluation.summary, as_json)
     else:
         if entries:
@@ -75,19 +74,16 @@ def evaluate(
         trained = compgen.load_run(run, **opening)
         frames = [trained.evaluate(file, batch_size, columns) for file in dict.fromkeys(files)]
         rows = [row for frame in frames for row in frame.to_dict("records")]
-        record = trained.record
-        results = _run_results(rows, as_json)
-    _mention_spelling(record, dict.fromkeys(row["input"] for row in rows))
+        results = _run_results(trained.count_slices(rows), as_json)
     if out:
         write_file(out, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
     print(results)
 
 
-def _run_results(rows: list[dict[str, Any]], as_json: bool) -> str:
+def _run_results(counts: "SliceCounts", as_json: bool) -> str:
     from compgen.metrics.intervals import wilson
-    from compgen.metrics.slices import SliceCounts
 
-    cells = list(SliceCounts(rows).rows())
+    cells = list(counts.rows())
     for cell in cells:
         cell["low"], cell["high"] = wilson(cell["accuracy"], cell["n"])
     if as_json:
@@ -145,14 +141,13 @@ def predict(
         seed=seed,
         decoder=_read_decoder(decoder),
     )
-    has_scratchpad = compgen.FORMATS.parse(trained.record["config"]["format"]).has_scratchpad
+    has_scratchpad = compgen.FORMATS.parts[trained.stored.config["format"]["name"]].has_scratchpad
     for row in trained.explain(texts, batch_size):
         if has_scratchpad:
             options.tell(row["output"])
         for step in row.get("steps", ()):
             options.tell(step)
         print("(unreadable)" if row["prediction"] is None else row["prediction"], flush=has_scratchpad)
-    _mention_spelling(trained.record, texts)
 
 
 def analyze(
@@ -190,24 +185,3 @@ def import_checkpoint(
 ) -> None:
     """Turn a published checkpoint into a run's folder."""
     print(compgen.import_checkpoint(checkpoint, out))
-
-
-def _mention_spelling(record: dict[str, Any], inputs: Iterable[str]) -> None:
-    """A model that has seen only `(1 + 2)` fails on `1+2` for reasons that are not arithmetic."""
-    from generator.arithmetic import plain_signs, try_parse
-    from generator.formats import FORMATS
-
-    def respelling(text: str) -> str | None:
-        expression = try_parse(text)
-        return expression.bracketed() if expression and expression.steps else None
-
-    example = record.get("example_input", "")
-    if respelling(example) != example or FORMATS.parse(record["config"]["format"]).ignores_spelling:
-        return
-    for text in inputs:
-        if (usual := respelling(text)) not in (None, plain_signs(text).strip()):
-            options.tell(
-                f"Note: inputs go to the model as typed. "
-                f"Its training rows would spell {excerpt(text)} as {excerpt(str(usual))}."
-            )
-            return

@@ -5,16 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from compgen.config.bundled import find_study
-from compgen.config.overrides import Overrides, assign, merge, read_overrides, yield_to_shared
+from compgen.config.overrides import (
+    Overrides,
+    assign,
+    drop_from_style,
+    merge,
+    names_in,
+    read_overrides,
+    yield_to_shared,
+)
 from compgen.config.plugins import anchor_plugin, load_plugin, prepare_imports
 from compgen.config.study import Study
 from compgen.config.yaml_reader import Document, read_yaml
+from compgen.migrate import upgrade_study_file
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
 from generator.common.paths import stated_in
 
 StudySource = str | Path | Mapping[str, Any]
-_NOT_INHERITED = ("name", "description", "cost", "published_curves")
+_NOT_INHERITED = ("name", "description", "cost", "published_curves", "format_version")
 
 
 def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
@@ -61,11 +70,20 @@ def _read(path: Path) -> Document:
     document = read_yaml(path)
     if not isinstance(document.values, dict):
         raise InputError(f"{path} is not a study: it needs keys such as `data:` and `models:`; `init` writes one")
+    document.values = upgrade_study_file(document.values, path, is_archived=_start_of_paths(path) != path.parent)
     return document
 
 
+def _start_of_paths(study: Path) -> Path:
+    """A study file's folder or, for one that `run` has moved to previous/, the output folder that it was written in."""
+    place = study.resolve()
+    if place.match("previous/[0-9]*/study.yaml") and (place.parent / "index.json").is_file():
+        return place.parents[2]
+    return study.parent
+
+
 def _extend(document: Document, source: Path | None, descendants: list[Path]) -> Document:
-    folder = source.parent if source else Path()
+    folder = _start_of_paths(source) if source else Path()
     document.values = {key: _stated(key, value, folder) for key, value in document.values.items()}
     parent = document.values.pop("extends", None)
     if parent is None:
@@ -85,7 +103,9 @@ def _extend(document: Document, source: Path | None, descendants: list[Path]) ->
         if inherited.get("example_models") is True:
             _drop_examples(inherited, document.values.get("models"))
         yield_to_shared(inherited, document.values)
-        return Document(merge(inherited, document.values), {**base.origins, **document.origins})
+        merged = merge(inherited, document.values)
+        drop_from_style(merged, names_in(base.values))
+        return Document(merged, {**base.origins, **document.origins})
     except SettingError as error:
         raise document.explain(error) from None
 
@@ -102,10 +122,12 @@ def _drop_examples(inherited: dict[str, Any], listed: Any) -> None:
 def _override(document: Document, key: str, value: Any) -> None:
     origin = f"--set {key}"
     sections = set(document.values)
+    names = names_in(document.values)
     try:
         path = assign(document.values, key, _stated(key, value, Path()))
     except SettingError as error:
         raise InputError(f"{origin}: {error}") from None
+    drop_from_style(document.values, names)
     document.origins = {known: place for known, place in document.origins.items() if known[: len(path)] != path}
     document.origins[path if path[0] in sections else path[:1]] = origin
 

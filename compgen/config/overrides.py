@@ -10,6 +10,7 @@ from generator.common.errors import InputError, KeyPath, SettingError, suggest
 Overrides = Mapping[str, Any] | Iterable[str]
 RECIPE_SECTIONS = ("train", "format", "decoder", "scorer")  # a model may carry its own of each
 _COLLECTIONS = (("models",), ("data", "splits"), ("sweep",), ("figures",), ("tables",))  # where null drops an entry
+_NEEDED_SECTIONS = ("data", "models", *RECIPE_SECTIONS)  # null drops any other section that is inherited
 _PART_NAMES = ("arch", "task", "name")
 
 
@@ -23,7 +24,7 @@ def merge(base: Any, change: Any, path: KeyPath = ()) -> Any:
     for key, value in change.items():
         if value is None and path in _COLLECTIONS:
             _drop(merged, key, path)
-        elif value is None and not path and key in base and isinstance(base[key], dict):
+        elif value is None and not path and key in _NEEDED_SECTIONS and key in base:
             continue  # a section heading with nothing under it
         else:
             merged[key] = merge(base.get(key), value, (*path, key))
@@ -39,6 +40,24 @@ def yield_to_shared(base: dict[str, Any], change: dict[str, Any]) -> None:
                 assign(base, f"{section}.{key}", value)
         elif given is not None:
             assign(base, section, given)
+
+
+def names_in(values: dict[str, Any]) -> set[str]:
+    """Return the names of a study's models and splits."""
+    data = values.get("data")
+    splits = [data.get("splits"), data.get("extra_splits")] if isinstance(data, dict) else []
+    return {name for named in (values.get("models"), *splits) if isinstance(named, dict) for name in named}
+
+
+def drop_from_style(values: dict[str, Any], earlier_names: set[str]) -> None:
+    """Take the models and splits that a change has dropped out of the study's `style:` too, in place."""
+    dropped = earlier_names - names_in(values)
+    style = values.get("style")
+    for key, given in style.items() if isinstance(style, dict) else ():
+        if key in ("models", "splits") and isinstance(given, dict):
+            values["style"][key] = {name: shown for name, shown in given.items() if name not in dropped}
+        elif key in ("model_order", "split_order") and isinstance(given, list):
+            values["style"][key] = [name for name in given if str(name) not in dropped]
 
 
 def read_overrides(overrides: Overrides) -> list[tuple[str, Any]]:

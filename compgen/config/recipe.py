@@ -9,7 +9,6 @@ from compgen.models.architecture import MODELS, Architecture
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError, KeyPath, SettingError
 from generator.common.registry import Part, is_built_in
-from generator.common.user_code import FURTHER_CODE
 from generator.formats import FORMATS, Format
 
 
@@ -60,7 +59,7 @@ class Recipe:
         parts = [*self.parts.values(), *self.model.position_schemes(), *map(FORMATS.parse, self.train.also)]
         return [part for part in parts if not is_built_in(type(part))]
 
-    def aids(self) -> list[str]:
+    def extra_supervision(self) -> list[str]:
         """The help that the model has beyond the training split's inputs and answers."""
         parts = [*self.parts.values(), *map(FORMATS.parse, self.train.also)]
         further = {
@@ -70,7 +69,8 @@ class Recipe:
             f"the weights of {self.train.start_from}": self.train.start_from,
             "examples in the prompt": self.decoder.shots,
         }
-        given = [aid for part in parts for aid in part.aids()] + [aid for aid, is_given in further.items() if is_given]
+        given = [phrase for part in parts for phrase in part.extra_supervision()]
+        given += [phrase for phrase, is_given in further.items() if is_given]
         return list(dict.fromkeys(given))
 
     def resolved(self) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class Recipe:
 
     def identity(self) -> dict[str, Any]:
         identity = {role: part.identity() for role, part in self.parts.items()}
-        identity["train"] = self.train.changed()
+        identity["train"] = self.train.identity()
         if own := [form for form in map(FORMATS.parse, self.train.also) if not is_built_in(type(form))]:
-            identity[FURTHER_CODE] = {form.part_name: form.identity() for form in own}
+            identity["also"] = {form.part_name: form.identity() for form in own}
         return identity

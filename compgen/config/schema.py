@@ -103,12 +103,24 @@ class StudyConfig(Settings):
     slurm: Slurm = Field(
         default=Slurm(), description="for --executor slurm, as in {partition: gpu, gpus: 1, minutes: 60}"
     )
+    defaults: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="written by `run`: the values of the settings that a part leaves unstated"
+    )
+    format_version: int | None = Field(default=None, description="written by `run`")
     track: list[TrackerName] = Field(default_factory=list, description="tensorboard, wandb or both")
 
     @field_validator("name", "description", mode="before")
     @classmethod
     def _numbers_are_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("defaults")
+    @classmethod
+    def _check_defaults(cls, defaults: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        for kind, by_name in defaults.items():
+            if kind != "train" and not all(isinstance(settings, dict) for settings in by_name.values()):
+                raise ValueError(f"{kind} needs settings by a part's name; restore the file, or remove `defaults`")
+        return defaults
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> "StudyConfig":

@@ -1,5 +1,6 @@
 """A checked study: its tasks, its arms, and its settings with every default filled in."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ from compgen.config.sections import (
 )
 from compgen.config.unused import SettingUse
 from compgen.config.yaml_reader import Document
+from compgen.defaults import EVERY_PART, add_defaults_of, at_their_defaults, filled_part
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
 from generator.common import limits
 from generator.common.errors import SettingError
-from generator.common.paths import with_absolute_paths
+from generator.common.paths import paths_in, portable_path, short_names, with_absolute_paths
+from generator.common.registry import is_built_in
 from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
 from generator.tasks import Task
 
@@ -37,6 +40,19 @@ class Study:
     def extra_splits_of(self, task: Task) -> ExtraSplits:
         return next((extra for owner, extra in self.extra_splits if owner == task), ExtraSplits())
 
+    def data_paths(self) -> set[str]:
+        """Return the absolute path of each file that the data's settings name."""
+        swept = [values for key, values in self.config.sweep.items() if key.partition(".")[0] == "data"]
+        return paths_in([self.config.data, swept])
+
+    def portable_paths(self, folder: Path) -> dict[str, str]:
+        """Return, for each absolute path in the study, what the output folder `folder` stores in its place."""
+        paths = paths_in(self.document.values) | set(filter(os.path.isabs, self.config.plugins))
+        # The folder has its own copy of a built-in task's rows. A user's task may read its files at any time.
+        copied = self.data_paths() if all(is_built_in(type(task)) for task in self.tasks) else set()
+        names = short_names(copied)
+        return {path: portable_path(path, folder, names.get(path)) for path in paths}
+
     @classmethod
     def of(cls, document: Document, source: Path | None) -> "Study":
         config = StudyConfig.of(document.values)
@@ -49,7 +65,7 @@ class Study:
         if (runs := sum(len(arm.seeds) for arm in arms)) > limits.RUNS:
             raise SettingError(("models",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
         diagnostics = _diagnostics(config)
-        resolved = with_absolute_paths(_resolve(config, tasks[0], arms))
+        resolved = with_absolute_paths(_resolve(config, tasks, arms, diagnostics, extra_splits))
         use.add(("slurm",), document.values.get("slurm"), config.slurm)
         for index, spec in enumerate(config.diagnostics):
             use.add(("diagnostics", index), spec, DIAGNOSTICS.parse(spec))
@@ -59,14 +75,20 @@ class Study:
 def _diagnostics(config: StudyConfig) -> list[Diagnostic]:
     by_name: dict[str, Diagnostic] = {}
     for index, spec in enumerate(config.diagnostics):
-        diagnostic = DIAGNOSTICS.parse(spec, ("diagnostics", index))
+        diagnostic = DIAGNOSTICS.parse(filled_part(spec, DIAGNOSTICS, config.defaults), ("diagnostics", index))
         if by_name.setdefault(diagnostic.part_name, diagnostic) != diagnostic:
             raise SettingError(("diagnostics", index), "it is listed twice with different settings; keep one")
     return list(by_name.values())
 
 
-def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]:
-    """Every default filled in. A section that the sweep reshapes stays as the user wrote it."""
+def _resolve(
+    config: StudyConfig,
+    tasks: list[Task],
+    arms: list[Arm],
+    diagnostics: list[Diagnostic],
+    extra_splits: list[tuple[Task, ExtraSplits]],
+) -> dict[str, Any]:
+    """Every default filled in. What a sweep reshapes stays as the user wrote it, and has its defaults apart."""
     recipes = {arm.model: arm.recipe for arm in arms}
     models = {
         name: {**recipes[name].model.resolved(), **own_sections(model), **own_seeds(model)}
@@ -74,9 +96,9 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
         else model
         for name, model in config.models.items()
     }
-    data = task.resolved()
-    if config.data.get(EXTRA_SPLITS):
-        data.setdefault(EXTRA_SPLITS, config.data[EXTRA_SPLITS])
+    data = tasks[0].resolved()
+    if extra_splits:
+        data[EXTRA_SPLITS] = extra_splits[0][1].resolved()
     sections = {"data": data, "models": models, **shared_sections(config)}
     for section in {key.partition(".")[0] for key in config.sweep} - {"train"}:
         sections[section] = getattr(config, section)
@@ -90,6 +112,31 @@ def _resolve(config: StudyConfig, task: Task, arms: list[Arm]) -> dict[str, Any]
     presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "heat_maps", "tables", "style"}
     presentation |= {"hidden_models", "comparisons"}
     closing |= {key: value for key, value in config.changed().items() if key in presentation}
-    if config.diagnostics:
-        closing["diagnostics"] = config.diagnostics  # as it was given, so that its paths are made absolute
+    if diagnostics:
+        closing["diagnostics"] = [diagnostic.resolved() for diagnostic in diagnostics]
+    if defaults := _defaults(config, tasks, arms):
+        closing["defaults"] = defaults
     return {**heading, **sections, **closing}
+
+
+def _defaults(config: StudyConfig, tasks: list[Task], arms: list[Arm]) -> dict[str, Any]:
+    """Those of what `_resolve` does not spell out: swept parts, and a model's own format, decoder or scorer."""
+    swept = {key.partition(".")[0] for key in config.sweep}
+    defaults: dict[str, Any] = {}
+    for task in tasks if "data" in swept else ():
+        add_defaults_of(task, defaults)
+    for arm in arms:
+        own = own_sections(config.models.get(arm.model))
+        for role, part in arm.recipe.parts.items():
+            if role in own or role in swept or "models" in swept:
+                add_defaults_of(part, defaults)
+        if "train" in config.sweep:
+            defaults.setdefault("train", {}).update(at_their_defaults(arm.recipe.train))
+    # Where these came from an earlier study.yaml, they may differ from today's.
+    for kind, by_name in config.defaults.items():
+        if kind == "train" and kind in defaults:
+            defaults[kind] |= by_name
+            continue
+        for name, unstated in defaults.get(kind, {}).items():
+            unstated |= by_name.get(EVERY_PART, {}) | by_name.get(name, {})
+    return defaults

@@ -15,7 +15,7 @@ from generator.common.errors import KeyPath, dotted, listed
 from generator.common.settings import Settings
 
 _OVERRULED = "every model has its own"
-_SPELLED_OUT = 3  # a section that states this many defaults lists all its settings, as the study.yaml of a run does
+_SPELLED_OUT = 3  # a section that states this many defaults lists all its settings, as `init --all` does
 
 
 class SettingUse:
@@ -30,6 +30,7 @@ class SettingUse:
     def __init__(self, document: Document, source: Path | None, swept: Collection[str]) -> None:
         self._origins = document.origins
         self._source = source
+        self._is_spelled_out = "format_version" in document.values  # by `run`, with the defaults of its day
         self._swept = swept
         self._used: set[KeyPath] = set()
         self._reasons: dict[KeyPath, str] = {}
@@ -46,7 +47,9 @@ class SettingUse:
             where = (*path, key)
             if key not in unused:
                 self._used.add(where)
-            elif key not in at_default or len(at_default) < _SPELLED_OUT or self._is_changed(where):
+                continue
+            is_listed = self._is_spelled_out or (key in at_default and len(at_default) >= _SPELLED_OUT)
+            if self._is_changed(where) or not is_listed:
                 self._reasons.setdefault(where, unused[key])
 
     def add_model(self, name: str, recipe: Recipe, model: Any, study: Mapping[str, Any]) -> None:

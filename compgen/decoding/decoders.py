@@ -67,12 +67,12 @@ class Greedy(Decoder):
 
 @DECODERS.register("sample")
 class Sample(Decoder):
-    """The defaults are Lee et al.'s."""
+    """Each token is drawn from the model's own distribution."""
 
     writes_once: ClassVar[bool] = True
 
-    temperature: Annotated[float, Field(gt=0)] = Field(default=0.8, description="sampling temperature")
-    top_k: Count | None = Field(default=200, description="sample among this many likeliest tokens; null is all")
+    temperature: Annotated[float, Field(gt=0)] = Field(default=1.0, description="sampling temperature")
+    top_k: Count | None = Field(default=None, description="sample among this many likeliest tokens; null is all")
     seed: Natural = Field(default=0, description="seed of the sampling")
 
     def unused_settings(self) -> dict[str, str]:
@@ -84,7 +84,7 @@ class Sample(Decoder):
         return writer.generate(prompts, sampler(prompts, self.temperature, self.top_k, self.seed))
 
 
-@DECODERS.register("beam", replaceable=True)
+@DECODERS.register("beam")
 class BeamSearch(Decoder):
     """The likeliest whole output that a beam search finds, with no length penalty."""
 

@@ -46,10 +46,6 @@ class TextGenerator:
         """
         return self.in_batches(prompts, lambda sources, rows: self._generate(sources, rows, logits_processor))
 
-    def write(self, prompts: list[str], rescore: LogitsProcessor | None = None) -> list[Output]:
-        """The earlier name of `generate`."""
-        return self.generate(prompts, rescore)
-
     @torch.no_grad()
     def in_batches(self, prompts: list[str], generate: Callable[[PaddedSequences, Tensor], Written]) -> list[Output]:
         """Call `generate(ids, rows [B])` on batches of like length, and again alone on each row with a near tie."""

@@ -13,12 +13,18 @@ from compgen.evaluation.teacher_forcing import add_confidence
 from compgen.metrics.diagnostic import Diagnostic, annotate_rows, annotators
 from compgen.metrics.measures import Row
 from compgen.metrics.slices import GRIDS, grid_cell
+from compgen.store.record import RunRecord
 from compgen.training.data import training_prompts
 from compgen.training.rows import passages, training_parts
 from generator.common.registry import is_built_in
 from generator.common.seeding import derive_seed
 from generator.problem import TRAIN, VALIDATION, Problem
 from generator.splits import SplitSet
+from generator.tasks import TASKS
+from generator.tasks.adoption import spelling_of
+from generator.tasks.base import can_normalize
+
+_SPELLING_ROWS = 2000
 
 
 class Evaluator:
@@ -34,22 +40,26 @@ class Evaluator:
         self.constant = Counter(problem.answer for problem in self.trained_on[TRAIN]).most_common(1)[0][0]
         self.split_names = [*self.trained_on, *splits.held_out]
 
-    def facts(self, origin: dict[str, Any]) -> dict[str, Any]:
+    def facts(self, origin: RunRecord | None) -> dict[str, Any]:
         """For run.json. `origin` is that of the run that this one started from."""
         cells = {}
         for grid in GRIDS:
             own = {grid_cell(row.facts, grid) for rows in self.trained_on.values() for row in rows}
-            earlier = origin.get("trained_cells", {}).get(" ".join(grid), [])
-            cells[" ".join(grid)] = sorted({*filter(None, own), *map(tuple, earlier)})
+            earlier = origin.trained_cells.get(" ".join(grid), []) if origin else []
+            cells[" ".join(grid)] = sorted({*filter(None, own), *earlier})
         data = self.splits.manifest["data"]
+        task = TASKS.parts.get(data["task"])
         schemes = self.predictor.run.recipe.model.position_schemes()
         is_ours = all(is_built_in(type(part)) for part in (self.predictor.model, *schemes))
         return {
             **({} if is_ours else {"breaches": check_invariances(self.predictor, self.trained_on[TRAIN])}),
             "constant_answer": self.constant,
-            "example_input": self.trained_on[TRAIN][0].input,
+            "spelling": spelling_of(row.input for row in sample(self.trained_on[TRAIN], _SPELLING_ROWS)),
+            "arithmetic": self.splits.is_arithmetic,
+            "modulus": data.get("modulus") if task and is_built_in(task) else None,
             "task": data["task"],
-            "columns": data.get("columns", {}),
+            "task_normalizes": task and can_normalize(task),
+            "columns": data["columns"] if data["task"] == "files" and "columns" in data else {},
             "trained_cells": cells,
             "annotated_by": annotators(self.diagnostics),
         }

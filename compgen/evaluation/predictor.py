@@ -46,7 +46,7 @@ class Predictor:
             correct = judged and answer is not None and bool(recipe.scorer.is_correct(answer, problem))
             row = {"input": problem.input, "target": problem.answer, "prediction": answer, "correct": correct}
             rows.append({**row, "output": output.text, "facts": with_derived_facts(problem.input, problem.facts)})
-            if judged and not correct and (fault := recipe.format.first_fault(problem, output.text)):
+            if judged and not correct and (fault := recipe.format.classify_error(problem, output.text)):
                 rows[-1]["fault"] = fault
         return rows
 

@@ -15,6 +15,7 @@ from compgen.models.lstm.config import LSTMConfig
 from compgen.models.transformer.config import TransformerConfig
 from compgen.nn.positions import sinusoids
 from compgen.store.checkpoint import save_tensors
+from compgen.store.record import RunRecord
 from compgen.store.run_folder import WEIGHTS, RunFolder
 from compgen.store.run_spec import RunSpec
 from compgen.vocabulary import Vocabulary
@@ -25,7 +26,9 @@ from generator.common.textfile import require_file
 
 Weights = dict[str, Tensor]
 _TARGET_WIDTH = 12
-_EXAMPLE_INPUT = "((4 * 1) - 8)"  # the first published training row
+# What the file does not say of the authors' models.
+_THEIR_LSTM = {"layers": 1, "dropout": 0.2, "source_width": 64, "attention": False}
+_THEIR_TRANSFORMER = {"heads": 8, "dropout": 0.1, "norm": "post", "embedding_scale": None}
 _LSTM_NAMES = (
     (r"^encoder\.embedding", "source_embedding"),
     (r"^decoder\.embedding", "target_embedding"),
@@ -40,11 +43,11 @@ _TRANSFORMER_NAMES = (
     ("self_attn", "self_attention"),
     ("multihead_attn", "cross_attention"),
     ("out_proj", "output"),
-    ("linear1", "expand"),
-    ("linear2", "contract"),
-    ("norm1", "around_self.norm"),
-    (r"^(decoder.*)norm2", r"\1around_cross.norm"),
-    ("norm[23]", "around_feedforward.norm"),
+    ("linear1", "feedforward_in"),
+    ("linear2", "feedforward_out"),
+    ("norm1", "self_attention_residual.norm"),
+    (r"^(decoder.*)norm2", r"\1cross_attention_residual.norm"),
+    ("norm[23]", "feedforward_residual.norm"),
 )
 
 
@@ -63,11 +66,11 @@ def import_checkpoint(checkpoint: str | Path, out: str | Path) -> Path:
         raise InputError(f"{out} exists and is not an empty folder; choose another --out")
     record, weights = read_published_checkpoint(Path(checkpoint))
     save_tensors(folder.path / WEIGHTS["best"], weights)
-    folder.write({**record, "files": folder.hashes(WEIGHTS["best"])})
+    folder.write(record.updated(files=folder.hashes(WEIGHTS["best"])))
     return folder.path
 
 
-def read_published_checkpoint(path: Path) -> tuple[dict[str, Any], Weights]:
+def read_published_checkpoint(path: Path) -> tuple[RunRecord, Weights]:
     """A run's record, and the weights under our names."""
     content = _load_tensors_only(path)
     vocabulary = Vocabulary("characters", tuple(ALPHABET))
@@ -86,14 +89,13 @@ def read_published_checkpoint(path: Path) -> tuple[dict[str, Any], Weights]:
         raise InputError(f"{path} does not have the published best_model.pt layout: {reason}") from None
     parts = {"model": architecture.resolved(), "format": "plain", "decoder": "greedy", "scorer": "exact", "train": {}}
     record = RunSpec(architecture.part_name, seed, Recipe.parse(parts), vocabulary, _TARGET_WIDTH, {}).record()
-    record["config"]["train"] = {}  # the file does not say how it was trained
+    record.config["train"] = {}  # the file does not say how it was trained
     facts = {
         key: value for key, value in content.items() if isinstance(key, str) and isinstance(value, str | int | float)
     }
     imported = {"file": path.name, "sha256": sha256_of(path), **facts}
     parameters = sum(weight.numel() for weight in weights.values())
-    details = {"status": "finished", "parameters": parameters, "example_input": _EXAMPLE_INPUT, "imported": imported}
-    return {**record, **details}, weights
+    return record.updated(status="finished", parameters=parameters, spelling="bracketed", imported=imported), weights
 
 
 def _load_tensors_only(path: Path) -> Any:
@@ -117,7 +119,7 @@ def _lstm(theirs: Weights) -> tuple[Architecture, Weights]:
         "embedding": theirs["encoder.embedding.weight"].shape[1],
         "hidden": theirs["encoder.lstm.weight_hh_l0"].shape[1],
     }
-    return LSTMConfig.parse(sizes), _renamed(theirs, _LSTM_NAMES)
+    return LSTMConfig.parse(_THEIR_LSTM | sizes), _renamed(theirs, _LSTM_NAMES)
 
 
 def _transformer(theirs: Weights, scheme: str | None) -> tuple[Architecture, Weights]:
@@ -135,7 +137,7 @@ def _transformer(theirs: Weights, scheme: str | None) -> tuple[Architecture, Wei
     }
     if positions == "learned":
         settings["max_positions"] = len(theirs["pos_encoder.weight"])
-    architecture = TransformerConfig.parse(settings)
+    architecture = TransformerConfig.parse(_THEIR_TRANSFORMER | settings)
     weights = {}
     _check_sinusoids(theirs, architecture)
     for name, weight in _renamed(theirs, _TRANSFORMER_NAMES).items():

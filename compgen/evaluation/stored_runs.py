@@ -1,12 +1,18 @@
 """Find the runs of a study by model and seed, and the data that a run was made from."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
+from compgen.store.record import RunRecord
 from compgen.store.run_folder import RECORD, RunFolder
-from compgen.store.study_folder import IndexedRun, StudyFolder
+from compgen.store.run_spec import RunSpec
+from compgen.store.study_folder import DATA, PREVIOUS, IndexedRun, StudyFolder
+from compgen.training.data import rows_trained_on
 from generator.common.errors import InputError, suggest
-from generator.splits import SplitSet
+from generator.overlap import SeenRows
+from generator.splits import MANIFEST, SplitSet
+from generator.tasks import TASKS
 
 
 def select_runs(study: StudyFolder, models: Collection[str] = (), seeds: Collection[int] = ()) -> list[IndexedRun]:
@@ -56,4 +62,41 @@ def splits_of(run: Path) -> SplitSet | None:
         for entry in study.read_index().runs:
             if entry.run == run.resolve().name:
                 return SplitSet(study.path / entry.dataset)
+    return None
+
+
+def trained_rows(folder: Path, run: RunSpec, record: RunRecord) -> SeenRows | None:
+    """Return the rows that a run, or one that it started from, was trained on and that a score should leave out.
+
+    None means that its data, or the task that draws its fresh rows, is not at hand.
+    """
+    rows = SeenRows((), record.arithmetic)
+    while True:
+        splits = _data_of(folder, record)
+        if splits is None or (run.fresh_from and run.fresh_from.settings["task"] not in TASKS.parts):
+            return None
+        if splits.manifest["data"].get("count_trained_rows"):
+            return rows
+        # A model with no epochs has learned nothing here, unless it has a closed form or shows rows in its prompt.
+        if record.epochs or not (run.origin or run.recipe.model.builds_fixed_weights()) or run.recipe.decoder.shots:
+            rows.update(rows_trained_on(run, splits, record.epochs or 0))
+        if not run.origin:
+            return rows
+        folder = folder.resolve().parent / Path(run.origin).name
+        earlier = RunFolder(folder).read_if_valid()
+        if earlier is None:
+            return None
+        record = earlier
+        recipe = replace(run.recipe, train=record.train)
+        run = replace(run, recipe=recipe, fresh_from=record.fresh_from, origin=record.origin)
+
+
+def _data_of(run: Path, record: RunRecord) -> SplitSet | None:
+    """The study's data, or for a run from earlier settings, its archived data."""
+    study = run.resolve().parent.parent
+    for pattern in (DATA, f"{DATA}/*", f"{PREVIOUS}/*/{DATA}", f"{PREVIOUS}/*/{DATA}/*"):
+        for manifest in study.glob(f"{pattern}/{MANIFEST}"):
+            splits = SplitSet(manifest.parent)
+            if record.data and record.data.items() <= splits.hashes.items():
+                return splits
     return None

@@ -66,6 +66,7 @@ def evaluate_study(
     sources = _distinct([data] if isinstance(data, str | PathLike | pd.DataFrame) else list(data))
     plugins = list(plugins)
     scored: dict[str, dict[int, list[dict[str, Any]]]] = defaultdict(dict)
+    counts: dict[str, list[SliceCounts]] = defaultdict(list)
     for entry in _trained_runs(study, [models] if isinstance(models, str) else list(models), list(seeds)):
         try:
             folder = study.run_folder(entry.run).path
@@ -74,6 +75,7 @@ def evaluate_study(
         except InputError as error:
             raise InputError(f"{error} (while scoring {entry.arm}, seed {entry.seed})") from None
         scored[entry.arm][entry.seed] = [row for frame in frames for row in frame.to_dict("records")]
+        counts[entry.arm].append(run.count_slices(scored[entry.arm][entry.seed]))
     rows = [
         {"model": model, "seed": seed, **row}
         for model, by_seed in scored.items()
@@ -82,7 +84,7 @@ def evaluate_study(
     ]
     predictions = pd.DataFrame(rows, dtype=object)
     predictions = predictions.where(predictions.notna(), None).astype({"seed": int, "correct": bool})
-    summary = [cell for model, by_seed in scored.items() for cell in _summarise(model, by_seed)]
+    summary = [cell for model, by_seed in counts.items() for cell in _summarise(model, by_seed)]
     return Evaluation(predictions, pd.DataFrame(summary))
 
 
@@ -101,9 +103,9 @@ def _trained_runs(study: StudyFolder, models: list[str], seeds: list[int]) -> li
         if entry.model in hidden:
             continue
         record = study.run_folder(entry.run).read_if_valid()
-        if record.get("external"):
+        if record and record.external:
             reason = "its answers come from a file or a server; add the data to the study as data.extra_splits"
-        elif "files" not in record:
+        elif not (record and record.is_trained):
             reason = "it has not finished training"
         else:
             trained.append(entry)
@@ -114,10 +116,10 @@ def _trained_runs(study: StudyFolder, models: list[str], seeds: list[int]) -> li
     return trained
 
 
-def _summarise(model: str, by_seed: dict[int, list[dict[str, Any]]]) -> Iterable[dict[str, Any]]:
+def _summarise(model: str, by_seed: list[SliceCounts]) -> Iterable[dict[str, Any]]:
     cells: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
-    for rows in by_seed.values():
-        for counts in SliceCounts(rows).rows():
+    for slices in by_seed:
+        for counts in slices.rows():
             cells[tuple(counts[key] for key in _CELL)].append(counts)
     for cell, runs in cells.items():
         accuracies = [counts["accuracy"] for counts in runs]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,8 +15,12 @@ from compgen.evaluation.code_check import code_warnings
 from compgen.evaluation.other_decoder import DecoderChoice, with_decoder
 from compgen.evaluation.predictor import BATCH_SIZE, Predictor, build_model
 from compgen.evaluation.published_checkpoint import read_published_checkpoint
-from compgen.evaluation.stored_runs import find_run, splits_of
+from compgen.evaluation.stored_runs import find_run, splits_of, trained_rows
 from compgen.external.predictions.layouts import refuse_predictions
+from compgen.metrics.size_facts import with_size_facts
+from compgen.metrics.slices import SliceCounts
+from compgen.store.checkpoint import named_for
+from compgen.store.record import RunRecord
 from compgen.store.run_folder import RECORD, WEIGHTS
 from compgen.store.run_spec import RunSpec
 from compgen.store.weights import stored_weights, weights_file
@@ -25,13 +30,15 @@ from compgen.vocabulary import Vocabulary
 from generator.common.errors import DataWarning, InputError, SettingError, suggest
 from generator.common.registry import is_built_in
 from generator.derived_facts import with_derived_facts
+from generator.overlap import SeenRows
 from generator.problem import Problem
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns, PreferredColumns
 from generator.readers.frames import FRAME, read_frame
 from generator.solve import is_solvable, solve
+from generator.splits import SplitSet
 from generator.tasks import TASKS, Task
-from generator.tasks.adoption import adopted
+from generator.tasks.adoption import adopted, respelling_notes
 from generator.tokens import input_unit, with_single_spaces
 
 if TYPE_CHECKING:
@@ -43,19 +50,22 @@ DataSource: TypeAlias = "str | PathLike[str] | pd.DataFrame"  # a file, the name
 class TrainedRun:
     """`record` is run.json, and `model` the torch module."""
 
-    def __init__(
-        self, record: dict[str, Any], weights: dict[str, Tensor] | None, device: torch.device, path: Path
-    ) -> None:
+    def __init__(self, stored: RunRecord, weights: dict[str, Tensor] | None, device: torch.device, path: Path) -> None:
         self.path = path
-        self.record = record
-        self._run = RunSpec.from_record(record)
+        self.stored = stored
+        self._run = RunSpec.from_record(stored, path)
         self._device = device
-        for warning in code_warnings(self._run, record, path):
+        for warning in code_warnings(self._run, stored, path):
             warnings.warn(warning, DataWarning, stacklevel=4)
         with controlled_torch(device):
             self.model = build_model(self._run, device).eval()
         if weights is not None:
-            self.model.load_state_dict(weights)
+            self.model.load_state_dict(named_for(self.model, weights))
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The content of run.json."""
+        return self.stored.model_dump(mode="json")
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -63,7 +73,7 @@ class TrainedRun:
         return self._run.vocabulary
 
     def __repr__(self) -> str:
-        return f"<{self.record['config']['model']['arch']} run at {self.path}>"
+        return f"<{self._run.recipe.model.part_name} run at {self.path}>"
 
     def predict(self, inputs: str | Iterable[str], batch_size: int = BATCH_SIZE) -> list[str | None]:
         """The model's answer to each input; None where none can be read from its output."""
@@ -87,6 +97,8 @@ class TrainedRun:
         """Score the model, and return a row for each problem, as in predictions.jsonl.
 
         A row whose input has a token that the model does not know is counted wrong, with a warning.
+        A row that the model was trained on, as it is or with its sides swapped, has "NAME (in train)" as its `split`,
+        unless the study has `count_trained_rows`.
 
         Args:
             file: a data file, a DataFrame, or the name of a split of the run's study. A file of that name comes first.
@@ -100,16 +112,21 @@ class TrainedRun:
         problems = self.read(file, columns)
         name = FRAME if isinstance(file, pd.DataFrame) else str(file)
         rows = self._score(problems, name, batch_size, judged=True)
-        constant = self.record.get("constant_answer")
+        constant = self.stored.constant_answer
         scorer = self._run.recipe.scorer
         if constant is not None:
             for row, problem in zip(rows, problems, strict=True):
                 row["constant_correct"] = bool(scorer.is_correct(constant, problem))
         if any("fault" in row for row in rows):
             rows = [{"fault": None, **row} for row in rows]  # pandas would fill the gaps with NaN
-        return pd.DataFrame([{"split": name, **row} for row in rows], dtype=object).astype({"correct": bool})
+        names = self._split_names(file, name, problems)
+        rows = [{"split": split, **row} for split, row in zip(names, rows, strict=True)]
+        return pd.DataFrame(rows, dtype=object).astype({"correct": bool})
 
-    # The next three serve `analyze` too, and are not public.
+    # The next four serve the commands, and are not public.
+    def count_slices(self, rows: list[dict[str, Any]]) -> SliceCounts:
+        return SliceCounts(row | {"facts": with_size_facts(row, self.vocabulary.unit)} for row in rows)
+
     def typed(self, inputs: str | Iterable[str]) -> list[Problem]:
         texts = [inputs] if isinstance(inputs, str) else list(inputs)
         if others := [text for text in texts if not isinstance(text, str)]:
@@ -121,24 +138,54 @@ class TrainedRun:
 
         if not isinstance(file, str | PathLike | pd.DataFrame):
             raise InputError(f"give a data file, a DataFrame or a split's name, not a {type(file).__name__}")
-        if isinstance(file, str) and not Path(file).is_file() and (splits := splits_of(self.path)):
-            if file in splits.hashes:
-                return list(splits.problems(file))
-            if file.isidentifier() and not any(path.exists() for path in files_behind(Path(file))):
-                raise InputError(f"{file} is neither a file nor a split of the study. {suggest(file, splits.hashes)}")
+        if splits := self._splits_if_named(file):
+            return list(splits.problems(str(file)))
         chosen = Columns.parse(columns or {}, ("columns",))
-        trained_on = PreferredColumns.parse(self.record.get("columns", {}))
+        trained_on = PreferredColumns.parse(self.stored.columns)
         wanted = chosen if chosen.are_required else trained_on
-        plain = TASKS.parts.get(self.record.get("task", ""), Task).reads_plain_spelling
+        plain = TASKS.parts.get(self.stored.task, Task).reads_plain_spelling
         if isinstance(file, pd.DataFrame):
             name = FRAME
-            file_read = read_frame(file, wanted, plain)
+            file_read = read_frame(file, wanted, plain, self.stored.arithmetic)
         else:
             name = fspath(file)
-            file_read = read_problems(name, wanted, plain)
-        for note in file_read.notes:
+            file_read = read_problems(name, wanted, plain, self.stored.arithmetic)
+        problems = self._adopted(file_read.problems)
+        for note in (*file_read.notes, *respelling_notes(file_read.problems, problems)):
             warnings.warn(f"{name}: {note}", DataWarning, stacklevel=3)
-        return [with_single_spaces(each, self._run.vocabulary.unit) for each in self._adopted(file_read.problems)]
+        return [with_single_spaces(each, self._run.vocabulary.unit) for each in problems]
+
+    def _splits_if_named(self, file: DataSource) -> SplitSet | None:
+        """Return the study's data if `file` is the name of one of its splits."""
+        splits = splits_of(self.path) if isinstance(file, str) and not Path(file).is_file() else None
+        if splits is None or file in splits.hashes:
+            return splits
+        name = str(file)
+        if name.isidentifier() and not any(path.exists() for path in files_behind(Path(name))):
+            raise InputError(f"{name} is neither a file nor a split of the study. {suggest(name, splits.hashes)}")
+        return None
+
+    def _split_names(self, file: DataSource, name: str, problems: list[Problem]) -> list[str]:
+        """Return the name that each of a file's rows is scored under."""
+        if self._splits_if_named(file):
+            return [name] * len(problems)
+        if self._trained_rows is None:
+            reason = "the run's training data is not at hand, so rows that it was trained on cannot be scored apart"
+            warnings.warn(f"{name}: {reason}", DataWarning, stacklevel=3)
+            return [name] * len(problems)
+        apart = f"{name} (in train)"
+        names = [apart if problem in self._trained_rows else name for problem in problems]
+        if count := names.count(apart):
+            message = (
+                f"{name}: {count:,} of its {len(names):,} rows were trained on, as they are or with their sides "
+                f"swapped, and are scored apart as {apart!r}"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return names
+
+    @cached_property
+    def _trained_rows(self) -> SeenRows | None:
+        return trained_rows(self.path, self._run, self.stored)
 
     def predictor_for(
         self, problems: Sequence[Problem], place: str, batch_size: int = BATCH_SIZE, judged: bool = True
@@ -190,7 +237,8 @@ class TrainedRun:
                 warnings.warn(message, DataWarning, stacklevel=4)
 
     def _adopted(self, problems: list[Problem]) -> list[Problem]:
-        return adopted(problems, self.record.get("task", ""))
+        stored = self.stored
+        return adopted(problems, stored.task, stored.spelling if stored.arithmetic else None, stored.modulus)
 
     def _score(self, problems: Sequence[Problem], place: str, batch_size: int, judged: bool) -> list[dict[str, Any]]:
         predictor = self._checked_predictor(problems, place, batch_size, judged)
@@ -259,13 +307,13 @@ def _open(
         return TrainedRun(*read_published_checkpoint(path), chosen, path)
     folder = find_run(path, model, seed)
     record = folder.read()
-    if record.get("external"):
+    if record.external:
         raise InputError(
             f"{folder.path} is a model that was not trained here, so it has no weights to open. "
             "To ask it more, add data.extra_splits to its study"
         )
-    if "files" not in record:
-        raise InputError(f"{folder.path} has not finished training (it is {record['status']}); run its study again")
+    if not record.is_trained:
+        raise InputError(f"{folder.path} has not finished training (it is {record.status}); run its study again")
     if weights not in (None, *WEIGHTS):
         raise InputError(f"unknown weights {weights!r}. {suggest(str(weights), WEIGHTS)}")
     try:

@@ -5,9 +5,7 @@ They wait on files or a server, so they run in this process, one after another, 
 
 import json
 import platform
-import traceback
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,25 +29,16 @@ def run_external(jobs: Sequence[Job], sources: Mapping[str, ReplySource], emit: 
     """Score each job from the source of its name, and end it with one `end` event. A failure stops no other run."""
     for job in jobs:
         folder = RunFolder(Path(job.folder))
-        record = {
-            **job.record,
-            "external": True,
-            "has_weights": False,
-            "parameters": None,
-            "versions": {"compgen": compgen.__version__, "python": platform.python_version()},
-            "hardware": {},
-        }
+        versions = {"compgen": compgen.__version__, "python": platform.python_version()}
+        record = job.record.updated(external=True, has_weights=False, versions=versions)
         with locked(folder.path, _LOCK_WAIT_SECONDS):
             try:
                 # After a kill or Ctrl-C, a run that is left "running" counts as interrupted.
-                folder.write({**record, "status": "running"})
-                folder.write({**record, **_score(job, folder, sources[job.name], emit), "status": "finished"})
+                folder.write(record.updated(status="running"))
+                folder.write(record.updated(**_score(job, folder, sources[job.name], emit), status="finished"))
             except Exception as error:
-                failure = {"status": "failed", "error": _describe(error)}
-                with suppress(OSError):  # on a full disk, the message still reaches the terminal
-                    folder.write({**record, **failure})
-                    write_file(folder.path / ERROR_LOG, "".join(traceback.format_exception(error)))
-                emit({"run": job.name, "kind": "end", **failure})
+                folder.write_failure(record, _describe(error), error)
+                emit({"run": job.name, "kind": "end", "status": "failed", "error": _describe(error)})
             else:
                 emit({"run": job.name, "kind": "end", "status": "finished", "error": ""})
 
@@ -63,11 +52,11 @@ def _score(job: Job, folder: RunFolder, source: ReplySource, emit: Emit) -> dict
         emit({"run": job.name, "kind": "step", "step": done, "steps": total})
 
     remove_partial_files(folder.path)
-    run = RunSpec.from_record(job.record)
+    run = RunSpec.from_record(job.record, folder.path)
     splits = SplitSet(Path(job.data_folder))
-    if run.identity != job.record["identity"] or splits.hashes != run.data:
+    if not run.is_described_by(job.record) or splits.hashes != run.data:
         raise InputError("a file or the data changed while the study was running; run it again")
-    diagnostics = diagnostics_for(job.record["config"], map(DIAGNOSTICS.parse, job.diagnostics), to_annotate=True)
+    diagnostics = diagnostics_for(job.record.config, map(DIAGNOSTICS.parse, job.diagnostics))
     evaluator = ExternalEvaluator(run, splits, source, diagnostics, on_progress)
     with atomic_file(folder.path / PREDICTIONS) as file:
         for name in evaluator.split_names:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from compgen.store.record import RunRecord
+
 # Every event has "run" and "kind". The kinds, and their further keys:
 #   step: step, steps    epoch: row, epochs, seconds_left    note: text
 #   score: split, done, splits    end: status, error
@@ -16,7 +18,7 @@ Emit = Callable[[Event], None]
 
 @dataclass(frozen=True)
 class Job:
-    record: dict[str, Any]  # RunSpec.record()
+    record: RunRecord  # as it is planned
     folder: str
     data_folder: str
     device: str
@@ -25,11 +27,19 @@ class Job:
 
     @property
     def name(self) -> str:
-        return self.record["run"]
+        return self.record.run
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"record": self.record.model_dump(mode="json", exclude_unset=True)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Job":
+        others = {name: value for name, value in fields.items() if name != "record"}
+        return cls(RunRecord.model_validate(fields["record"]), **others)
 
     @property
     def memory_advice(self) -> str:
-        if self.record["config"]["train"]["stack"]:
+        if self.record.train.stack:
             return "a stack holds many runs at once, so set train.stack to false"
         if self.device != "cpu":
             return "the GPU is full, so lower --jobs, train.batch_size or the model's size, or use --device cpu"

@@ -11,7 +11,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -125,7 +124,7 @@ class _Worker:
     def start(self, jobs: list[Job]) -> None:
         self.jobs = {job.name: job for job in jobs}
         with suppress(OSError):  # the relay reports the death
-            self._requests.write(json.dumps(list(map(asdict, jobs))).encode() + b"\n")
+            self._requests.write(json.dumps([job.as_json() for job in jobs]).encode() + b"\n")
             self._requests.flush()
 
     def end(self, event: Event) -> None:
@@ -146,12 +145,11 @@ class _Worker:
         cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
         advice = next(iter(self.jobs.values())).memory_advice
         hint = f"; it probably ran out of memory: {advice}" if code == -9 else ""
-        failure = {"status": "failed", "error": f"its process died ({cause}){hint}"}
+        message = f"its process died ({cause}){hint}"
         for job in self.jobs.values():
             folder = RunFolder(Path(job.folder))
-            with suppress(OSError):
-                folder.write({**folder.read_if_valid(), **job.record, **failure})
-        return [{"run": name, "kind": "end", **failure} for name in self.jobs]
+            folder.write_failure(job.record.over(folder.read_if_valid()), message)
+        return [{"run": name, "kind": "end", "status": "failed", "error": message} for name in self.jobs]
 
     def _relay(self, inbox: "SimpleQueue[tuple[_Worker, Event | None]]") -> None:
         with self._events:

@@ -26,9 +26,10 @@ from compgen.execution.job import Emit, Job, describe_os_error
 from compgen.execution.tracking import Tracking
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, diagnostics_for
 from compgen.nn.base import SequenceModel
-from compgen.store.checkpoint import DamagedCheckpoint, save_tensors
+from compgen.store.checkpoint import DamagedCheckpoint, named_for, save_tensors
 from compgen.store.code_record import describe_code, edited_code
-from compgen.store.continuation import run_to_continue
+from compgen.store.matching import run_to_continue
+from compgen.store.record import RunRecord
 from compgen.store.run_folder import (
     CONTINUE,
     ERROR_LOG,
@@ -65,8 +66,7 @@ class RunAttempt(Callbacks):
         self.job = job
         self.folder = RunFolder(Path(job.folder))
         self.device = torch.device(job.device)
-        self.record = {**self.folder.read_if_valid(), **job.record}
-        self.record.pop("error", None)
+        self.record = job.record.over(self.folder.read_if_valid()).updated(error="")
         self.tracking = Tracking(job.track, job.record, self.folder.path, lambda text: self._emit("note", text=text))
         self._send = emit
         self._should_stop = should_stop
@@ -76,26 +76,27 @@ class RunAttempt(Callbacks):
         """Build the model, and return its trainer, restored from any checkpoint. None if there is nothing to train."""
         path = self.folder.path
         remove_partial_files(path)
-        if (path / RECORD).exists() and "status" not in self.record:
+        if (path / RECORD).exists() and self.record.status == "pending":
             self._set_aside(f"{path / RECORD} is damaged", RECORD, *TRAINING_FILES)
         self._save_record(status="running")
-        run = RunSpec.from_record(self.record)
+        run = RunSpec.from_record(self.record, path)
         torch.set_num_threads(run.recipe.train.threads)
         self.splits = SplitSet(Path(self.job.data_folder))
-        if run.identity != self.record["identity"] or edited_code(run.code) or self.splits.hashes != run.data:
+        if not run.is_described_by(self.record) or edited_code(run.code) or self.splits.hashes != run.data:
             raise InputError("a plugin or the data changed while the study was running; run it again")
-        if "files" in self.record and (damaged := self.folder.damaged_files(self.record, TRAINING_FILES)):
-            del self.record["files"]
+        if self.record.is_trained and (damaged := self.folder.damaged_files(self.record, TRAINING_FILES)):
+            self.record = self.record.updated(files={})
             self._set_aside(f"{path / damaged[0]} is missing or damaged", *TRAINING_FILES)
         listed = map(DIAGNOSTICS.parse, self.job.diagnostics)
-        self.diagnostics = diagnostics_for(self.record["config"], listed, to_annotate=True)
+        self.diagnostics = diagnostics_for(self.record.config, listed)
         model = build_model(run, self.device)
         self.predictor = Predictor(run, model)
         if run.recipe.train.epochs:
             check_shapes(model, run, self.splits, self.device)
             if loss_reads_facts(model):
-                self.record["aids"] = [*self.record["aids"], "the rows' facts in its loss"]
-        if "files" in self.record:
+                supervision = [*self.record.extra_supervision, "the rows' facts in its loss"]
+                self.record = self.record.updated(extra_supervision=supervision)
+        if self.record.is_trained:
             return None
         self._begin(self.predictor)
         if run.recipe.train.epochs:
@@ -118,7 +119,7 @@ class RunAttempt(Callbacks):
         self._load_weights(self.folder, self.record)
         self._score()
         (path / ERROR_LOG).unlink(missing_ok=True)
-        self._save_record(status="finished", files={**self.record["files"], **self.folder.hashes(PREDICTIONS)})
+        self._save_record(status="finished", files={**self.record.files, **self.folder.hashes(PREDICTIONS)})
 
     def record_error(self, error: Exception) -> tuple[str, str]:
         """Write down why the attempt ended early. Returns its status, and a message for the user."""
@@ -127,9 +128,7 @@ class RunAttempt(Callbacks):
                 self._save_record(status="interrupted")
             return "interrupted", ""
         message = self._describe(error)
-        with suppress(OSError):  # on a full disk, the message still reaches the terminal
-            self._save_record(status="failed", error=message)
-            write_file(self.folder.path / ERROR_LOG, "".join(traceback.format_exception(error)))
+        self.folder.write_failure(self.record, message, error)
         return "failed", message
 
     def should_stop(self) -> bool:
@@ -158,16 +157,16 @@ class RunAttempt(Callbacks):
         model = predictor.model
         parameters = sum(parameter.numel() for parameter in model.parameters())
         self._save_record(parameters=parameters, versions=versions(), hardware=describe_hardware(self.device))
-        if name := predictor.run.origin.get("run"):
+        if name := predictor.run.origin:
             origin = self._origin(predictor.run)
             record = origin.read_if_valid()
-            if "files" not in record or origin.damaged_files(record, TRAINING_FILES):
+            if not (record and record.is_trained) or origin.damaged_files(record, TRAINING_FILES):
                 raise InputError(f"it starts from {name}, which has not finished training")
             self._load_weights(origin, record)
 
-    def _load_weights(self, folder: RunFolder, record: dict[str, Any]) -> None:
+    def _load_weights(self, folder: RunFolder, record: RunRecord) -> None:
         if (weights := stored_weights(folder, record)) is not None:
-            self.predictor.model.load_state_dict(weights)
+            self.predictor.model.load_state_dict(named_for(self.predictor.model, weights))
 
     def _make_trainer(self, run: RunSpec) -> Trainer:
         splits = self.splits
@@ -193,11 +192,10 @@ class RunAttempt(Callbacks):
         validators = [
             each for each in self.diagnostics if type(each).validation_metrics is not Diagnostic.validation_metrics
         ]
-        if code := describe_code(validators):
-            self.record.setdefault("validated_by", code)
+        self.record = self.record.updated(validated_by=self.record.validated_by or describe_code(validators))
         self._monitor = HeldOutMonitor(self.predictor, watched_rows(splits, config.watched_rows))
         # A split that changes between two attempts has no one curve.
-        earlier = self.record.get("watched", {}) if trainer.state.history else splits.hashes
+        earlier = self.record.watched if trainer.state.history else splits.hashes
         watched = {name: sha for name, sha in splits.hashes.items() if earlier.get(name) == sha}
         self._save_record(training_tokens=dataset.tokens, watched=watched)
         return trainer
@@ -255,13 +253,13 @@ class RunAttempt(Callbacks):
         except DamagedCheckpoint as damage:
             self._emit("note", text=f"{damage}, so this run trains from the start")
         else:
-            self.record["watched"] = shorter.read().get("watched", {})
+            self.record = self.record.updated(watched=shorter.read().watched)
             self._emit("note", text=f"continuing {shorter.path.name} after epoch {len(trainer.state.history)}")
 
     def _score(self) -> None:
         run = self.predictor.run
         evaluator = Evaluator(self.predictor, self.splits, self.diagnostics)
-        facts = evaluator.facts(self._origin(run).read_if_valid() if run.origin else {})
+        facts = evaluator.facts(self._origin(run).read_if_valid() if run.origin else None)
         with atomic_file(self.folder.path / PREDICTIONS) as file:
             for done, name in enumerate(evaluator.split_names):
                 if self.should_stop():
@@ -269,12 +267,12 @@ class RunAttempt(Callbacks):
                 self._emit("score", split=name, done=done, splits=len(evaluator.split_names))
                 rows = evaluator.rows(name)
                 accuracy = sum(row["correct"] for row in rows) / len(rows)
-                self.tracking.log({f"final/{name}": accuracy}, self.record["epochs"], is_new_epoch=False)
+                self.tracking.log({f"final/{name}": accuracy}, self.record.epochs or 0, is_new_epoch=False)
                 file.writelines(json.dumps(row, ensure_ascii=False).encode() + b"\n" for row in rows)
-        self.record.update(facts)
+        self.record = self.record.updated(**facts)
 
     def _origin(self, run: RunSpec) -> RunFolder:
-        return RunFolder(self.folder.path.parent / run.origin["run"])
+        return RunFolder(self.folder.path.parent / str(run.origin))
 
     def _set_aside(self, reason: str, *names: str) -> None:
         for path in (self.folder.path / name for name in names if (self.folder.path / name).exists()):
@@ -295,7 +293,7 @@ class RunAttempt(Callbacks):
         return f"crashed: {summary} (the traceback is in the run's {ERROR_LOG})"
 
     def _save_record(self, **changes: Any) -> None:
-        self.record.update(changes)
+        self.record = self.record.updated(**changes)
         self.folder.write(self.record)
 
     def _emit(self, kind: str, **details: Any) -> None:

@@ -17,7 +17,6 @@ _WIDTHS = {"lstm": "hidden", "transformer": "width", "gpt": "width"}
 _SHARING_WIDTH = 256
 _SHARING_BATCH = 256
 _MOST_SUGGESTED_THREADS = 4
-_SHARED_SETTINGS = ("batch_size", "precision")
 
 
 def largest_stack(runs: int, workers: int) -> int:
@@ -28,9 +27,9 @@ def in_stacks(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
     """Runs with `train.stack` are grouped by architecture, but never so far that a worker would stand idle."""
     groups: dict[str, list[Job]] = defaultdict(list)
     for job in jobs:
-        config = job.record["config"]
-        shared = [config["model"], *(config["train"][name] for name in _SHARED_SETTINGS)]
-        groups[stable_hash(shared) if config["train"]["stack"] else job.name].append(job)
+        train = job.record.train
+        shared = [job.record.config["model"], train.batch_size, train.precision]
+        groups[stable_hash(shared) if train.stack else job.name].append(job)
     largest = largest_stack(len(jobs), workers)
     stacks = []
     for group in groups.values():
@@ -42,8 +41,9 @@ def in_stacks(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
 
 
 def would_gain_from_stacking(jobs: Sequence[Job]) -> bool:
-    models = [job.record["config"]["model"] for job in jobs if not job.record["config"]["train"]["stack"]]
+    models = [job.record.config["model"] for job in jobs if not job.record.train.stack]
     small = [model for model in models if model["arch"] in _WIDTHS and model[_WIDTHS[model["arch"]]] <= _SMALL_MODEL]
+    small = [model for model in small if isinstance(model.get("positions", ""), str)]  # a user's may name files
     small = [model for model in small if MODELS.parse(model).supports_stacking()]
     return max(Counter(map(stable_hash, small)).values(), default=0) >= _MANY_RUNS
 
@@ -59,8 +59,8 @@ def can_share_a_gpu(recipe: Recipe) -> bool:
 
 def idle_cores_hint(jobs: Sequence[Job], cores: int) -> str | None:
     """Suggest `train.threads` if the jobs would leave at least half of the cores idle."""
-    trains = [job.record["config"]["train"] for job in jobs]
-    if not jobs or any(train["threads"] > 1 or train["stack"] or not train["epochs"] for train in trains):
+    trains = [job.record.train for job in jobs]
+    if not jobs or any(train.threads > 1 or train.stack or not train.epochs for train in trains):
         return None
     threads = min(cores // len(jobs), _MOST_SUGGESTED_THREADS)
     if threads < 2:
@@ -74,6 +74,6 @@ def in_stages(jobs: Sequence[Job]) -> list[list[Job]]:
     left = list(jobs)
     while left:
         names = {job.name for job in left}
-        stages.append([job for job in left if job.record["origin"].get("run") not in names])
-        left = [job for job in left if job.record["origin"].get("run") in names]
+        stages.append([job for job in left if job.record.origin not in names])
+        left = [job for job in left if job.record.origin in names]
     return stages

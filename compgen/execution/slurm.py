@@ -13,7 +13,6 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,7 +68,7 @@ def submit(jobs: Sequence[Job], settings: Slurm, plugins: Sequence[str], folder:
         try:
             with _without_inherited_settings(), executor.batch():
                 for job in array:
-                    executor.submit(run_on_node, asdict(job), list(plugins), settings.requeues)
+                    executor.submit(run_on_node, job.as_json(), list(plugins), settings.requeues)
         except submitit.core.utils.FailedJobError as error:
             reason = " ".join(str(error).split())
             raise InputError(f"Slurm refused the jobs: {reason}; check the study's `slurm:` section") from None
@@ -85,7 +84,7 @@ def asks_for_a_gpu(settings: Slurm) -> bool:
 
 
 def _threads(jobs: Sequence[Job]) -> int:
-    return max(job.record["config"]["train"]["threads"] for job in jobs)
+    return max(job.record.train.threads for job in jobs)
 
 
 @contextmanager
@@ -138,7 +137,7 @@ def wait_for(jobs: Sequence[Job], folder: StudyFolder, emit: Emit) -> None:
 
 
 def _outcome(job: Job, last_seen: QueuedRun | None) -> dict[str, str]:
-    state, detail = RunFolder(Path(job.folder)).state(job.record["data"])
+    state, detail = RunFolder(Path(job.folder)).state(job.record.data)
     if state in ("finished", "failed"):
         return {"status": state, "error": detail}
     logs = last_seen.logs if last_seen else Path(job.folder).parents[1] / SLURM

@@ -22,7 +22,7 @@ def run_on_node(job_fields: dict[str, Any], plugins: list[str], requeues: int) -
         from compgen.execution.pipeline import execute
 
         load_plugins(plugins)
-        (status,) = execute([Job(**job_fields)], Reporter().expect(1), stop.asked)
+        (status,) = execute([Job.from_json(job_fields)], Reporter().expect(1), stop.asked)
         may_requeue = int(os.environ.get("SLURM_RESTART_COUNT", "0")) < requeues
         if status == "interrupted" and signal.SIGUSR2 in stop.signals and may_requeue:
             subprocess.run(["scontrol", "requeue", _job_id()], check=False)

@@ -4,8 +4,9 @@ import uuid
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
+from compgen.store.record import RunRecord
 from generator.common.errors import SettingError
 from generator.common.storage import write_file
 
@@ -19,7 +20,7 @@ class Tracker(Protocol):
 
 
 class _TensorBoard:
-    def __init__(self, record: dict[str, Any], folder: Path, first_epoch: int) -> None:
+    def __init__(self, record: RunRecord, folder: Path, first_epoch: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         # Hides what a killed attempt logged from this epoch on.
@@ -35,15 +36,15 @@ class _TensorBoard:
 
 
 class _WeightsAndBiases:
-    def __init__(self, record: dict[str, Any], folder: Path, first_epoch: int) -> None:
+    def __init__(self, record: RunRecord, folder: Path, first_epoch: int) -> None:
         import wandb
 
         self._run = wandb.init(
             dir=folder,
             id=_wandb_id(folder),
-            name=record["run"],
-            group=record["model"],
-            config={"seed": record["seed"], **record["config"]},
+            name=record.run,
+            group=record.model,
+            config={"seed": record.seed, **record.config},
             resume="allow",
             reinit="create_new",  # the runs of a stack share a process
             settings=wandb.Settings(silent=True, console="off"),
@@ -65,7 +66,7 @@ def _wandb_id(folder: Path) -> str:
     return path.read_text(encoding="utf-8").strip()
 
 
-_TRACKERS: dict[str, Callable[[dict[str, Any], Path, int], Tracker]] = {
+_TRACKERS: dict[str, Callable[[RunRecord, Path, int], Tracker]] = {
     "tensorboard": _TensorBoard,
     "wandb": _WeightsAndBiases,
 }
@@ -80,7 +81,7 @@ def require_trackers(names: Sequence[str]) -> None:
 class Tracking:
     """Feeds every tracker. One that fails is dropped with a note, and the run goes on."""
 
-    def __init__(self, names: Sequence[str], record: dict[str, Any], folder: Path, note: Callable[[str], None]) -> None:
+    def __init__(self, names: Sequence[str], record: RunRecord, folder: Path, note: Callable[[str], None]) -> None:
         self._record = record
         self._folder = folder
         self._note = note

@@ -33,7 +33,7 @@ def serve(plugins: list[str]) -> None:
         def listen() -> None:
             for line in requests:
                 if line.endswith(b"\n"):
-                    stacks.put([Job(**fields) for fields in json.loads(line)])
+                    stacks.put([Job.from_json(fields) for fields in json.loads(line)])
             stop.ask()
             stacks.put(None)
 

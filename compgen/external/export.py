@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from compgen.external.predictions.keys import row_id, without_loose_spaces
 from compgen.external.predictions.layouts import SPACE_TOKEN
 from compgen.store.run_spec import RunSpec
 from generator.common.errors import InputError, excerpt
+from generator.common.escaping import refuse_active_cells
 from generator.formats import Format
 from generator.problem import TRAIN
 from generator.splits import SplitSet
@@ -30,7 +32,8 @@ def tsv_files(splits: SplitSet, form: Format) -> Files:
     """Return a prompt and a target on each line, with no header, as Yoyodyne reads them."""
 
     def lines(name: str) -> Iterator[str]:
-        for pair in _one_line_examples(splits, name, form):
+        for number, pair in enumerate(_one_line_examples(splits, name, form), 1):
+            refuse_active_cells(pair, f"split {name}, row {number}")
             line = io.StringIO()
             csv.writer(line, delimiter="\t", lineterminator="\n").writerow(pair)
             yield line.getvalue()
@@ -74,9 +77,10 @@ def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> File
     for name in splits.held_out:
         targets = [form.target(problem) for problem in splits.problems(name)]
         end = "\n\n" if any("\n" in target for target in targets) else "\n"
-        # lm-eval starts a relative path at the working directory.
-        data_files = {split: str(out.resolve() / f"{split}.jsonl") for split in examples}
-        data_files["test"] = str(out.resolve() / f"{name}.jsonl")
+        # lm-eval starts a relative path at the working directory. An absolute one would say where the author works.
+        folder = Path(os.path.relpath(out))
+        data_files = {split: (folder / f"{split}.jsonl").as_posix() for split in examples}
+        data_files["test"] = (folder / f"{name}.jsonl").as_posix()
         task: dict[str, Any] = {
             "task": f"{_LM_EVAL_TAG}_{re.sub(r'[^A-Za-z0-9_-]', '_', name)}",
             "tag": _LM_EVAL_TAG,

@@ -65,7 +65,7 @@ class Judge:
         }
         was_written_in_format = not (reply.unanswered or reply.is_answer or self.model.rule)
         if was_written_in_format and not row["correct"]:
-            fault = self.format.first_fault(problem, reply.text)
+            fault = self.format.classify_error(problem, reply.text)
             if fault:
                 row["fault"] = fault
         return row

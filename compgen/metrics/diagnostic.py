@@ -16,8 +16,6 @@ class Diagnostic(Part):
     A study turns it on with `diagnostics: [name]`. That scores finished runs again if need be, but never trains them.
     """
 
-    # If True, its columns are stored for every run, so that turning it on later needs only `report`.
-    annotates_every_run: ClassVar[bool] = False
     # If False, `annotate` uses only `predictor.score` and `predictor.run`, and so works for a served model too.
     needs_weights: ClassVar[bool] = True
     section_title: ClassVar[str | None] = None  # of its plain table in the report; None is its registered name
@@ -73,18 +71,9 @@ class Diagnostic(Part):
 DIAGNOSTICS: Registry[Diagnostic] = Registry("diagnostic", built_ins="compgen.built_ins")
 
 
-def diagnostics_for(
-    config: dict[str, Any], listed: Iterable[Diagnostic], to_annotate: bool = False
-) -> list[Diagnostic]:
-    """Return the automatic diagnostics of a run with this `config`, and those that its study lists.
-
-    With `to_annotate`, those that annotate every run are included too.
-    """
-    by_name = {
-        name: DIAGNOSTICS.parse(name)
-        for name, kind in DIAGNOSTICS.parts.items()
-        if kind.is_automatic(config) or (to_annotate and kind.annotates_every_run)
-    }
+def diagnostics_for(config: dict[str, Any], listed: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Return the automatic diagnostics of a run with this `config`, and those that its study lists."""
+    by_name = {name: DIAGNOSTICS.parse(name) for name, kind in DIAGNOSTICS.parts.items() if kind.is_automatic(config)}
     by_name |= {diagnostic.part_name: diagnostic for diagnostic in listed}
     return list(by_name.values())
 
@@ -118,4 +107,4 @@ def overrides(diagnostic: Diagnostic, hook: str) -> bool:
 
 def _is_always_stored(diagnostic: Diagnostic) -> bool:
     """Such a built-in diagnostic annotates a run whether or not its study lists it."""
-    return is_built_in(type(diagnostic)) and (diagnostic.annotates_every_run or overrides(diagnostic, "is_automatic"))
+    return is_built_in(type(diagnostic)) and overrides(diagnostic, "is_automatic")

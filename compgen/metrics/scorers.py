@@ -37,7 +37,7 @@ class Exact(Scorer):
         return answer == problem.answer
 
 
-@SCORERS.register("final-answer", replaceable=True)
+@SCORERS.register("final-answer")
 class FinalAnswer(Scorer):
     """The same text after the last `####`, which is GSM8K's rule. The working before it is not judged."""
 

@@ -12,10 +12,12 @@ from generator.problem import fact_values
 
 ALL = "all"
 OPERATOR_SET = "operator_set"  # unlike those by operator, these slices are disjoint
+DIVISION = "division"
+REAL_DIVISION = "real /"  # not of 0, not by 1 or -1, and not of a number by itself or its negative
 MAX_SLICE_VALUES = 1_000  # a fact with more is an identifier, and would bury the results
 Grid = tuple[str, str]  # the facts across and up a heat map
 GRIDS = (("ops", "depth"), ("digits_a", "digits_b"))
-_FIRST_SLICES = (ALL, "ops", "depth", "operator", OPERATOR_SET)
+_FIRST_SLICES = (ALL, "ops", "depth", "operator", DIVISION, OPERATOR_SET)
 
 
 def slices_of(facts: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -43,6 +45,7 @@ class SliceCounts:
         self._has_constant = False  # an imported run does not know its training answers
         # (split, across, up) -> rows, right
         self.grids: dict[Grid, dict[tuple[str, Any, Any], list[int]]] = {grid: {} for grid in (*GRIDS, *declared)}
+        self.covered: Counter[tuple[str, str]] = Counter()  # (split, slice) -> rows that have any of its values
         self.faults: Counter[tuple[str, str]] = Counter()  # (split, kind)
         alike: dict[tuple[str, str], tuple[dict[str, Any], list[int]]] = {}  # rows with the same facts count together
         for row in predictions:
@@ -59,6 +62,7 @@ class SliceCounts:
 
     def _add(self, split: str, facts: dict[str, Any], counts: list[int]) -> None:
         slices = slices_of(facts)
+        self.covered.update({(split, name): counts[0] for name, values in slices.items() if values})
         totals = [self._cells[split, name][value] for name, values in slices.items() for value in values]
         for grid, cells in self.grids.items():
             places: Iterable[tuple[Any, Any] | None] = [grid_cell(facts, grid)]

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from compgen.train_config import TrainConfig
 from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError
-from generator.common.paths import as_path_if_spelled_so
 from generator.common.registry import Part, Registry
 from generator.formats.base import Format
 
@@ -107,14 +106,6 @@ class Architecture(Part):
     def builds_fixed_weights(self) -> bool:
         """Whether `build` loads weights that the run's identity pins, so that an untrained run need not store them."""
         return False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _find_model_folder(cls, values: Any) -> Any:
-        """`model: ./folder` is a path for every architecture, as released plugins expect."""
-        if isinstance(values, dict) and "model" in values:
-            return values | {"model": as_path_if_spelled_so(values["model"])}
-        return values
 
 
 MODELS: Registry[Architecture] = Registry("architecture", name_key="arch", built_ins="compgen.built_ins")

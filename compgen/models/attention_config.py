@@ -51,20 +51,20 @@ class MultiHeadConfig(Architecture):
 
 
 class AttentionConfig(MultiHeadConfig):
-    """The defaults are those of the published Transformer."""
+    """The defaults were chosen on `val` of three small tasks, by benchmarks/defaults.py."""
 
     settings_of_scoring: ClassVar[tuple[str, ...]] = ("test_loops",)
 
-    width: Width = 256
-    heads: Width = 8
-    layers: Layers = Field(default=3, description="Transformer blocks")
+    width: Width = 128
+    heads: Width = 4
+    layers: Layers = Field(default=2, description="Transformer blocks")
     feedforward: Width | None = Field(default=None, description="size of the feedforward layer; null is 4 times width")
     dropout: DropoutRate = Field(
-        default=0.1, description="dropout rate on attention weights and each sublayer's output"
+        default=0.0, description="dropout rate on attention weights and each sublayer's output"
     )
-    norm: Norm = Field(default="post", description="normalize after each sublayer (post) or before it (pre)")
+    norm: Norm = Field(default="pre", description="normalize after each sublayer (post) or before it (pre)")
     embedding_scale: Scale | None = Field(
-        default=None, description="multiplies the token embeddings; null is the square root of width"
+        default=1.0, description="multiplies the token embeddings; null is the square root of width"
     )
     positions: Positions = Field(
         default="sinusoidal",
@@ -145,7 +145,7 @@ class AttentionConfig(MultiHeadConfig):
 
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
-        if any(scheme.source_hash for scheme in self.position_schemes()):
+        if any(scheme.part_sources for scheme in self.position_schemes()):
             identity["positions"] = [scheme.identity() for scheme in self.position_schemes()]
             identity.pop("decoder_positions", None)
         return identity
@@ -166,7 +166,7 @@ class AttentionConfig(MultiHeadConfig):
         return unused
 
     def extra_supervision(self) -> list[str]:
-        return [phrase for scheme in self.position_schemes() for phrase in scheme.aids()]
+        return [phrase for scheme in self.position_schemes() for phrase in scheme.extra_supervision()]
 
     def number_limit(self) -> Limit:
         limits = [limit for scheme, shape in self.stacks() if (limit := scheme.number_limit(shape))]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from compgen.vocabulary import PAD
+from generator.common.registry import refuse_renamed_hooks
 from generator.problem import Problem
 
 # The loss and the logits, and optionally named numbers for the history.
@@ -24,6 +25,10 @@ class SequenceModel(nn.Module):
     """
 
     fixed_shapes = False  # while set, no tensor's shape may depend on where the padding is
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        refuse_renamed_hooks(cls, {"own_loss": "compute_loss"})
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         """source [B, S], prefix [B, T] -> logits [B, T, V] for the token after each of the prefix's."""
@@ -44,10 +49,6 @@ class SequenceModel(nn.Module):
             A third item, such as {"depth": depth_loss}, is logged as the column `loss_depth` of history.csv.
         """
         return None
-
-    def own_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> OwnLoss | None:
-        """The earlier name of `compute_loss`. compgen calls this one, so a model may override either."""
-        return self.compute_loss(source, prefix, target)
 
     def layer_states(self, source: Tensor) -> dict[str, Tensor] | None:
         """Override this to let `analyze` probe the model.

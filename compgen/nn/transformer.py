@@ -72,16 +72,16 @@ class TransformerBlock(nn.Module):
         super().__init__()
         self.activation = options.activation
         self.self_attention = Attention(options.width, options.heads, options.dropout, options.bias)
-        self.around_self = Residual(options)
+        self.self_attention_residual = Residual(options)
         if cross_attention:
             self.cross_attention = Attention(options.width, options.heads, options.dropout, options.bias)
-            self.around_cross = Residual(options)
-        self.expand = Linear(options.width, options.feedforward, options.bias)
-        self.contract = Linear(options.feedforward, options.width, options.bias)
+            self.cross_attention_residual = Residual(options)
+        self.feedforward_in = Linear(options.width, options.feedforward, options.bias)
+        self.feedforward_out = Linear(options.feedforward, options.width, options.bias)
         self.dropout = Dropout(options.activation_dropout)
-        self.around_feedforward = Residual(options)
-        nn.init.xavier_uniform_(self.expand.weight)
-        nn.init.xavier_uniform_(self.contract.weight)
+        self.feedforward_residual = Residual(options)
+        nn.init.xavier_uniform_(self.feedforward_in.weight)
+        nn.init.xavier_uniform_(self.feedforward_out.weight)
 
     def forward(
         self,
@@ -92,14 +92,16 @@ class TransformerBlock(nn.Module):
     ) -> tuple[Tensor, KeysValues]:
         """hidden_states [N, D] -> [N, D], and `kv_cache` extended by these tokens."""
         update, present = self.self_attention.attend_to_self(
-            self.around_self.pre_norm(hidden_states), context, kv_cache
+            self.self_attention_residual.pre_norm(hidden_states), context, kv_cache
         )
-        hidden_states = self.around_self.add_and_norm(hidden_states, update)
+        hidden_states = self.self_attention_residual.add_and_norm(hidden_states, update)
         if memory is not None:
-            update = self.cross_attention.attend_to(self.around_cross.pre_norm(hidden_states), context.packing, *memory)
-            hidden_states = self.around_cross.add_and_norm(hidden_states, update)
-        inner = self.expand(self.around_feedforward.pre_norm(hidden_states))
-        return self.around_feedforward.add_and_norm(hidden_states, self.contract(self._activate(inner))), present
+            queries = self.cross_attention_residual.pre_norm(hidden_states)
+            update = self.cross_attention.attend_to(queries, context.packing, *memory)
+            hidden_states = self.cross_attention_residual.add_and_norm(hidden_states, update)
+        inner = self.feedforward_in(self.feedforward_residual.pre_norm(hidden_states))
+        update = self.feedforward_out(self._activate(inner))
+        return self.feedforward_residual.add_and_norm(hidden_states, update), present
 
     def _activate(self, inner: Tensor) -> Tensor:
         if self.activation == "gelu":
@@ -210,6 +212,6 @@ def init_normal(model: nn.Module, std: float, residual_layers: int | None = None
         if isinstance(module, nn.Linear | nn.Embedding | Learned) and id(module.weight) not in drawn:
             drawn.add(id(module.weight))  # tied weights are met twice
             scale = 1.0
-            if residual_layers and name.endswith(("attention.output", ".contract")):
+            if residual_layers and name.endswith(("attention.output", ".feedforward_out")):
                 scale = math.sqrt(2 * residual_layers)
             nn.init.normal_(module.weight, std=std / scale)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from compgen.config.plugins import load_plugins
 from compgen.metrics.diagnostic import Diagnostic
-from compgen.metrics.slices import ALL
+from compgen.metrics.slices import ALL, DIVISION
 from compgen.report.aggregate import plain_section, summarise
 from compgen.report.html.page import Front, render_front, render_page
 from compgen.report.plots.look import callers_style, draw_for_caller, font_cautions, study_look
@@ -20,8 +20,8 @@ from compgen.report.plots.style import current_look, paper_style
 from compgen.report.prose.audit import audit_issues, cautions_for
 from compgen.report.prose.findings import opening
 from compgen.report.prose.notes import legend
-from compgen.report.results import StudyResults
-from compgen.report.results_file import write_results
+from compgen.report.results import StudyResults, csv_text
+from compgen.report.results_file import archive_lost_rows
 from compgen.report.section import Section
 from compgen.report.sections import comparisons, custom
 from compgen.report.sections.accuracy import build_charts
@@ -29,8 +29,9 @@ from compgen.report.sections.curves import watched_chart, watched_splits
 from compgen.report.sections.main_table import MAIN_TABLE, main_rows, main_table
 from compgen.report.tables import slice_rows, slice_table
 from compgen.report.writer import SectionWriter
-from compgen.store.study_folder import REPORT, StudyFolder
-from generator.common.storage import write_file
+from compgen.store.report_files import ReportFiles
+from compgen.store.study_folder import REPORT, RESULTS, StudyFolder
+from generator.common.errors import listed
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,13 +89,14 @@ def write_report(
     counts = results.results()
     summary = results.summary()
     cautions = results.cautions()
-    archive = write_results(folder, counts)
+    archive = archive_lost_rows(folder, counts)
     look = study_look(results)
-    writer = SectionWriter(folder.path, cautions, look)
+    files = ReportFiles(folder.path, lambda: archive or folder.new_archive())
+    files.write(RESULTS, csv_text(counts))
+    writer = SectionWriter(files, cautions, look)
     with paper_style(look):
         sections = _sections(results, summary)
         written = list(map(writer.write, sections))
-        writer.set_aside_stale_files(lambda: archive or folder.new_archive())
         # The study's own tables are written last, so that they take no usual file's name, but are shown first.
         parts = [part for part in (written[-1], *written[:-1]) if part.tables or part.figures or part.notes]
         remarks = [*look.names.unmatched(), *font_cautions(look, writer.missing)]
@@ -105,7 +107,8 @@ def write_report(
             written[1].tables[0] if results.finished else None,
             [*(f"{caution}." for caution in cautions), *remarks],
         )
-        write_file(folder.path / REPORT, render_page(results, summary, folder.path, front, parts, look.names))
+        files.write(REPORT, render_page(results, summary, folder.path, front, parts, look.names))
+    files.finish()
     table = slice_table(ALL, summary[summary["slice"] == ALL], look.names, legend(results, summary))
     notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
     # A high score here would be read as knowing all four operators.
@@ -113,6 +116,8 @@ def write_report(
     text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
     if archive:
         text += f"\nThe earlier report had rows that this one lacks, and is kept in {archive}."
+    elif files.edited:
+        text += f"\nYour version of {listed(files.edited)} is kept in {files.archive}."
     figures = [figure.name for figure in shown_figures]
     read_again = read_again or partial(StudyResults.read, folder)
     return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again, front)
@@ -142,10 +147,13 @@ def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
     issues = audit_issues(results.index.datasets, names)
 
     def cautions(rows: pd.DataFrame) -> list[str]:
-        """What the data audit found that bears on these rows of a table or a figure."""
+        """What a reader must know of these rows of a table or a figure."""
         if "split" not in rows:
             return []
-        return cautions_for(issues, set(rows["slice"]) if "slice" in rows else set(rows.columns), set(rows["split"]))
+        facts = set(rows["slice"]) if "slice" in rows else set(rows.columns)
+        splits = set(rows["split"])
+        sliced = facts - {DIVISION} if "operator" in facts else facts  # there it is one more operator
+        return [*cautions_for(issues, facts, splits), *results.partial_slices(sliced, splits, names)]
 
     part = Section("Accuracy", numbers={"summary": summary})
     if results.finished:

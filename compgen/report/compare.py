@@ -10,6 +10,7 @@ from compgen.report.build import Report, write_report
 from compgen.report.results import StudyResults
 from compgen.store.study_folder import REPORT_FILES, WRITTEN, Index, IndexedRun, StudyFolder
 from generator.common.errors import InputError
+from generator.common.paths import short_names
 
 
 def compare_studies(folders: Iterable[str | Path], out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:
@@ -30,7 +31,8 @@ def compare_studies(folders: Iterable[str | Path], out: str | Path, *, plugins: 
     if not places or len(set(places)) < len(places):
         raise InputError("give each folder to compare once")
     _require_free(target)
-    read = partial(_merged, sources, _labels(places))
+    labels = short_names(list(map(str, places)))
+    read = partial(_merged, sources, [labels[str(place)] for place in places])
     return write_report(read(), target, read)
 
 
@@ -49,14 +51,6 @@ def _require_free(target: StudyFolder) -> None:
     if not (target.path / WRITTEN).exists():
         for path in (target.path / name for name in REPORT_FILES if (target.path / name).exists()):
             raise InputError(f"{path} exists, and the comparison would overwrite it; choose another --out")
-
-
-def _labels(places: list[Path]) -> list[str]:
-    """The fewest last parts of the paths that tell them apart."""
-    for count in range(1, max(len(place.parts) for place in places) + 1):
-        if len(set(labels := ["/".join(place.parts[-count:]) for place in places])) == len(places):
-            break
-    return labels
 
 
 def _add(merged: StudyResults, own: StudyResults, label: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,15 +15,15 @@ from compgen.config.sections import FIT_THRESHOLD
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, annotators, diagnostics_for
 from compgen.metrics.intervals import accuracy_interval
 from compgen.metrics.slices import ALL, MAX_SLICE_VALUES
+from compgen.report.names import Names
 from compgen.report.run_summary import RunSummary
 from compgen.report.sections.external_runs import can_measure, external_cautions
 from compgen.store.code_record import edited_code
+from compgen.store.record import RunRecord
 from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
 from compgen.store.study_folder import Index, IndexedRun, StudyFolder
 from generator.common.errors import SettingError, listed
 from generator.common.escaping import escape_csv
-from generator.common.storage import write_file
-from generator.common.user_code import without_further_code
 from generator.problem import TRAIN
 
 COUNT_COLUMNS = ["split", "slice", "value", "n", "correct", "accuracy"]
@@ -34,10 +35,11 @@ _CELL = ["split", "slice", "value"]
 class FinishedRun:
     entry: IndexedRun
     path: Path
-    record: dict[str, Any]
+    record: RunRecord
     history: pd.DataFrame
     summary: RunSummary
     fit_threshold: float
+    origin: "FinishedRun | None" = None  # with `train.start_from`, that run
 
     @cached_property
     def counts(self) -> list[dict[str, Any]]:
@@ -49,8 +51,31 @@ class FinishedRun:
 
     @property
     def did_not_fit(self) -> bool:
-        """Whether it was trained here, and still gets too many of its training rows wrong."""
-        return bool(len(self.history)) and self.train_accuracy < self.fit_threshold
+        """Whether its weights were trained here, and still get too many of their training rows wrong."""
+        trained = self.last_trained
+        return bool(len(trained.history)) and trained.train_accuracy < self.fit_threshold
+
+    @property
+    def last_trained(self) -> "FinishedRun":
+        """This run or, if it only scores another's weights, the one that trained them."""
+        return self.origin.last_trained if self.origin and self.history.empty else self
+
+    @property
+    def extra_supervision(self) -> list[str]:
+        """The help that it had, and that its weights had before."""
+        earlier = self.origin.extra_supervision if self.origin else []
+        return list(dict.fromkeys([*self.record.extra_supervision, *earlier]))
+
+    def describe_fit(self) -> str:
+        """Say how much of the training data its weights get right, and whether later weights did better."""
+        trained = self.last_trained
+        text = f"seed {self.entry.seed}: {trained.train_accuracy:.1%} right"
+        chosen = trained.record.best_epoch
+        epochs = len(trained.history)
+        fit_later = trained.history["train_accuracy"].iloc[-1] >= self.fit_threshold
+        if trained.record.train.select == "best" and chosen != epochs and fit_later:
+            text += f" at epoch {chosen} of {epochs}, since val was no better at the later epochs that fit"
+        return text
 
 
 @dataclass
@@ -87,9 +112,12 @@ class StudyResults:
             summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study, tokens, splits_in_report)
             runs = results.hidden if entry.model in hidden else results.finished
             runs.append(FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold))
+        by_name = {run.entry.run: run for run in (*results.hidden, *results.finished)}
+        for finished in by_name.values():
+            finished.origin = by_name.get(finished.record.origin or "")
         return results
 
-    def _usable_diagnostics(self, record: dict[str, Any]) -> list[Diagnostic]:
+    def _usable_diagnostics(self, record: RunRecord) -> list[Diagnostic]:
         """A run's diagnostics, less those whose plugin is not loaded or is not the one that annotated it."""
         chosen = []
         for spec in self.index.study.get("diagnostics", ()):
@@ -98,12 +126,10 @@ class StudyResults:
             except SettingError as error:
                 name = spec if isinstance(spec, str) else spec["name"]
                 self.skipped[name] = error.reason if name in DIAGNOSTICS.parts else _NOT_LOADED
-        stored = record.get("annotated_by", {})
+        stored = record.annotated_by
         self.skipped |= dict.fromkeys(stored.keys() - DIAGNOSTICS.parts.keys(), _NOT_LOADED)
-        diagnostics = diagnostics_for(record["config"], chosen)
+        diagnostics = diagnostics_for(record.config, chosen)
         wanted = annotators(diagnostics)
-        if "code" not in record:  # the first release hashed only the registering file
-            wanted, stored = without_further_code([wanted, stored])
         stale = [name for name, identity in wanted.items() if stored.get(name) != identity]
         self.skipped |= dict.fromkeys(stale, "it has changed since the runs were scored; run the study again")
         return [each for each in diagnostics if each.part_name not in stale and can_measure(each, record)]
@@ -135,6 +161,16 @@ class StudyResults:
         """For each arm that adds data, the arm of its control."""
         return {entry.arm: entry.control_arm for entry in self.index.runs if entry.control}
 
+    def partial_slices(self, facts: Collection[str], splits: Collection[str], names: Names) -> list[str]:
+        """Return a sentence for each of these facts that only some rows of these splits have."""
+        shares: dict[str, dict[str, None]] = defaultdict(dict)
+        for run in self.finished:
+            covered = run.summary.slice_counts.covered
+            for (split, fact), rows in covered.items():
+                if fact in facts and split in splits and rows < covered[split, ALL]:
+                    shares[fact][f"{rows:,} of the {covered[split, ALL]:,} rows of {names.split(split)}"] = None
+        return [f"The slices by {names.fact(fact)} cover only {listed(parts)}." for fact, parts in shares.items()]
+
     def results(self) -> pd.DataFrame:
         columns = ["run", "model", "seed", *self.index.study["sweep"], *COUNT_COLUMNS]
         rows = [
@@ -161,7 +197,7 @@ class StudyResults:
         cautions += dict.fromkeys(
             f"the logits of {run.entry.arm} depend on {breach}"
             for run in self.finished
-            for breach in run.record.get("breaches", ())
+            for breach in run.record.breaches
         )
         cautions += self.index.warnings
         cautions += self._edited_code()
@@ -197,7 +233,7 @@ class StudyResults:
         scores = defaultdict(list)
         for run in self.finished:
             if run.did_not_fit:
-                scores[run.entry.arm].append(f"seed {run.entry.seed}: {run.train_accuracy:.1%} right")
+                scores[run.entry.arm].append(run.describe_fit())
         if not scores:
             return []
         models = [f"{arm} ({', '.join(by_seed)})" for arm, by_seed in scores.items()]
@@ -208,10 +244,10 @@ class StudyResults:
         """A task is left out, since its rows are stored and checked."""
         cautions = {}
         for run in self.finished:
-            code = {kind: parts for kind, parts in run.record.get("code", {}).items() if kind != "task"}
+            code = {kind: parts for kind, parts in run.record.code.items() if kind != "task"}
             for phrase in edited_code(code):
                 cautions[phrase] = f"{phrase} has changed since these runs were made; run the study again"
-            for phrase in edited_code(run.record.get("validated_by", {})):
+            for phrase in edited_code(run.record.validated_by):
                 cautions[phrase] = (
                     f"{phrase} has changed since training, so its columns of history.csv are the old code's"
                 )
@@ -235,15 +271,11 @@ class StudyResults:
         }
 
 
-def _history(folder: Path, record: dict[str, Any]) -> pd.DataFrame:
+def _history(folder: Path, record: RunRecord) -> pd.DataFrame:
     """Without the curves of splits that have changed since the run was trained."""
     history = pd.read_csv(folder / HISTORY)
-    current = {WATCHED_COLUMN + name for name, _ in record.get("watched", {}).items() & record["data"].items()}
+    current = {WATCHED_COLUMN + name for name, _ in record.watched.items() & record.data.items()}
     return history[[column for column in history if column in current or not column.startswith(WATCHED_COLUMN)]]
-
-
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    write_file(path, csv_text(frame))
 
 
 def csv_text(frame: pd.DataFrame) -> str:

@@ -13,7 +13,6 @@ from compgen.report.results import COUNT_COLUMNS, csv_text
 from compgen.store.study_folder import REPORT_FILES, RESULTS, TABLES, StudyFolder
 from generator.common.errors import InputError
 from generator.common.escaping import unescape_csv
-from generator.common.storage import write_file
 from generator.common.textfile import require_file
 
 _SPREADSHEET_ROUNDING = 0.005  # a spreadsheet saves the digits that it shows
@@ -52,8 +51,8 @@ def load_results(out: str | Path) -> pd.DataFrame:
     return frame
 
 
-def write_results(folder: StudyFolder, counts: pd.DataFrame) -> Path | None:
-    """Write results.csv. If that would lose a row, first copy the earlier report to an archive, and return that."""
+def archive_lost_rows(folder: StudyFolder, counts: pd.DataFrame) -> Path | None:
+    """If writing `counts` as results.csv would lose a row, copy the earlier report to an archive, and return that."""
     text = csv_text(counts)
     path = folder.path / RESULTS
     earlier = path.read_bytes().decode("utf-8-sig", "replace") if path.is_file() else ""
@@ -64,7 +63,6 @@ def write_results(folder: StudyFolder, counts: pd.DataFrame) -> Path | None:
         for source in filter(Path.exists, (folder.path / name for name in REPORT_FILES)):
             copy = shutil.copytree if source.is_dir() else shutil.copyfile
             copy(source, archive / source.name)
-    write_file(path, text)
     return archive
 
 

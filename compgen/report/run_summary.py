@@ -17,7 +17,7 @@ from compgen.metrics.measures import Measures, Row
 from compgen.metrics.size_facts import with_size_facts
 from compgen.metrics.slices import SliceCounts
 from generator.common.seeding import stable_hash
-from generator.problem import is_for_training
+from generator.problem import is_unseen
 
 # rows of a report, and of one run's split
 _BROWSED_IN_ALL = 24_000
@@ -46,7 +46,7 @@ class RunSummary:
             for split, group in groupby(map(json.JSONDecoder().decode, file), itemgetter("split")):
                 rows = [row | {"facts": with_size_facts(row, self._unit)} for row in group]
                 self._keep_for_browsing(split, rows)
-                if not is_for_training(split):
+                if is_unseen(split):
                     self._measure(split, rows)
                 yield from rows
 

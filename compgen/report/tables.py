@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from compgen.config.style import Style
-from compgen.metrics.slices import ALL, slice_order, value_order
+from compgen.metrics.slices import ALL, DIVISION, REAL_DIVISION, slice_order, value_order
 from compgen.report.latex import typeset
 from compgen.report.names import Names, capitalised
 from compgen.store.run_spec import slug
 from compgen.text_table import text_table
 from generator.common.escaping import escape_markdown
-from generator.problem import VALIDATION, is_for_training
+from generator.problem import VALIDATION, is_unseen
 
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
 
@@ -91,8 +91,16 @@ class Table:
 
 def held_out(summary: pd.DataFrame) -> pd.DataFrame:
     """The splits that had no part in training or selection; failing those, val, and then train."""
-    untrained = summary[~summary["split"].map(is_for_training).astype(bool)]
+    untrained = summary[summary["split"].map(is_unseen).astype(bool)]
     return next((rows for rows in (untrained[untrained["split"] != VALIDATION], untrained) if len(rows)), summary)
+
+
+def rows_by(fact: str, summary: pd.DataFrame) -> pd.DataFrame:
+    """Return a fact's rows of the summary. Accuracy on / says little alone, so that on real divisions goes with it."""
+    is_shown = summary["slice"] == fact
+    if fact == "operator":
+        is_shown |= (summary["slice"] == DIVISION) & (summary["value"] == REAL_DIVISION)
+    return summary[is_shown]
 
 
 def slice_rows(summary: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -100,7 +108,7 @@ def slice_rows(summary: pd.DataFrame) -> dict[str, pd.DataFrame]:
     by_slice = {ALL: summary[summary["slice"] == ALL]}
     facts = held_out(summary[summary["slice"] != ALL])
     for name in sorted(set(facts["slice"]), key=slice_order):
-        rows = facts[facts["slice"] == name]
+        rows = rows_by(name, facts)
         if rows["value"].nunique() <= MAX_TABLE_VALUES:
             by_slice[name] = rows
     return by_slice

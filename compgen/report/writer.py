@@ -1,9 +1,7 @@
 """Write a section's tables and figures to files, and keep what the page shows of them."""
 
 import base64
-import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,15 +9,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from compgen.report.plots.style import Chart, Look, paper_style
-from compgen.report.results import write_csv
+from compgen.report.results import csv_text
 from compgen.report.section import Section
 from compgen.report.tables import Table
-from compgen.store.study_folder import FIGURES, TABLES, WRITTEN
+from compgen.store.report_files import ReportFiles
+from compgen.store.study_folder import FIGURES, TABLES
 from generator.common.errors import InputError
-from generator.common.storage import read_record, write_file, write_record
 
-# For a folder that has lost its list of written files.
-_USUAL = re.compile(r"(accuracy_by_.*|first_mistakes|generalization_gap|training_curves)\.(md|tex|csv|png|pdf)")
 _WIDE_INCHES = 4  # a wider figure takes the whole width of report.html
 
 
@@ -74,15 +70,14 @@ def table_files(stem: str) -> dict[str, str]:
 
 
 class SectionWriter:
-    """Writes sections under `root`, in a study's `look`. `cautions` go under every table."""
+    """Writes sections as `files`, in a study's `look`. `cautions` go under every table."""
 
-    def __init__(self, root: Path, cautions: Sequence[str] = (), look: Look | None = None) -> None:
+    def __init__(self, files: ReportFiles, cautions: Sequence[str] = (), look: Look | None = None) -> None:
         self._look = look or Look()
         self.missing: set[str] = set()  # the characters of the figures that no installed font has
-        self._root = root
+        self._files = files
         self._cautions = cautions
         self.numbers: dict[str, pd.DataFrame] = {}  # the CSV files written to tables/, by name
-        self._written: list[str] = []
         self._taken: set[str] = set()
 
     def write(self, section: Section) -> ShownSection:
@@ -90,32 +85,18 @@ class SectionWriter:
         csv_files = {}
         for name, frame in section.numbers.items():
             csv_files[name] = f"{self._free(TABLES, name, '.csv')}.csv"
-            write_csv(self._path(csv_files[name]), frame)
+            self._files.write(csv_files[name], csv_text(frame))
             self.numbers[Path(csv_files[name]).stem] = frame
         tables = [self._write_table(table.displayed(self._look.names), csv_files) for table in section.tables]
         with paper_style(self._look):
             figures = list(map(self._write_chart, section.charts))
         return ShownSection(section.title, section.notes, tables, figures)
 
-    def set_aside_stale_files(self, new_archive: Callable[[], Path]) -> None:
-        """A table or figure of runs that are now left out must not pass for a current one. Users' files stay."""
-        earlier = None
-        with suppress(InputError):
-            earlier = read_record(self._root / WRITTEN, "files")["files"]
-        present = [f"{kind}/{path.name}" for kind in (TABLES, FIGURES) for path in (self._root / kind).glob("*")]
-        ours = [name for name in present if (name in earlier if earlier else _USUAL.fullmatch(Path(name).name))]
-        if stale := [name for name in ours if name not in self._written]:
-            archive = new_archive()
-            for name in stale:
-                (archive / name).parent.mkdir(exist_ok=True)
-                (self._root / name).replace(archive / name)
-        write_record(self._root / WRITTEN, {"files": self._written})
-
     def _write_table(self, table: Table, csv_files: dict[str, str]) -> ShownTable:
         """A table without a CSV file of its own name takes its numbers from the first of its section's."""
         files = table_files(self._free(TABLES, table.name))
-        write_file(self._path(files["Markdown"]), table.markdown(self._cautions))
-        write_file(self._path(files["LaTeX"]), table.latex(self._cautions, self._look.style))
+        self._files.write(files["Markdown"], table.markdown(self._cautions))
+        self._files.write(files["LaTeX"], table.latex(self._cautions, self._look.style))
         del files["CSV"]
         if csv_files:
             files["CSV"] = csv_files.get(table.name) or next(iter(csv_files.values()))
@@ -126,8 +107,8 @@ class SectionWriter:
         png = chart.render("png")
         self.missing |= chart.missing
         for kind in chart.formats:
-            write_file(self._path(f"{stem}.{kind}"), png if kind == "png" else chart.render(kind))
-        write_csv(self._path(f"{stem}.csv"), chart.numbers)
+            self._files.write(f"{stem}.{kind}", png if kind == "png" else chart.render(kind))
+        self._files.write(f"{stem}.csv", csv_text(chart.numbers))
         is_wide = isinstance(chart.figure, Figure) and bool(chart.figure.get_figwidth() > _WIDE_INCHES)
         return ShownFigure(
             figure_files(stem, chart.formats), chart.caption, is_wide, png, chart.cautions, chart.is_main
@@ -144,7 +125,3 @@ class SectionWriter:
             stem += "_"
         self._taken.add((stem + suffix).casefold())
         return stem
-
-    def _path(self, name: str) -> Path:
-        self._written.append(name)
-        return self._root / name

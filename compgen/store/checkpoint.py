@@ -9,8 +9,9 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from compgen.migrate import upgrade_weights
 from generator.common.errors import InputError
 from generator.common.storage import FORMAT_VERSION, check_version, write_file
 from generator.common.textfile import require_file
@@ -42,6 +43,11 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
         raise DamagedCheckpoint(f"{path} is damaged ({error})") from None
     return tensors, header["facts"]
+
+
+def named_for(model: nn.Module, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return stored weights as `model.load_state_dict` takes them."""
+    return upgrade_weights(weights, model.state_dict())
 
 
 def with_prefix(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

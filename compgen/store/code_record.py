@@ -1,19 +1,17 @@
 """What run.json says of the user's code behind a run, and whether the code that is loaded now is the same."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.diagnostic import DIAGNOSTICS
 from compgen.metrics.scorers import SCORERS
 from compgen.models.architecture import MODELS
 from compgen.models.position_config import POSITIONS
+from compgen.store.record import CodeRecord
 from generator.common.registry import Part, is_built_in
 from generator.formats import FORMATS
 from generator.tasks import TASKS
 
-# By kind of part and by its name: the name and SHA-256 of each file, the registering one first.
-CodeRecord = dict[str, dict[str, list[list[str]]]]
 _REGISTRIES = {
     registry.kind: registry for registry in (TASKS, FORMATS, MODELS, POSITIONS, DECODERS, SCORERS, DIAGNOSTICS)
 }
@@ -27,7 +25,7 @@ def describe_code(parts: Iterable[Part]) -> CodeRecord:
     return code
 
 
-def edited_code(code: Mapping[str, Any]) -> list[str]:
+def edited_code(code: CodeRecord) -> list[str]:
     """Return a phrase for each loaded part whose files are not those in `code`. Other parts are passed over."""
     phrases = []
     for kind, parts in code.items():

@@ -1,15 +1,18 @@
 """A run's folder: the names of its files, its record, its lock and its state."""
 
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
+from compgen.migrate import upgrade_record
+from compgen.store.record import RunRecord
 from generator.common.checksums import sha256_of
-from generator.common.errors import InputError
-from generator.common.storage import NewerFormatError, read_record, write_record
+from generator.common.errors import InputError, excerpt
+from generator.common.paths import without_folders
+from generator.common.storage import NewerFormatError, read_record, write_file, write_record
 
 RECORD = "run.json"
 HISTORY = "history.csv"
@@ -29,33 +32,51 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def read(self) -> dict[str, Any]:
-        return read_record(self.path / RECORD, "run", "model", "seed", "config", "data", "status")
+    def read(self) -> RunRecord:
+        path = self.path / RECORD
+        content = read_record(path, "run", "model", "seed", "config", "data", "status")
+        try:
+            return RunRecord.model_validate(upgrade_record(content))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            reason = excerpt(" ".join(str(error).split()), 200)
+            raise InputError(f"{path} is damaged ({reason}); restore it from a copy") from None
 
-    def read_if_valid(self) -> dict[str, Any]:
-        """The record, or nothing if it is absent or damaged."""
+    def read_if_valid(self) -> RunRecord | None:
+        """The record, or None if it is absent or damaged."""
         try:
             return self.read()
         except NewerFormatError:
             raise
         except InputError:
-            return {}
+            return None
 
-    def write(self, record: dict[str, Any]) -> None:
-        write_record(self.path / RECORD, record)
+    def write(self, record: RunRecord) -> None:
+        write_record(self.path / RECORD, record.model_dump(mode="json"))
+
+    def write_failure(self, record: RunRecord, message: str, error: Exception | None = None) -> None:
+        """Mark the run as failed, and keep the traceback of any `error`. Neither says where the user's files are."""
+        study = self.path.parent.parent
+        with suppress(OSError):  # on a full disk, the message still reaches the terminal
+            self.write(record.updated(status="failed", error=without_folders(message, study)))
+            if error:
+                log = "".join(traceback.format_exception(error))
+                write_file(self.path / ERROR_LOG, without_folders(log, study))
+
+    def is_trained(self) -> bool:
+        record = self.read_if_valid()
+        return record is not None and record.is_trained
 
     def hashes(self, *names: str) -> dict[str, str]:
         return {name: sha256_of(self.path / name) for name in names}
 
-    def damaged_files(self, record: dict[str, Any], names: tuple[str, ...]) -> list[str]:
+    def damaged_files(self, record: RunRecord, names: tuple[str, ...]) -> list[str]:
         """Those of `names` that are not as the record describes them."""
-        recorded = record.get("files", {})
-        if not has_weights(record):
+        if not record.has_weights:
             names = tuple(name for name in names if name not in WEIGHTS.values())
         return [
             name
             for name in names
-            if not (self.path / name).is_file() or sha256_of(self.path / name) != recorded.get(name)
+            if not (self.path / name).is_file() or sha256_of(self.path / name) != record.files.get(name)
         ]
 
     def state(self, data: dict[str, str], needed: tuple[str, ...] = (*TRAINING_FILES, PREDICTIONS)) -> tuple[str, str]:
@@ -65,18 +86,13 @@ class RunFolder:
         record = self.read_if_valid()
         if not record:
             return ("damaged", f"{RECORD} cannot be read") if (self.path / RECORD).exists() else ("pending", "")
-        if record["status"] == "failed":
-            return "failed", record.get("error", "")
-        if record["status"] != "finished":
+        if record.status == "failed":
+            return "failed", record.error
+        if record.status != "finished":
             return "interrupted", ""
         if damaged := self.damaged_files(record, needed):
             return "damaged", f"{damaged[0]} is missing or has changed"
-        return ("finished", "") if record["data"] == data else ("pending", "trained; other splits are to be scored")
-
-
-def has_weights(record: dict[str, Any]) -> bool:
-    """Whether a run stores weights. One that only prompts a pretrained model does not."""
-    return record.get("has_weights", True)
+        return ("finished", "") if record.data == data else ("pending", "trained; other splits are to be scored")
 
 
 @contextmanager

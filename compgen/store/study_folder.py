@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from compgen.config.yaml_reader import read_yaml
+from compgen.migrate import upgrade_index, upgrade_recorded_study
 from compgen.store.run_folder import PREDICTIONS, RunFolder
 from generator.common.errors import InputError
 from generator.common.seeding import stable_hash
@@ -26,7 +27,7 @@ RESULTS = "results.csv"
 REPORT = "report.html"
 TABLES = "tables"
 FIGURES = "figures"
-WRITTEN = ".report-files.json"  # the tables and figures of the last report
+WRITTEN = ".report-files.json"  # the hashes of the last report's files
 REPORT_FILES = (RESULTS, REPORT, TABLES, FIGURES)
 
 
@@ -106,9 +107,10 @@ class StudyFolder:
         if not self.has_index() and not self.holds_runs():
             raise InputError(f"{self.path} is not a study's output folder: it has no {INDEX}; give the --out of `run`")
         try:
-            record = read_record(self.path / INDEX, "study", "datasets", "runs")
+            stored = read_record(self.path / INDEX, "study", "datasets", "runs")
+            record = upgrade_index(stored, self.archived_from() or self.path)
             runs = [IndexedRun(**run) for run in record["runs"]]
-            index = Index(record["study"], record["datasets"], runs, record.get("warnings", []))
+            index = Index(record["study"], record["datasets"], runs, record["warnings"])
             _check_shape(index)
         except NewerFormatError:
             raise
@@ -135,7 +137,8 @@ class StudyFolder:
         """The filled-in study of the last `run`, or nothing if there was none."""
         if index := self.read_index_if_valid():
             return index.study
-        return read_yaml(file).values if (file := self.written_study()) else {}
+        file = self.written_study()
+        return upgrade_recorded_study(read_yaml(file).values, self.path) if file else {}
 
     def written_study(self) -> Path | None:
         """The filled-in study file that the last `run` wrote, unless it is gone or has been edited."""
@@ -166,10 +169,12 @@ class StudyFolder:
         return file is not None and any(path.is_file() and file.samefile(path) for path in own)
 
     def write_study(self, text: str) -> None:
-        """A study.yaml that the user wrote or edited is left alone, and ours goes beside it."""
+        """A study.yaml that the user wrote or edited stays, and ours goes beside it. An edit of that is archived."""
         path = self.path / STUDY
         if path.exists() and not _is_as_written(path):
             path = self.path / RESOLVED_STUDY
+        if path.exists() and not _is_as_written(path):
+            os.replace(path, self.new_archive() / RESOLVED_STUDY)
         write_file(path, f"{_heading(text)}\n{text}")
 
     def new_archive(self) -> Path:

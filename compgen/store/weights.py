@@ -3,23 +3,23 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
 from compgen.store.checkpoint import load_tensors
-from compgen.store.run_folder import WEIGHTS, RunFolder, has_weights
+from compgen.store.record import RunRecord
+from compgen.store.run_folder import WEIGHTS, RunFolder
 from generator.common.storage import atomic_file
 
 
-def weights_file(folder: RunFolder, record: dict[str, Any], which: str | None = None) -> Path | None:
+def weights_file(folder: RunFolder, record: RunRecord, which: str | None = None) -> Path | None:
     """Return the file of a run's "best" or "last" weights, by default those it is scored with; None if it has none."""
-    if not has_weights(record):
+    if not record.has_weights:
         return None
-    return folder.path / WEIGHTS[which or record["config"]["train"].get("select", "best")]
+    return folder.path / WEIGHTS[which or record.train.select]
 
 
-def stored_weights(folder: RunFolder, record: dict[str, Any], which: str | None = None) -> dict[str, Tensor] | None:
+def stored_weights(folder: RunFolder, record: RunRecord, which: str | None = None) -> dict[str, Tensor] | None:
     """Return what `weights_file` holds. None means that the model is used as its architecture builds it."""
     path = weights_file(folder, record, which)
     return load_tensors(path)[0] if path else None

@@ -1,29 +1,21 @@
 """Warn where a study's results would not show what their labels say. This needs the data, so it is part of planning."""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 from typing import Any
 
 from compgen.config.arms.expansion import Arm
 from compgen.config.arms.parents import find_parents
 from compgen.config.study import Study
 from compgen.config.unused import unused_warnings
-from compgen.training.rows import bucket_sizes
 from generator.common.errors import listed
 from generator.common.seeding import stable_hash
-from generator.problem import fact_values
 from generator.splits import SplitSet
-
-_NOTICEABLE_SHIFT = 0.02  # in the share of a bucket, or of a fact's value
-_STANDARD_ERRORS = 4.5  # a random sample is almost never this far from the whole, even over many facts
-_MOST_VALUES = 100  # a fact with more is an identifier, such as a row number
 
 
 def design_warnings(study: Study, data: Sequence[SplitSet]) -> list[str]:
     """Return the warnings for a study. `data` holds the splits of each of its arms, in their order."""
-    return [*unused_warnings(study.unused), *_sweep_warnings(study, data), *_mix_warnings(study.arms, data)]
+    return [*unused_warnings(study.unused), *_sweep_warnings(study, data), *_schedule_warnings(study.arms, data)]
 
 
 def _sweep_warnings(study: Study, data: Sequence[SplitSet]) -> Iterable[str]:
@@ -70,61 +62,22 @@ def _effects(arms: Sequence[Arm], data: Sequence[SplitSet]) -> list[str]:
     return list(map(with_earlier_stages, range(len(arms))))
 
 
-def _mix_warnings(arms: Sequence[Arm], data: Sequence[SplitSet]) -> Iterable[str]:
-    sizes: dict[tuple[SplitSet, str, str], set[int]] = defaultdict(set)
+def _schedule_warnings(arms: Sequence[Arm], data: Sequence[SplitSet]) -> Iterable[str]:
+    """How many steps an epoch has is known only from the data."""
+    models: dict[str, dict[str, None]] = defaultdict(dict)
     for arm, splits in zip(arms, data, strict=True):
         train = arm.recipe.train
-        if train.subset == "first" and train.rows:
-            sizes[splits, train.split, "train.rows"].add(train.rows)
-        if train.subset == "first" and train.also:
-            sizes[splits, train.split, "train.also"].update(train.also.values())
-    warnings = {}
-    for (splits, name, key), counts in sizes.items():
-        smaller = sorted(count for count in counts if count < splits.rows(name))
-        buckets = bucket_sizes(splits, name)
-        shift = smaller and (_bucket_shift(buckets, smaller) if buckets else _fact_shift(splits, name, smaller))
-        if shift:
-            warnings[name, key] = (
-                f"{key} takes the first rows of {name!r}, and so changes their mix as well as their number: "
-                f"{shift}. To keep the mix, set train.subset to stratified"
+        if train.horizon and train.epochs > train.horizon and not train.min_lr:
+            warning = "the epochs after train.horizon have no effect, since the learning rate is 0 there"
+            models[warning][arm.model] = None
+        if train.epoch_steps or not train.epochs or arm.recipe.format.has_own_examples:
+            continue
+        rows = (train.rows or splits.rows(train.split)) + train.repeats + sum(train.also.values())
+        steps = train.epochs * train.steps_per_epoch(rows + sum(map(splits.rows, train.further_splits)))
+        if train.warmup_steps and train.warmup_steps > steps:
+            warning = (
+                f"training ends after {steps:,} of its {train.warmup_steps:,} warm-up steps, so the learning rate "
+                "never reaches train.lr and train.schedule has no effect"
             )
-    return warnings.values()
-
-
-def _bucket_shift(buckets: list[int], counts: list[int]) -> str | None:
-    total = sum(buckets)
-    for count in counts:
-        taken = [min(max(count - end + size, 0), size) for size, end in zip(buckets, accumulate(buckets), strict=True)]
-        gaps = [rows / count - size / total for rows, size in zip(taken, buckets, strict=True)]
-        # A sum, since each of many small buckets can only move a little.
-        if sum(map(abs, gaps)) / 2 > _NOTICEABLE_SHIFT or 0 in taken:
-            index = gaps.index(min(gaps))
-            share = taken[index] / count
-            return (
-                f"bucket {index} is {buckets[index] / total:.0%} of the split, but {share:.0%} of its first {count:,}"
-            )
-    return None
-
-
-def _fact_shift(splits: SplitSet, name: str, counts: list[int]) -> str | None:
-    whole: dict[str, Counter[str]] = defaultdict(Counter)
-    firsts = {}
-    wanted = set(counts)
-    for row, problem in enumerate(splits.problems(name), 1):
-        for fact, value in problem.facts.items():
-            if len(whole[fact]) <= _MOST_VALUES:
-                whole[fact].update(fact_values(value))
-        if row in wanted:
-            firsts[row] = {fact: values.copy() for fact, values in whole.items()}
-    facts = {fact: values for fact, values in whole.items() if len(values) <= _MOST_VALUES}
-    total = splits.rows(name)
-    for count, first in firsts.items():
-        for fact, values in facts.items():
-            for value, rows in values.items():
-                share = rows / total
-                found = first.get(fact, Counter())[value] / count
-                error = math.sqrt(share * (1 - share) / count * (1 - count / total))
-                # The last term keeps a single row of a rare value from counting as a shift.
-                if abs(found - share) > max(_NOTICEABLE_SHIFT, _STANDARD_ERRORS * error + 1 / count):
-                    return f"{fact} is {value} in {share:.0%} of the split, but in {found:.0%} of its first {count:,}"
-    return None
+            models[warning][arm.model] = None
+    return [f"for {listed(names)}, {warning}" for warning, names in models.items()]

@@ -13,7 +13,7 @@ from compgen.config.overrides import Overrides
 from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import build_model
 from compgen.execution.scheduling import largest_stack
-from compgen.store.continuation import run_to_continue
+from compgen.store.matching import run_to_continue
 from compgen.store.run_spec import RunSpec
 from compgen.study.plan import make_plan
 from compgen.study.run_study import is_up_to_date, output_folder, resolve_resources
@@ -125,10 +125,10 @@ def plan_study(
                 timings[cost] = _time_steps(run, splits, torch.device(device), together)
             timing = timings[cost]
             done = epochs_done(run_folder) or epochs_done(run_to_continue(run, run_folder.path.parent) or run_folder)
-            epochs_left = 0 if "files" in run_folder.read_if_valid() else settings.epochs - done
+            epochs_left = 0 if run_folder.is_trained() else settings.epochs - done
             seconds = 0.0 if is_up_to_date(run, run_folder, loaded) else timing.seconds(splits, settings, epochs_left)
             runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, timing.parameters, settings.epochs, seconds))
-    return Estimate(runs, device, jobs, plan.warnings)
+    return Estimate(runs, device, jobs, [*plan.changed_defaults, *plan.warnings])
 
 
 def _training_rows(splits: SplitSet, settings: TrainConfig) -> list[int]:

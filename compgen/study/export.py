@@ -59,7 +59,10 @@ def export(
         if getattr(recipe.model, "model", None) == _PLACEHOLDER:
             warnings.append(f"the requests ask for the model {_PLACEHOLDER!r}; give its real name with --model")
         if recipe.format != form:
-            warnings.append(f"score the results with --set format={recipe.format.part_name}, as the requests have it")
+            raise InputError(
+                f"the requests would be in the format {recipe.format.part_name!r}, but `score` reads the study's; "
+                "make it the study's `format`, or give the same --set format=NAME to both commands"
+            )
     elif kind in ("prompt-completion", *_FOR_PEERS):
         form = _single_format(loaded)
     with single_task(loaded) as task, TemporaryDirectory() as staging:

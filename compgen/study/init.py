@@ -13,7 +13,7 @@ from generator.common.storage import write_file
 _STARTER = "starter"
 
 
-def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: bool = True) -> Path:
+def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: bool = False) -> Path:
     """Write a new study file to edit, with a comment on each setting.
 
     Args:
@@ -34,6 +34,7 @@ def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: 
     else:
         heading += "# For every other setting and its default, use `init --all`.\n"
         stated = with_absolute_paths({**study.document.values, "name": path.stem, "description": None, "cost": None})
+        stated["defaults"] = study.resolved.get("defaults")  # only those that it needs
         settings = {key: stated[key] for key in StudyConfig.model_fields if stated.get(key) is not None}
     write_file(path, heading + annotated(settings))
     return path

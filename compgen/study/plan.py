@@ -3,6 +3,7 @@
 Everything that can be refused is refused before the folder changes.
 """
 
+import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -19,31 +20,35 @@ from compgen.execution.tracking import require_trackers
 from compgen.external.base import ReplySource
 from compgen.external.planning import external_runs
 from compgen.metrics.baselines import chance_baselines
+from compgen.migrate import warnings_about_reuse
 from compgen.store.code_record import describe_code
-from compgen.store.early_names import early_name_warning, record_code, under_early_name
+from compgen.store.matching import StoredData, StoredRuns
+from compgen.store.run_folder import is_locked, locked
 from compgen.store.run_spec import RunSpec
-from compgen.store.study_folder import DATA, STUDY, Index, IndexedRun, StudyFolder
+from compgen.store.study_folder import RUNS, STUDY, Index, IndexedRun, StudyFolder
 from compgen.study.controls import with_controls
 from compgen.study.design_warnings import design_warnings
 from compgen.study.preflight import Preflight
 from generator.audit import audit_splits
-from generator.common.errors import InputError, SettingError
-from generator.common.seeding import stable_hash
-from generator.common.storage import write_file
-from generator.common.user_code import without_further_code
-from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
+from generator.common.checksums import CHECKSUMS
+from generator.common.errors import SettingError
+from generator.common.paths import with_texts_replaced
+from generator.common.storage import FORMAT_VERSION, write_file
 from generator.splits import MANIFEST, SplitSet
-from generator.tasks import Task
 
 Log = Callable[[str], None]
+_FROM_THE_PLAN = {"run", "identity", "config", "fresh_from", "code"}
+_LOCK_WAIT_SECONDS = 1
 
 
 @dataclass
 class Plan:
     study: Study
-    datasets: dict[str, SplitSet]  # by the folder where each belongs; a new one is still in staging
-    runs: list[tuple[IndexedRun, RunSpec]]
+    portable_paths: dict[str, str]  # what the output folder stores in place of each absolute path
+    datasets: dict[str, SplitSet] = field(default_factory=dict)  # by their folders; a new one is still in staging
+    runs: list[tuple[IndexedRun, RunSpec]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # about the study's settings
+    changed_defaults: list[str] = field(default_factory=list)  # why stored work is not reused
     reply_sources: dict[str, ReplySource] = field(default_factory=dict)  # of the runs that are not trained here
 
 
@@ -52,54 +57,37 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Pla
         if not study.arms:
             raise SettingError(("models",), "there is no model to train; add one, as in `lstm: {arch: lstm}`")
         require_trackers(study.config.track)
-        plan = Plan(study, {}, [])
-        dataset_dirs: dict[str, str] = {}
-        old = folder.recorded_study()
-        same_paths = all(old.get(section) == study.resolved[section] for section in ("data", "sweep"))
-        is_own_study = folder.is_study_file(study.source)
-        earlier_homes = _earlier_homes(folder) if same_paths and is_own_study else {}
+        plan = Plan(study, study.portable_paths(folder.path))
+        stored_data = StoredData(study, folder, plan.portable_paths)
         arms_of = defaultdict(list)
         for arm in study.arms:
             arms_of[id(arm.task)].append(arm)
         homes = {}
         for task in study.tasks:
-            arms = arms_of[id(task)]
-            home = DATA if len(study.tasks) == 1 else _swept_home(task, arms, earlier_homes)
+            home, splits = stored_data.find(task)
             homes[id(task)] = home
-            if home not in plan.datasets:
-                extra = study.extra_splits_of(task)
-                stored = _stored_splits(task, extra, folder.path / home, same_paths, is_own_study)
-                if stored is None:
-                    log("Making the data")
-                plan.datasets[home] = stored or SplitSet.write(task, staging / home, extra)
-            plan.runs += _runs_on(home, arms, plan, dataset_dirs, folder)
+            if splits is None and home not in plan.datasets:
+                log("Making the data")
+                splits = SplitSet.write(task, staging / home, study.extra_splits_of(task))
+                plan.changed_defaults += stored_data.changed_defaults(task, splits)
+            if splits is not None:
+                plan.datasets[home] = splits
+        stored = StoredRuns(folder.path / RUNS, {home: splits.hashes for home, splits in plan.datasets.items()})
+        for task in study.tasks:
+            plan.runs += _runs_on(homes[id(task)], arms_of[id(task)], plan, stored, folder)
     except SettingError as error:
         raise study.document.explain(error) from None
+    runs = [run for _, run in plan.runs]
+    plan.changed_defaults = list(dict.fromkeys(plan.changed_defaults + stored.changed_defaults(runs)))
     plan.warnings += design_warnings(study, [plan.datasets[homes[id(arm.task)]] for arm in study.arms])
-    plan.warnings += early_name_warning([run for _, run in plan.runs], folder)
+    reused = [(run, stored.records[run.name]) for run in runs if run.name in stored.records]
+    plan.warnings += warnings_about_reuse(reused)
     return plan
 
 
-def _earlier_homes(folder: StudyFolder) -> dict[str, Path]:
-    """The folder of each arm's data in the last run."""
-    index = folder.read_index_if_valid()
-    runs = index.runs if index else []
-    return {stable_hash([run.model, run.swept]): folder.path / DATA / Path(run.dataset).name for run in runs}
-
-
-def _swept_home(task: Task, arms: list[Arm], earlier_homes: dict[str, Path]) -> str:
-    """The name hashes the source files. A moved folder has lost those, and so goes by its index."""
-    sources = task.sources()
-    earlier = earlier_homes.get(stable_hash([arms[0].model, arms[0].swept])) if arms else None
-    if earlier and (earlier / MANIFEST).is_file() and sources.items() < SplitSet(earlier).manifest["sources"].items():
-        return f"{DATA}/{earlier.name}"
-    return f"{DATA}/{stable_hash([without_further_code(task.identity()), sources])[:10]}"
-
-
 def _runs_on(
-    home: str, arms: list[Arm], plan: Plan, dataset_dirs: dict[str, str], folder: StudyFolder
+    home: str, arms: list[Arm], plan: Plan, stored: StoredRuns, folder: StudyFolder
 ) -> Iterator[tuple[IndexedRun, RunSpec]]:
-    """`dataset_dirs` gives, by a run's name, the data on which it was first met."""
     preflight = Preflight(plan.datasets[home])
     arms = with_controls(arms, plan.datasets[home])
     parents = find_parents(arms)
@@ -113,11 +101,7 @@ def _runs_on(
             planned, sources = external_runs(arm, plan.datasets[home], folder.path)
         else:
             planned = preflight.runs(arm, None if parent is None else runs_of(parent))
-        runs = []
-        for run in planned:
-            is_first = dataset_dirs.setdefault(run.name, home) == home
-            placed = replace(run, code=code, suffix="" if is_first else f"-{Path(home).name}")
-            runs.append(under_early_name(placed, folder))
+        runs = [stored.place(replace(run, code=code), home) for run in planned]
         if arm.recipe.model.is_external:
             plan.reply_sources.update(zip((run.name for run in runs), sources, strict=True))
         return runs
@@ -128,6 +112,7 @@ def _runs_on(
                 IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home, arm.control),
                 run,
             )
+    plan.warnings += [warning for warning in preflight.warnings if warning not in plan.warnings]
 
 
 def index_of(plan: Plan, old: Index | None) -> Index:
@@ -137,7 +122,8 @@ def index_of(plan: Plan, old: Index | None) -> Index:
     for entry, run in plan.runs:
         runs[entry.dataset].append(run)
     datasets = {home: _describe(splits, known.get(home), runs[home]) for home, splits in plan.datasets.items()}
-    return Index(plan.study.resolved, datasets, [entry for entry, _ in plan.runs], plan.warnings)
+    study = with_texts_replaced(plan.study.resolved, plan.portable_paths) | {"format_version": FORMAT_VERSION}
+    return Index(study, datasets, [entry for entry, _ in plan.runs], plan.warnings)
 
 
 def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
@@ -145,7 +131,7 @@ def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
     old = folder.read_index_if_valid()
     index = index_of(plan, old)
     staged = {home: splits for home, splits in plan.datasets.items() if splits.folder != folder.path / home}
-    displaced = [home for home in staged if (folder.path / home).exists()]
+    displaced = [home for home, splits in staged.items() if _holds_other_data(folder.path / home, splits)]
     if displaced or (old and not old.scored() <= index.scored()):
         archive = folder.new_archive()
         if old:
@@ -158,35 +144,39 @@ def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
     # The index goes first: it is what marks the folder as ours after a kill.
     folder.write_index(index)
     for home, splits in staged.items():
-        (folder.path / home).parent.mkdir(exist_ok=True)
-        os.replace(splits.folder, folder.path / home)
+        _move_in(splits, folder.path / home)
     folder.write_study(annotated(index.study))
-    record_code([run for _, run in plan.runs], folder)
+    _update_records(plan, folder)
     return index
 
 
-def _stored_splits(
-    task: Task, extra: ExtraSplits, home: Path, same_paths: bool, is_folders_own_study: bool
-) -> SplitSet | None:
-    """The data in `home`, if it is the task's. `same_paths`: the last run named the very same files."""
-    if not (home / MANIFEST).exists():
-        return None
-    stored = SplitSet.verified(home)
-    if stable_hash(stored.manifest["data"]) != stable_hash(task.identity()):
-        return None
-    if stable_hash(stored.manifest.get(EXTRA_SPLITS, [])) != stable_hash(extra.identity()):
-        return None
-    sources = task.sources() | extra.sources()
-    recorded = stored.manifest["sources"]
-    changed = [name for name in sources if sources[name] != recorded.get(name)]
-    if changed and same_paths:
-        raise InputError(
-            f"the data file {changed[0]} has changed (its checksum differs) since {home} was made from it; "
-            f"restore it, choose another --out, or move {home} elsewhere to go on with the new file"
-        )
-    # A moved folder has its own copy of the data, so its own study runs without the source files.
-    is_moved = same_paths and is_folders_own_study
-    return stored if sources == recorded or is_moved else None
+def _holds_other_data(home: Path, splits: SplitSet) -> bool:
+    """Other settings may give the very same rows, which need no copy."""
+    if not home.exists():
+        return False
+    names = [path.name for path in home.iterdir() if path.name not in (MANIFEST, CHECKSUMS)]
+    same, _, _ = filecmp.cmpfiles(home, splits.folder, names, shallow=False)
+    return len(same) < len(names)
+
+
+def _move_in(splits: SplitSet, home: Path) -> None:
+    if home.exists():
+        os.replace(home, splits.folder.with_name(f"{home.name}.replaced"))  # which goes with the staging folder
+    home.parent.mkdir(exist_ok=True)
+    os.replace(splits.folder, home)
+
+
+def _update_records(plan: Plan, folder: StudyFolder) -> None:
+    """A run that is reused gets today's identity and paths, which differ if it is old or its project has moved."""
+    for run in {run.name: run for _, run in plan.runs}.values():
+        run_folder = folder.run_folder(run.name)
+        stored = run_folder.read_if_valid()
+        if stored is None:
+            continue
+        current = run.record(plan.portable_paths).model_dump(include=_FROM_THE_PLAN)
+        if stored.model_dump(include=_FROM_THE_PLAN) != current and not is_locked(run_folder.path):
+            with locked(run_folder.path, _LOCK_WAIT_SECONDS):
+                run_folder.write(run_folder.read().updated(**current))
 
 
 def _describe(splits: SplitSet, known: dict[str, Any] | None, runs: list[RunSpec]) -> dict[str, Any]:
@@ -196,11 +186,11 @@ def _describe(splits: SplitSet, known: dict[str, Any] | None, runs: list[RunSpec
         for name in splits.for_training
         if name not in used and not all(run.recipe.model.is_external for run in runs)
     ]
-    drawn = dict.fromkeys(run.model for run in runs if run.fresh_from)
-    if splits.extra and drawn:
+    overlapping = dict.fromkeys(run.model for run in runs if run.fresh_from and run.recipe.train.fresh_overlap)
+    if splits.extra and overlapping:
         warnings.append(
-            f"{', '.join(splits.extra)}: train.fresh does not avoid an extra split, so {', '.join(drawn)} may have "
-            "been trained on any of its rows that the training buckets can draw"
+            f"{', '.join(splits.extra)}: with train.fresh_overlap, {', '.join(overlapping)} may have been trained on "
+            "any of its rows that the training buckets can draw"
         )
     unchanged = known and (known["splits"], known["audit"]["files"][0]["tokens"]) == (splits.hashes, splits.tokens)
     return {
@@ -209,5 +199,5 @@ def _describe(splits: SplitSet, known: dict[str, Any] | None, runs: list[RunSpec
         "published": splits.manifest.get("published"),
         "warnings": splits.warnings() + warnings,
         "audit": known["audit"] if known and unchanged else audit_splits(splits),
-        "chance": known["chance"] if known and unchanged and "chance" in known else chance_baselines(splits),
+        "chance": known["chance"] if known and unchanged else chance_baselines(splits),
     }

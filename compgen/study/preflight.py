@@ -1,10 +1,11 @@
 """Check every row against every model before any training, and fix each run's vocabulary."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from compgen.config.arms.expansion import Arm
 from compgen.config.recipe import Recipe
+from compgen.store.record import FreshRows
 from compgen.store.run_spec import RunSpec
 from compgen.training.row_check import RowCheck
 from compgen.training.rows import further_forms, passages, preamble, require_training_split, training_rows
@@ -28,6 +29,7 @@ class Preflight:
 
     def __init__(self, splits: SplitSet) -> None:
         self.splits = splits
+        self.warnings: dict[str, None] = {}  # each once
         self._checks: dict[str, _Checked] = {}
 
     def runs(self, arm: Arm, origins: list[RunSpec] | None = None) -> list[RunSpec]:
@@ -36,11 +38,10 @@ class Preflight:
         splits = self.splits
         train = arm.recipe.train
         self._require_splits(arm)
-        fresh_from: dict[str, Any] | None = (
-            {"settings": arm.task.resolved(), "identity": arm.task.identity()} if train.fresh else None
-        )
-        if fresh_from and splits.extra:
-            fresh_from |= {"extra_splits": splits.extra}
+        fresh_from = None
+        if train.fresh:
+            avoids = [name for name in splits.hashes if not (train.fresh_overlap and name in splits.extra)]
+            fresh_from = FreshRows(settings=arm.task.resolved(), identity=arm.task.identity(), avoids=avoids)
         try:
             training_rows(splits, train)
             recipe.model.check_model_files(train)
@@ -50,8 +51,10 @@ class Preflight:
             row_check, trained_on, longest_target = self._check_rows(recipe, train.split)
             taught = self._further_material(recipe, row_check.vocabulary)
             vocabulary = self._vocabulary(row_check, trained_on | taught, origins[0].vocabulary if origins else None)
+            if not origins:
+                self._mention_untrained_tokens(row_check, trained_on | taught)
             text = splits.manifest["text"] if train.text else None
-            common = RunSpec(arm.model, 0, recipe, vocabulary, longest_target, splits.hashes, "", fresh_from, text=text)
+            common = RunSpec(arm.model, 0, recipe, vocabulary, longest_target, splits.hashes, fresh_from, text=text)
             runs = [
                 replace(common, seed=seed, preamble=preamble(recipe, vocabulary, splits, seed)) for seed in arm.seeds
             ]
@@ -63,9 +66,25 @@ class Preflight:
         self._check_extra_splits(runs)
         if not origins:
             return runs
-        by_seed = {origin.seed: origin for origin in origins}
-        pairs = [(run, by_seed[run.seed]) for run in runs]
-        return [replace(run, origin={"run": origin.name, "identity": origin.identity}) for run, origin in pairs]
+        by_seed = {origin.seed: origin.name for origin in origins}
+        return [replace(run, origin=by_seed[run.seed]) for run in runs]
+
+    def _mention_untrained_tokens(self, row_check: RowCheck, trained_on: set[str]) -> None:
+        """The audit counts the data's own tokens, which need not be those that a format gives the model."""
+        vocabulary = row_check.vocabulary
+        if vocabulary.is_fixed or vocabulary.unit == self.splits.tokens or row_check.tokens.keys() <= trained_on:
+            return
+        form = row_check.format
+        for name in self.splits.own_held_out:
+            rows = 0
+            for problem in self.splits.problems(name):
+                tokens = [*vocabulary.split_prompt(form.prompt(problem)), *vocabulary.split(form.target(problem))]
+                rows += not trained_on.issuperset(tokens)
+            if rows:
+                self.warnings[
+                    f"{rows:,} of the {self.splits.rows(name):,} rows of {name} have {vocabulary.unit} that the "
+                    "training data lacks, so a model that reads those may fail there for that reason alone"
+                ] = None
 
     def _check_extra_splits(self, runs: list[RunSpec]) -> None:
         """They must fit a model as it is, since adding one may change no run."""

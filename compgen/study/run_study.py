@@ -67,6 +67,8 @@ def run_study(
         with staging_folder(folder.path) as staging:
             plan = make_plan(loaded, folder, staging, reporter.log)
             index = commit_plan(plan, folder, reporter.log)
+        for sentence in plan.changed_defaults:
+            reporter.log(sentence)
         _mention_warnings(index, reporter)
         pending = _pending_jobs(plan, folder, device)
         fresh = [job for job in pending if job.name not in queued]
@@ -184,11 +186,7 @@ def _remove_if_unused(folder: StudyFolder) -> None:
 
 def _kinds_of_work(jobs: list[Job]) -> str:
     """Say how many runs need no training, if any do not."""
-    to_train = [
-        job
-        for job in jobs
-        if job.record["config"]["train"]["epochs"] and "files" not in RunFolder(Path(job.folder)).read_if_valid()
-    ]
+    to_train = [job for job in jobs if job.record.train.epochs and not RunFolder(Path(job.folder)).is_trained()]
     if len(to_train) == len(jobs):
         return ""
     return f" ({len(to_train)} to train, {len(jobs) - len(to_train)} only to score)"
@@ -214,9 +212,8 @@ def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
         run_folder = folder.run_folder(entry.run)
         if not is_up_to_date(run, run_folder, plan.study):
             data_folder = (folder.path / entry.dataset).resolve()
-            jobs[entry.run] = Job(
-                run.record(), str(run_folder.path.resolve()), str(data_folder), device, track, diagnostics
-            )
+            record = run.record(plan.portable_paths)
+            jobs[entry.run] = Job(record, str(run_folder.path.resolve()), str(data_folder), device, track, diagnostics)
     return list(jobs.values())
 
 
@@ -225,7 +222,7 @@ def is_up_to_date(run: RunSpec, folder: RunFolder, study: Study) -> bool:
     if folder.state(run.data)[0] != "finished":
         return False
     wanted = annotators(diagnostics_for(run.recipe.resolved(), study.diagnostics))
-    stored = folder.read().get("annotated_by", {})
+    stored = folder.read().annotated_by
     return all(stored.get(name) == identity for name, identity in wanted.items())
 
 

@@ -56,7 +56,8 @@ def study_status(out: str | Path) -> StudyStatus:
             record = RunFolder(path).read_if_valid()
             epochs = epochs_done(RunFolder(path))
             detail = "from earlier settings; kept, but not in the results"
-            runs.append(RunStatus(path.name, record.get("model", ""), record.get("seed"), "superseded", epochs, detail))
+            model, seed = (record.model, record.seed) if record else ("", None)
+            runs.append(RunStatus(path.name, model, seed, "superseded", epochs, detail))
     return StudyStatus(is_locked(folder.path), runs)
 
 

@@ -1,5 +1,6 @@
 """From a run's training rows to its dataset, and to new rows for each epoch with `train.fresh`."""
 
+from collections.abc import Iterator
 from itertools import cycle, islice
 from random import Random
 
@@ -11,7 +12,8 @@ from compgen.training.row_check import RowCheck
 from compgen.training.rows import all_training_rows, further_forms, passages
 from generator.common.errors import InputError
 from generator.common.seeding import derive_seed
-from generator.problem import Problem
+from generator.overlap import SeenRows
+from generator.problem import Problem, is_for_training
 from generator.splits import SplitSet
 from generator.tasks import TASKS
 
@@ -58,22 +60,41 @@ def training_prompts(run: RunSpec, splits: SplitSet) -> set[str]:
     return prompts
 
 
-class EpochResampler:
+def rows_trained_on(run: RunSpec, splits: SplitSet, epochs: int) -> Iterator[Problem]:
+    """Yield every row that a run was shown in its first `epochs`. Fresh ones are drawn again."""
+    yield from all_training_rows(splits, run.recipe.train, run.seed)
+    if run.fresh_from:
+        fresh = FreshDraws(run, splits)
+        for epoch in range(1, epochs):
+            yield from fresh.problems(epoch)
+
+
+class FreshDraws:
     """An epoch's rows depend on the run's seed and the epoch alone, so a resumed run draws the same ones."""
 
-    def __init__(self, run: RunSpec, splits: SplitSet, stored: TokenDataset) -> None:
+    def __init__(self, run: RunSpec, splits: SplitSet) -> None:
         assert run.fresh_from
         self.run = run
-        self.stored = stored
-        self.task = TASKS.parse(run.fresh_from["settings"])
-        self.held_out = {problem.input for name in splits.own_held_out for problem in splits.problems(name)}
+        self.task = TASKS.parse(run.fresh_from.settings)
+        names = [name for name in run.fresh_from.avoids if not is_for_training(name)]
+        held_out = [problem for name in names for problem in splits.problems(name)]
+        self.taken = {problem.input for problem in held_out}
+        self.held_out = SeenRows(held_out, splits.is_arithmetic and not run.recipe.train.fresh_overlap)
 
     def problems(self, epoch: int) -> list[Problem]:
         seed = derive_seed(self.run.seed, "fresh", epoch)
-        drawn = self.task.fresh_problems(seed, set(self.held_out))
-        problems = [problem for problem in drawn if problem.input not in self.held_out]
+        drawn = self.task.resample_train(seed, set(self.taken))
+        problems = [problem for problem in drawn if problem not in self.held_out]
         Random(seed).shuffle(problems)  # if some must be left over, it is not the last bucket's
         return problems
+
+
+class EpochResampler(FreshDraws):
+    """Gives the trainer each epoch's dataset. The first is the `stored` one."""
+
+    def __init__(self, run: RunSpec, splits: SplitSet, stored: TokenDataset) -> None:
+        super().__init__(run, splits)
+        self.stored = stored
 
     def __call__(self, epoch: int) -> TokenDataset:
         """As many examples as the stored split gives, so that every epoch has the same number of steps."""

@@ -51,7 +51,7 @@ def describe_value(value: Any) -> str:
 def _own_loss(model: Any, batch: Batch) -> Any:
     if isinstance(batch, BatchWithFacts):
         return model.compute_loss(*batch, facts=batch.facts)
-    return model.own_loss(*batch)
+    return model.compute_loss(*batch)
 
 
 def _checked(own: Any, target: Tensor) -> tuple[Tensor, Tensor, Mapping[str, Tensor | float]]:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from compgen.nn.base import SequenceModel
 from compgen.nn.batch import Batch
-from compgen.store.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
+from compgen.store.checkpoint import load_tensors, named_for, save_tensors, under_prefix, with_prefix
 from compgen.train_config import TrainConfig
 from compgen.training.datasets import TokenDataset, epoch_batches
 from compgen.training.devices import allowing_tf32, random_state, set_random_state
@@ -53,7 +53,7 @@ class Callbacks:
         return False
 
     def validate(self, trainer: "Trainer") -> dict[str, float]:
-        """Return further columns for the epoch's row of the history. Only `val_accuracy` chooses weights."""
+        """Return further columns for the epoch's row of the history. `val_accuracy` and `val_loss` choose weights."""
         return {}
 
     def on_step(self, trainer: "Trainer") -> None:
@@ -200,8 +200,8 @@ class Trainer:
     def restore(self, path: Path) -> None:
         tensors, state = load_tensors(path)
         self.state = TrainState(**state)
-        self.model.load_state_dict(under_prefix("model", tensors))
-        self.best_weights = under_prefix("best", tensors)
+        self.model.load_state_dict(named_for(self.model, under_prefix("model", tensors)))
+        self.best_weights = named_for(self.model, under_prefix("best", tensors))
         self._epoch_sums = tensors["epoch_sums"].to(self.device)
         self._term_sums = {name: sums.to(self.device) for name, sums in under_prefix("terms", tensors).items()}
         self.optimizer.load(under_prefix("optimizer", tensors))
@@ -257,7 +257,10 @@ class Trainer:
     def _is_best(self, validation: dict[str, float]) -> bool:
         if not self.state.best_epoch or "val_accuracy" not in validation:
             return True
-        return validation["val_accuracy"] > self.state.history[self.state.best_epoch - 1]["val_accuracy"]
+        best = self.state.history[self.state.best_epoch - 1]
+        if validation["val_accuracy"] == best["val_accuracy"] and self.config.tie_break == "loss":
+            return validation.get("val_loss", math.inf) < best.get("val_loss", math.inf)
+        return validation["val_accuracy"] > best["val_accuracy"]
 
     def _tick(self) -> None:
         now = time.monotonic()

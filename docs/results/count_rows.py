@@ -14,7 +14,7 @@ import compgen
 from generator.arithmetic import parse_problem
 from generator.common.errors import DataWarning
 from generator.digits.columns import as_column_problem
-from generator.expressions.trivial_steps import count_trivial_steps, has_wiped_subtree
+from generator.expressions.trivial_steps import has_wiped_subtree, trivial_steps
 from generator.problem import TRAIN, Problem
 from generator.splits import SplitSet
 
@@ -44,7 +44,7 @@ def count_expressions(rows: list[Problem], training: list[Problem]) -> Iterator[
     yield "swapped row", sum(each.bracketed(sort_sides=True) in trained_texts for each in expressions), len(rows)
 
     steps = [step for each in expressions for step in each.steps]
-    yield "trivial step", sum(map(count_trivial_steps, expressions)), len(steps)
+    yield "trivial step", sum(sum(trivial_steps(each)) for each in expressions), len(steps)
     yield "two-digit step", sum(max(abs(left), abs(right)) >= 10 for left, _, right in steps), len(steps)
     for name, operators in {"product": "*", "sum or product": "+*", "difference or product": "-*"}.items():
         yield name, sum(operator in operators for _, operator, _ in steps), len(steps)

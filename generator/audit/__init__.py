@@ -16,12 +16,15 @@ from generator.splits import SplitSet
 from generator.tokens import CHARACTERS, guess_tokens
 
 
-def audit(files: Sequence[str | Path], columns: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def audit(
+    files: Sequence[str | Path], columns: Mapping[str, Any] | None = None, *, arithmetic: bool = True
+) -> dict[str, Any]:
     """Say what is in some data files, and what is wrong with them.
 
     Args:
         files: the files. The first is the training split, which the others are compared with.
         columns: the `input` and `output` columns, if they have no usual name.
+        arithmetic: False says that the rows are not ordinary arithmetic, so that their answers are not checked.
 
     Returns:
         Under "files", the figures for each file, with None for a check that could not run. Under "findings",
@@ -30,7 +33,7 @@ def audit(files: Sequence[str | Path], columns: Mapping[str, Any] | None = None)
     paths = [files] if isinstance(files, str | Path) else files
     if not paths:
         raise InputError("give at least one file; the first is the training split")
-    auditor = _Auditor(has_held_out=len(paths) > 1)
+    auditor = _Auditor(has_held_out=len(paths) > 1, arithmetic=arithmetic)
     for path in paths:
         auditor.add(*_read(path, Columns.parse(columns or {}, ("columns",)), auditor))
     if len(paths) == 1:
@@ -39,7 +42,7 @@ def audit(files: Sequence[str | Path], columns: Mapping[str, Any] | None = None)
 
 
 def audit_splits(splits: SplitSet) -> dict[str, Any]:
-    auditor = _Auditor(has_held_out=bool(splits.held_out))
+    auditor = _Auditor(has_held_out=bool(splits.held_out), arithmetic=splits.is_arithmetic)
     for name in sorted(splits.hashes, key=lambda name: (name != TRAIN, not is_for_training(name))):
         is_read = splits.manifest["data"].get("task") == "files"
         order = digit_order(splits.problems(name)) if is_read else USUAL_ORDER
@@ -53,10 +56,11 @@ def audit_splits(splits: SplitSet) -> dict[str, Any]:
 def _read(path: str | Path, columns: Columns, auditor: "_Auditor") -> tuple[Profile, list[str]]:
     """Return a file's profile and the reader's notes. Plain arithmetic is counted as it is read, and parsed once."""
     profile = auditor.new_profile(str(path), CHARACTERS, USUAL_ORDER)
-    if (notes := stream_arithmetic(path, columns, profile.add)) is not None:
+    notes = stream_arithmetic(path, columns, profile.add) if auditor.arithmetic else None
+    if notes is not None:
         return profile, notes
     del profile  # it may be large
-    file = read_problems(path, columns)
+    file = read_problems(path, columns, arithmetic=auditor.arithmetic)
     profile = auditor.new_profile(str(path), guess_tokens(file.problems), digit_order(file.problems))
     for problem in file.problems:
         profile.add(problem)
@@ -64,7 +68,8 @@ def _read(path: str | Path, columns: Columns, auditor: "_Auditor") -> tuple[Prof
 
 
 class _Auditor:
-    def __init__(self, has_held_out: bool) -> None:
+    def __init__(self, has_held_out: bool, arithmetic: bool) -> None:
+        self.arithmetic = arithmetic
         self.has_held_out = has_held_out
         self.training: list[Profile] = []  # the first is the one that shifts are measured from
         self.held_out: list[Profile] = []
@@ -73,8 +78,9 @@ class _Auditor:
     def new_profile(self, name: str, unit: str, order: DigitOrder, is_held_out: bool = True) -> Profile:
         """Return an empty profile for the next split, to be filled and then passed to `add`."""
         if self.training and is_held_out:
-            return Profile(name, self.training[0].unit, self.training[0], order)
-        return Profile(name, unit, None, order, is_compared=self.has_held_out and not self.training)
+            return Profile(name, self.training[0].unit, self.training[0], order, arithmetic=self.arithmetic)
+        is_compared = self.has_held_out and not self.training
+        return Profile(name, unit, None, order, is_compared, self.arithmetic)
 
     def add(self, profile: Profile, notes: list[str], has_draws: bool = False) -> None:
         """Put a split's figures and findings in the result."""

@@ -10,7 +10,7 @@ from generator.arithmetic import Expression
 from generator.common.seeding import shuffled
 from generator.divergence.compounds import BLANK, Parts
 from generator.divergence.measure import divergences
-from generator.expressions.trivial_steps import count_trivial_steps, has_wiped_subtree
+from generator.expressions.trivial_steps import has_wiped_subtree, trivial_steps
 
 # Past either, the divergences are those of a random sample.
 _MOST_ROWS = 20_000
@@ -36,7 +36,7 @@ class Composition:
         self.rows += 1
         self.steps += len(expression.steps)
         self._has_compound |= len(expression.steps) > 1
-        if trivial := count_trivial_steps(expression):
+        if trivial := sum(trivial_steps(expression)):
             self.trivial_steps += trivial
             # Only a zero wipes anything out.
             self.wiped_rows += 0 in expression.values and has_wiped_subtree(expression)

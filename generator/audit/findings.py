@@ -17,6 +17,7 @@ _NAMED_OOD = re.compile(r"(?<![a-z])ood(?![a-z])|out.?of.?dist", re.IGNORECASE)
 _SHIFTED = 0.5  # total variation distance
 _MIX_SHIFTED = 0.2
 _ENOUGH_OPERATORS = 100
+_IF_NOT_ARITHMETIC = ". If this is not ordinary arithmetic, set `data.arithmetic: false`, or give --not-arithmetic"
 _FACTOR_NAMES = {"ops": "operator count", "depth": "depth", "shape": "shape"}
 
 
@@ -50,7 +51,8 @@ def _within(split: Profile) -> Iterator[Finding]:
     yield from _counted(split, "fault", "duplicates", "rows that repeat an earlier input", "repeats")
     yield from _counted(split, "fault", "conflicting_answers", "repeats with a different answer")
     if split.checked_answers:
-        yield from _counted(split, "fault", "wrong_answers", "wrong answers")
+        for severity, kind, count, message in _counted(split, "fault", "wrong_answers", "wrong answers"):
+            yield severity, kind, count, message + (_IF_NOT_ARITHMETIC if count > split.rows / 10 else "")
         yield from _counted(split, "note", "exceptions", "deliberate exceptions to arithmetic")
     if count := split.counts["listops_parse"]:
         message = (
@@ -71,6 +73,8 @@ def _unchecked(split: Profile) -> Iterator[Finding]:
     if split.checked_answers:
         share = _share(count, split.rows)
         message = f"answers not checked, as the input is not arithmetic or the answer is no number: {share}"
+    elif not split.arithmetic:
+        message = "no answer was checked, as the rows are said not to be arithmetic"
     elif split.arithmetic_rows:
         message = "no answer was checked, as none is a number"
     else:

@@ -40,16 +40,24 @@ class Profile:
         train: the profile that it is compared with; None for a training split.
         order: of the digits in its text.
         is_compared: False for a training split that no other will be compared with, which saves time and memory.
+        arithmetic: False counts every row as plain text.
     """
 
     def __init__(
-        self, name: str, unit: str, train: "Profile | None", order: DigitOrder = USUAL_ORDER, is_compared: bool = True
+        self,
+        name: str,
+        unit: str,
+        train: "Profile | None",
+        order: DigitOrder = USUAL_ORDER,
+        is_compared: bool = True,
+        arithmetic: bool = True,
     ) -> None:
         self.name = name
         self.unit = unit
         self.train = train
         self.order = order
         self.is_compared = is_compared
+        self.arithmetic = arithmetic
         self.units = {"input": input_unit(unit), "answer": answer_unit(unit)}
         self._has_usual_order = order == USUAL_ORDER
         self.rows = 0
@@ -72,8 +80,8 @@ class Profile:
     def add(self, problem: Problem, parsed: Expression | None = None) -> None:
         """Count one row. `parsed` is its input's expression, if the caller has that already."""
         self.rows += 1
-        expression, answer = self._arithmetic_in(problem, parsed)
-        lists = None if expression else try_listops(problem.input)
+        expression, answer = self._arithmetic_in(problem, parsed) if self.arithmetic else (None, None)
+        lists = try_listops(problem.input) if self.arithmetic and not expression else None
         key = lists.text if lists else problem_key(problem.input, expression)
         if key in self.answer_of:
             self._count("duplicates", problem)

@@ -1,6 +1,9 @@
 """Settings that name files. A relative path starts at the folder of the study file that states it."""
 
 import os
+import sys
+from collections import Counter
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -53,16 +56,61 @@ def as_path(value: Any) -> Any:
     return value.absolute
 
 
-def as_path_if_present(value: Any) -> Any:
-    """As `as_path`, but only if there is such a file or folder."""
-    if isinstance(value, StudyText) and value and os.path.exists(value.folder / os.path.expanduser(value)):
-        return as_path(value)
-    return value
+def paths_in(value: Any) -> set[str]:
+    """Return the absolute path of each text in these YAML values that a part took for a path."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return {path for item in items for path in paths_in(item)}
+    return {value.absolute} if isinstance(value, StudyText) and value.absolute else set()
 
 
-def as_path_if_spelled_so(value: Any) -> Any:
-    """As `as_path`, but only for text that starts with `.`, `/` or `~`."""
-    return as_path(value) if str(value).startswith((".", "/", "~")) else value
+def with_texts_replaced(value: Any, replacements: Mapping[str, str]) -> Any:
+    """Return a copy of YAML values in which each whole text among `replacements` is replaced."""
+    if isinstance(value, dict):
+        return {key: with_texts_replaced(item, replacements) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_texts_replaced(item, replacements) for item in value]
+    return replacements.get(value, value) if isinstance(value, str) else value
+
+
+def short_names(paths: Collection[str]) -> dict[str, str]:
+    """Return, for each path, the fewest of its last parts that tell it from the others."""
+    names: dict[str, str] = {}
+    for count in range(1, max((len(Path(path).parts) for path in paths), default=0) + 1):
+        tails = {path: Path(*Path(path).parts[-count:]).as_posix() for path in paths}
+        uses = Counter(tails.values())
+        names = {path: tail for path, tail in tails.items() if uses[tail] == 1} | names
+    return names
+
+
+def portable_path(path: str, folder: Path, name: str | None = None) -> str:
+    """Return an absolute path as the files in `folder` store it, which is without the folders above both.
+
+    Args:
+        path: the absolute path.
+        folder: where the stored path starts.
+        name: is stored in place of a path that has only the root in common with `folder`, and so would be spelled
+            out whole. Give it for a file that the folder can do without.
+    """
+    folder = folder.resolve()
+    home = Path.home().resolve()
+    if home.name and Path(path).is_relative_to(home) and not folder.is_relative_to(home):
+        return f"~/{Path(path).relative_to(home).as_posix()}"
+    if name and Path(path).parts[:2] != folder.parts[:2]:
+        return f"./{name}"
+    if Path(path).drive != folder.drive:  # Windows has no relative path between drives
+        return path
+    relative = Path(os.path.relpath(path, folder)).as_posix()
+    return relative if relative.startswith("../") else f"./{relative}"
+
+
+def without_folders(text: str, *folders: Path) -> str:
+    """Return a message or a traceback whose paths start within these folders, the working one or Python's."""
+    known = {os.path.abspath(folder) for folder in (*folders, *map(Path, sys.path), Path.cwd(), Path.home())}
+    for folder in sorted(known, key=len, reverse=True):
+        if Path(folder).name:
+            text = text.replace(folder + os.sep, "")
+    return text
 
 
 def _require_file(path: str) -> str:

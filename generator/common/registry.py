@@ -1,14 +1,16 @@
 """Registries of the interchangeable parts, such as tasks, formats and models."""
 
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from generator.common.errors import InputError, KeyPath, SettingError, suggest
+from generator.common.errors import DataWarning, InputError, KeyPath, SettingError, suggest
 from generator.common.seeding import stable_hash
-from generator.common.settings import Settings
-from generator.common.user_code import FURTHER_CODE, source_hashes
+from generator.common.settings import FOR_IDENTITY, Settings
+from generator.common.user_code import read_source, source_files, source_hashes
 
 
 class Part(Settings):
@@ -17,8 +19,10 @@ class Part(Settings):
     part_name: ClassVar[str]
     name_key: ClassVar[str]
     part_kind: ClassVar[str]
-    source_hash: ClassVar[str | None]  # of the file that registers a user's part
-    part_sources: ClassVar[list[tuple[str, str]]]  # the name and hash of that file, and of the others that it needs
+    # Of a user's part: the file that registers it, and then the others that it needs.
+    part_files: ClassVar[list[tuple[str, Path]]]  # their names and paths
+    part_sources: ClassVar[list[tuple[str, str]]]  # their names and hashes
+    renamed_hooks: ClassVar[dict[str, str]] = {"aids": "extra_supervision"}
     required_parts: ClassVar[dict[str, str]] = {}  # by role, the only parts that it works with
 
     def extra_supervision(self) -> list[str]:
@@ -27,10 +31,6 @@ class Part(Settings):
         The report shows them beside the model's scores.
         """
         return []
-
-    def aids(self) -> list[str]:
-        """The earlier name of `extra_supervision`. compgen calls this one, so a part may override either."""
-        return self.extra_supervision()
 
     @classmethod
     def is_kind_of(cls, name: str) -> bool:
@@ -43,10 +43,9 @@ class Part(Settings):
 
     def identity(self) -> dict[str, Any]:
         """What must stay the same for stored work to be reused; an edited plugin is another part."""
-        source: dict[str, Any] = {"source_sha256": self.source_hash} if self.source_hash else {}
-        if further := self.part_sources[1:]:
-            source[FURTHER_CODE] = stable_hash(further)
-        return {self.name_key: self.part_name, **self.changed(), **source}
+        settings = self.model_dump(mode="json", context=FOR_IDENTITY)
+        code = {"source_code": stable_hash(self.part_sources)} if self.part_sources else {}
+        return {self.name_key: self.part_name, **settings, **code}
 
 
 P = TypeVar("P", bound=Part)
@@ -71,7 +70,6 @@ class Registry(Generic[P]):
         self.default = default
         self._built_ins = built_ins
         self._parts: dict[str, Any] = {}
-        self._replaceable: set[str] = set()
 
     @property
     def parts(self) -> dict[str, Any]:
@@ -80,35 +78,34 @@ class Registry(Generic[P]):
             import_module(self._built_ins)
         return self._parts
 
-    def register(self, name: str, *, replaceable: bool = False) -> Callable[[C], C]:
+    def register(self, name: str) -> Callable[[C], C]:
         """Return a class decorator that lets study files use the class under `name`.
 
-        A built-in part that is added to a released registry must be `replaceable`. A plugin may
-        already use its name, and that plugin must go on getting its own part.
+        A user's part may take a built-in one's name, since a later release may add a part of any name.
         """
 
         def add(part: C) -> C:
             # Built-in parts register while `parts` is importing them, so they must not ask for it.
             taken = (self._parts if is_built_in(part) else self.parts).get(name)
-            if taken and not self._may_replace(name, taken, part):
+            if taken and is_built_in(taken) and not is_built_in(part):
+                message = f"your {self.kind} {name!r} is used in place of the built-in one of that name"
+                warnings.warn(message, DataWarning, stacklevel=2)
+            # Running a notebook cell again, or reloading an edited plugin, redefines the same class.
+            elif taken and _definition(taken) != _definition(part):
                 raise InputError(f"the {self.kind} {name!r} is already registered; choose another name")
+            refuse_renamed_hooks(part, part.renamed_hooks)
             part.part_name = name
             part.name_key = self.name_key
             part.part_kind = self.kind
-            part.part_sources = [] if is_built_in(part) else source_hashes(part, sys._getframe(1))
-            part.source_hash = part.part_sources[0][1] if part.part_sources else None
+            part.part_files = []
+            part.part_sources = []
+            if not is_built_in(part):
+                part.part_files = source_files(part, sys._getframe(1))
+                part.part_sources = source_hashes((file, read_source(path)) for file, path in part.part_files)
             self._parts[name] = part
-            if replaceable:
-                self._replaceable.add(name)
             return part
 
         return add
-
-    def _may_replace(self, name: str, taken: type, part: type) -> bool:
-        if is_built_in(taken):
-            return name in self._replaceable and not is_built_in(part)
-        # Running a notebook cell again, or reloading an edited plugin, redefines the same class.
-        return _definition(taken) == _definition(part)
 
     def parse(self, spec: Any, path: KeyPath = ()) -> P:
         """Make a part from a bare name, or from a mapping of its name and settings."""
@@ -125,6 +122,13 @@ class Registry(Generic[P]):
             hint = suggest(name, self.parts)
             raise SettingError((*path, self.name_key), f"unknown {self.kind} {name!r}. {hint}")
         return self.parts[name].parse(settings, path)
+
+
+def refuse_renamed_hooks(kind: type, renamed: Mapping[str, str]) -> None:
+    """Refuse a class that defines a hook under a name that nothing calls, as it would be ignored in silence."""
+    for old, new in renamed.items():
+        if callable(getattr(kind, old, None)):
+            raise InputError(f"{kind.__name__} defines `{old}`, which compgen does not call; rename it to `{new}`")
 
 
 def is_built_in(part: type) -> bool:

@@ -37,11 +37,8 @@ class Settings(BaseModel):
         return next((field.description for field in fields if field and field.description), None)
 
     def changed(self) -> dict[str, Any]:
-        """The settings that differ from their defaults.
-
-        Identities hash these, so a setting added by a later release changes no existing identity.
-        """
-        return self.model_dump(mode="json", exclude_defaults=True, context=FOR_IDENTITY)
+        """Return the settings that differ from their defaults."""
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     def unused_settings(self) -> dict[str, str]:
         """Return the settings that the other settings leave without effect, each with the reason.

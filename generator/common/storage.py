@@ -12,7 +12,7 @@ from generator.common import limits
 from generator.common.errors import InputError
 from generator.common.textfile import read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTIAL_SUFFIX = ".partial"
 _RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5)
 

@@ -15,15 +15,13 @@ from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-# The key of an identity that holds all code beyond the registering file. The first release did not have it.
-FURTHER_CODE = "further_code"
 _LIBRARIES = {"compgen", "generator", "torch", *sys.stdlib_module_names}  # even when run from a checkout
 _INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 _CELL = "a notebook cell"
 
 
-def source_hashes(part: type, frame: FrameType) -> list[tuple[str, str]]:
-    """Return the name and SHA-256 of each file of the user's code behind `part`.
+def source_files(part: type, frame: FrameType) -> list[tuple[str, Path]]:
+    """Return a name and the path of each file of the user's code behind `part`.
 
     Args:
         part: the class that is being registered.
@@ -37,8 +35,14 @@ def source_hashes(part: type, frame: FrameType) -> list[tuple[str, str]]:
         search.add_definition(base)
     for package in packages:
         search.add_package(package)
-    others = [(_name(file, first.parent), file_hash(file)) for file in search.files - {first, first.resolve()}]
-    return [(_name(first, first.parent), file_hash(first)), *sorted(set(others))]
+    others = search.files - {first, first.resolve()}
+    return [(_name(file, first.parent), file) for file in (first, *others)]
+
+
+def source_hashes(files: Iterable[tuple[str, bytes]]) -> list[tuple[str, str]]:
+    """Return the name and SHA-256 of each of these named contents. The first stays first, and the others are sorted."""
+    first, *others = [(name, hashlib.sha256(content).hexdigest()) for name, content in files]
+    return [first, *sorted(set(others))]
 
 
 def files_imported_by(file: Path) -> set[Path]:
@@ -49,16 +53,12 @@ def files_imported_by(file: Path) -> set[Path]:
 
 
 def file_hash(file: Path) -> str:
-    return hashlib.sha256(_content(file).replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(read_source(file)).hexdigest()
 
 
-def without_further_code(identity: Any) -> Any:
-    """Return an identity as the first release made it."""
-    if isinstance(identity, dict):
-        return {key: without_further_code(value) for key, value in identity.items() if key != FURTHER_CODE}
-    if isinstance(identity, list):
-        return [without_further_code(value) for value in identity]
-    return identity
+def read_source(file: Path) -> bytes:
+    """Return a file's or a notebook cell's content, with the same line ends on every system."""
+    return _content(file).replace(b"\r\n", b"\n")
 
 
 class _Search:

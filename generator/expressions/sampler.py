@@ -192,10 +192,12 @@ class BucketSampler:
         if exact is not None and exact < self.bucket.count:
             return self._too_few(f"only {exact:,}", 0)
         reason = self._rejected.most_common(1)[0][0].replace("_", " ")
+        swaps = ". A training row with its sides swapped counts as taken, unless `commuted_overlap` is true"
         return InputError(
             f"only {self._rows:,} of {self.bucket.count:,} rows were found, then none in {failures:,} attempts "
             f"(commonest reason: {reason}): too few distinct rows exist outside the earlier buckets, or they "
             "are too rare; lower the count, widen the operands or raise the caps"
+            + (swaps if self._rejected["duplicate_up_to_swaps"] else "")
         )
 
 

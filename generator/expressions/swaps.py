@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from generator.arithmetic import parse
+from generator.arithmetic import try_parse
 
 
 def up_to_swaps(text: str) -> str:
     """A text that is the same for two expressions if swapping sides of + and * turns one into the other."""
-    return parse(text).bracketed(sort_sides=True)
+    expression = try_parse(text)
+    return expression.bracketed(sort_sides=True) if expression else text
 
 
 def single_swaps(text: str) -> Iterator[str]:

@@ -14,11 +14,11 @@ def is_trivial_step(left: Number, operator: str, right: Number, value: Number) -
     return False
 
 
-def count_trivial_steps(expression: Expression) -> int:
-    """How many of an expression's steps are trivial."""
+def trivial_steps(expression: Expression) -> list[bool]:
+    """Whether each of an expression's steps is trivial."""
     nodes = zip(expression.postfix, expression.node_values(), strict=True)
     values = [value for item, value in nodes if isinstance(item, str) and item != NEGATE]
-    return sum(is_trivial_step(*step, value) for step, value in zip(expression.steps, values, strict=True))
+    return [is_trivial_step(*step, value) for step, value in zip(expression.steps, values, strict=True)]
 
 
 def has_wiped_subtree(expression: Expression) -> bool:

@@ -13,10 +13,11 @@ _NUMERAL = re.compile(r"(-?)0*([0-9]+(?:\.[0-9]+)?)")
 
 
 class DigitOrder(NamedTuple):
-    """Whether numbers are written from their units up."""
+    """Whether numbers are written from their units up, and in which base."""
 
     operands_reversed: bool = False
     answer_reversed: bool = False
+    is_binary: bool = False
 
 
 class Format(Part):
@@ -25,6 +26,7 @@ class Format(Part):
     Subclass it, override what differs from giving the input and asking for the answer, and register it with `FORMATS`.
     """
 
+    renamed_hooks: ClassVar[dict[str, str]] = {**Part.renamed_hooks, "first_fault": "classify_error"}
     has_scratchpad: ClassVar[bool] = False  # whether `predict` shows the whole output
     target_separator: ClassVar[str] = "="  # stands between prompt and target in running text
     ignores_spelling: ClassVar[bool] = False  # whether an expression's spaces and spare brackets make no difference
@@ -63,10 +65,6 @@ class Format(Part):
     def classify_error(self, problem: Problem, output: str) -> str | None:
         """Name the kind of the first mistake in an output that was judged wrong, or return None."""
         return None
-
-    def first_fault(self, problem: Problem, output: str) -> str | None:
-        """The earlier name of `classify_error`. compgen calls this one, so a format may override either."""
-        return self.classify_error(problem, output)
 
     def locate_error(self, problem: Problem, output: str) -> tuple[int, int] | None:
         """Return the start and end in `output` of the mistake that `classify_error` named, for the report to mark.

@@ -13,7 +13,7 @@ _NUMBER = re.compile("[0-9]+")
 _BINARY_ANSWER = re.compile("-?[01]+")
 
 
-@FORMATS.register("binary", replaceable=True)
+@FORMATS.register("binary")
 class Binary(Format):
     """Every number in base two, and no spaces. The rows and their facts stay decimal."""
 

@@ -10,7 +10,7 @@ from generator.formats.base import FORMATS, Format
 from generator.problem import Problem
 
 
-@FORMATS.register("complement", replaceable=True)
+@FORMATS.register("complement")
 class Complement(Format):
     """The answer modulo 10 ** columns, from its units up. With 3 columns, 25 is 520 and -25 is 579."""
 

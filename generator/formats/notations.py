@@ -24,7 +24,7 @@ class ReversedAnswer(Format):
         return output[::-1]
 
 
-@FORMATS.register("unspaced", replaceable=True)
+@FORMATS.register("unspaced")
 class Unspaced(Format):
     """The input without its spaces, as in ((4*7)+2)."""
 

@@ -49,15 +49,18 @@ class Table:
         return f"{self.path}, {self.unit} {number}"
 
 
-def read_problems(path: Path | str | Location, columns: Columns | None = None, plain: bool = False) -> DataFile:
+def read_problems(
+    path: Path | str | Location, columns: Columns | None = None, plain: bool = False, arithmetic: bool = True
+) -> DataFile:
     """Read a split.
 
     Args:
         path: its file, or a `Location`, which may be typed as a YAML mapping.
         columns: which hold the input and the answer; by default, those with usual names.
         plain: spell arithmetic that is worded, or written in one of our formats, as in 88+907 and 995.
+        arithmetic: False keeps every input and answer as text, and works out no facts from them.
     """
-    source = Source(Location.of(path), columns or Columns())
+    source = Source(Location.of(path), columns or Columns(), arithmetic)
     pair = _parallel_files(source)
     problems = to_problems(parallel.read_parallel(*pair, source) if pair else _records(source), source)
     if not problems:

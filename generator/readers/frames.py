@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 FRAME = "DataFrame"  # what messages and results call it
 
 
-def read_frame(frame: "pd.DataFrame", columns: Columns, plain: bool = False) -> DataFile:
+def read_frame(frame: "pd.DataFrame", columns: Columns, plain: bool = False, arithmetic: bool = True) -> DataFile:
     """Read the rows as `read_problems` does. Messages count them from 1, whatever the frame's index."""
     if len(frame) > limits.ROWS:
         raise InputError(f"the {FRAME} has more than the limit of {limits.ROWS:,} rows")
     if frame.columns.has_duplicates:
         raise InputError(f"two columns of the {FRAME} have the same name; rename one")
-    source = Source(Location(file=FRAME), columns)
+    source = Source(Location(file=FRAME), columns, arithmetic)
     source.unit = "row"
     rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     records = ({str(column): value for column, value in row.items()} for row in rows)

@@ -1,8 +1,9 @@
-"""Notes on files that are read without error, but perhaps not as their user means."""
+"""Files that can be read, but perhaps not as their user means."""
 
 from collections import defaultdict
 
 from generator.arithmetic import has_expression_facts
+from generator.common.errors import InputError
 from generator.problem import Problem
 from generator.readers.answers import FINAL_ANSWER_MARK
 from generator.readers.columns import is_identifier, option_for
@@ -20,14 +21,14 @@ def hint_at_final_answers(problems: list[Problem], source: Source) -> None:
         )
 
 
-def hint_at_missing_input(problems: list[Problem], columns: list[str], inputs: list[str], source: Source) -> None:
-    """Name a column that may be part of the input: it holds sentences, or it decides between different answers.
+def refuse_missing_input(problems: list[Problem], columns: list[str], inputs: list[str], source: Source) -> None:
+    """Refuse a file with a column that may be part of the input: it holds sentences, or decides between answers.
 
     Args:
         problems: the file's rows.
         columns: the names of the file's columns, in order, without the answer's.
         inputs: those that were read as the input.
-        source: takes the note.
+        source: the file.
     """
     others = [name for name in columns if name not in inputs and not is_identifier(name)]
     if not others:
@@ -46,8 +47,10 @@ def hint_at_missing_input(problems: list[Problem], columns: list[str], inputs: l
         else:
             continue
         option = option_for(input=[column for column in columns if column in (*inputs, name)])
-        source.remarks.append(f"the column {name!r} {reason}, but no model sees it; to add it, give {option}")
-        return
+        raise InputError(
+            f"{source.path}: the column {name!r} {reason}, but no model would see it. To add it to the input, give "
+            f"{option}. To leave it out, give {option_for(input=inputs)}"
+        )
 
 
 def _conflicts(problems: list[Problem], fact: str | None) -> bool:

@@ -15,7 +15,13 @@ from generator.readers.source import Source, most, sample
 from generator.wording import plain_question
 
 USUAL_ORDER = DigitOrder()
-_REVERSED_ORDERS = (DigitOrder(answer_reversed=True), DigitOrder(operands_reversed=True, answer_reversed=True))
+_OTHER_ORDERS = (
+    DigitOrder(answer_reversed=True),
+    DigitOrder(operands_reversed=True, answer_reversed=True),
+    DigitOrder(is_binary=True),
+    DigitOrder(answer_reversed=True, is_binary=True),
+)
+_BINARY_NUMBER = re.compile(rf"[01]{{1,{limits.DIGIT_OPERAND}}}")
 _OPERAND = rf"([0-9]{{1,{limits.DIGIT_OPERAND}}})"
 _PAIR = re.compile(rf"{_OPERAND}\s*([-+*])\s*{_OPERAND}")
 _BEFORE_ANSWER = re.compile(r"[=\n]")
@@ -27,6 +33,8 @@ def read_back(problems: list[Problem], source: Source, plain: bool) -> list[Prob
 
     Other spellings are kept, since a user may mean a model to learn from that very text.
     """
+    if not source.arithmetic:
+        return problems
     rows = _sample(problems)
     order = digit_order(rows)
     if plain or most(map(_is_wrapped, rows)):
@@ -42,7 +50,7 @@ def digit_order(problems: Iterable[Problem]) -> DigitOrder:
     usual = sum(_is_right(problem, USUAL_ORDER) for problem in rows)
     if usual == len(rows) or not most(plain_question(problem.input) for problem in rows):
         return USUAL_ORDER
-    right = {order: sum(_is_right(problem, order) for problem in rows) for order in _REVERSED_ORDERS}
+    right = {order: sum(_is_right(problem, order) for problem in rows) for order in _OTHER_ORDERS}
     best = max(right, key=right.__getitem__)
     # One wrong answer may be the right one reversed by chance.
     return best if right[best] >= usual + 2 and 2 * right[best] > len(rows) else USUAL_ORDER
@@ -51,6 +59,8 @@ def digit_order(problems: Iterable[Problem]) -> DigitOrder:
 def question_in(text: str, order: DigitOrder) -> str | None:
     """Return the question that an input asks, with no padding and its digits in the usual order."""
     question = plain_question(text)
+    if question and order.is_binary:
+        question = _in_base_ten(question)
     if not (pair := _PAIR.fullmatch(question or "")):
         return question
     step = -1 if order.operands_reversed else 1
@@ -63,7 +73,15 @@ def number_in(answer: str, order: DigitOrder) -> str | None:
     text = last.replace(" ", "").strip("$")
     if order.answer_reversed:
         text = text[::-1]
+    if order.is_binary:
+        text = _in_base_ten(text) or ""
     return (read_numeral(text) or text) if read_number(text) is not None else None
+
+
+def _in_base_ten(text: str) -> str | None:
+    if re.search("[2-9.]", text):
+        return None
+    return _BINARY_NUMBER.sub(lambda number: str(int(number[0], 2)), text)
 
 
 def _sample(problems: Iterable[Problem]) -> list[Problem]:
@@ -102,9 +120,12 @@ def _respelled(problems: list[Problem], order: DigitOrder, source: Source) -> li
         facts = with_expression_facts(problem.facts, expression) if expression else problem.facts
         respelled.append(replace(problem, input=question, answer=answer, facts=facts))
     if order != USUAL_ORDER:
-        source.remarks.append(f"{_describe(order)}, and were turned round; choose a `format` that reverses them")
+        source.remarks.append(f"{_describe(order)}, and were respelled; choose a `format` that writes them so")
     return respelled
 
 
 def _describe(order: DigitOrder) -> str:
+    if order.is_binary:
+        reversal = ", the answers from their units up" if order.answer_reversed else ""
+        return f"the numbers are written in base 2{reversal}"
     return f"the {'operands and ' if order.operands_reversed else ''}answers are written from their units up"

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from generator.arithmetic import Expression, has_expression_facts, modulus_of, plain_signs, try_parse
+from generator.arithmetic import Expression, has_expression_facts, modulus_of, parse, plain_signs, try_parse
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
 from generator.digits.hf_layout import is_card_row, respelled
@@ -16,7 +16,7 @@ from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
 from generator.readers.columns import ROLES, column_name, lookup, without
 from generator.readers.damage import ERROR_CODE, DamageSurvey
-from generator.readers.hints import hint_at_final_answers, hint_at_missing_input
+from generator.readers.hints import hint_at_final_answers, refuse_missing_input
 from generator.readers.modulus import set_aside_other_moduli
 from generator.readers.source import Records, Source, most
 from generator.readers.strays import EMPTY_ROWS, without_strays
@@ -34,6 +34,7 @@ _RECORDED = {
         "expression": r"[-+*/()0-9.= ]+",
     }.items()
 }
+_OF_EVERY_EXPRESSION = tuple(parse("0").facts())
 _TAKEN_NAMES = ("input", "output")
 _ROW_NUMBERS = ("seed_id", "unnamed:_0", "__index_level_0__")
 _GPT3 = re.compile(r"Q: What is (.+)\?\s+A:")
@@ -88,7 +89,7 @@ class RowReader:
             try:
                 text = _input(cells, layout.inputs)
                 answer = _cell(lookup(cells, layout.output), "answer")
-                problem, expression = _problem(text, answer, _other_cells(cells, layout))
+                problem, expression = _problem(text, answer, _other_cells(cells, layout), source.arithmetic)
             except (InputError, AmbiguousNumber) as error:
                 raise source.error(number, str(error)) from None
             if problem.answer != answer:
@@ -118,8 +119,10 @@ def to_problems(records: Records, source: Source) -> list[Problem]:
         hint_at_final_answers(problems, source)
         if not source.columns.input:
             columns = [name for name in layout.names if name != layout.output]
-            hint_at_missing_input(problems, columns, layout.inputs, source)
+            refuse_missing_input(problems, columns, layout.inputs, source)
     _drop_needless_decimals(problems, source)
+    if not any(has_expression_facts(problem.facts) and problem.facts["ops"] for problem in problems):
+        _drop_facts_of_bare_numbers(problems)
     return problems
 
 
@@ -159,7 +162,11 @@ def _other_cells(cells: dict[str, Any], layout: _Layout) -> dict[str, Any]:
     return {name: cells[name] for name in layout.others}
 
 
-def _problem(text: str, answer: str, others: dict[str, Any]) -> tuple[Problem, Expression | None]:
+def _problem(
+    text: str, answer: str, others: dict[str, Any], arithmetic: bool = True
+) -> tuple[Problem, Expression | None]:
+    if not arithmetic:
+        return Problem(text, answer, *_facts_and_fields(others, None)), None
     text = _without_gpt3_wording(text)
     nested = others["facts"] if isinstance(others.get("facts"), dict) else {}
     modulus = others.get("modulus", nested.get("modulus"))
@@ -270,3 +277,11 @@ def _drop_needless_decimals(problems: list[Problem], source: Source) -> None:
             source.unit = "row"
             source.note("answers rewritten as plain numbers", row, problem.answer)
             problem.answer = whole[1]
+
+
+def _drop_facts_of_bare_numbers(problems: list[Problem]) -> None:
+    """In a file with no operator, a string of digits is something to copy or sort, and no expression."""
+    for problem in problems:
+        if has_expression_facts(problem.facts):
+            for name in _OF_EVERY_EXPRESSION:
+                problem.facts.pop(name, None)

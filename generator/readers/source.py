@@ -20,7 +20,8 @@ T = TypeVar("T")
 
 
 class Source:
-    def __init__(self, location: Location, columns: Columns) -> None:
+    def __init__(self, location: Location, columns: Columns, arithmetic: bool = True) -> None:
+        self.arithmetic = arithmetic  # False if the user says that the rows are not, whatever they look like
         self.location = location
         self.path = location.path
         self.columns = location.columns or columns

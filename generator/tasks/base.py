@@ -2,15 +2,17 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from inspect import getattr_static
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field
 
-from generator.common.paths import as_path_if_present
-from generator.common.registry import Part, Registry, is_built_in
+from generator.common.errors import SettingError
+from generator.common.registry import Part, Registry
 from generator.common.settings import Settings
-from generator.problem import Problem, Split
+from generator.problem import Problem, Split, is_for_training
 from generator.readers.location import is_location
 
 
@@ -22,6 +24,17 @@ class Task(Part):
 
     # Whether a file's padded, spaced, reversed or worded sums reach this task as plain ones, such as 88+907.
     reads_plain_spelling: ClassVar[bool] = False
+    shared_rules: ClassVar[type[Settings]] = Settings  # the settings that it passes on to each of its buckets
+    renamed_hooks: ClassVar[dict[str, str]] = {
+        **Part.renamed_hooks,
+        "fresh_problems": "resample_train",
+        "adopt": "normalize_problem",
+    }
+
+    count_trained_rows: bool = Field(
+        default=False,
+        description="true leaves held-out rows that are also training rows in their split, as a benchmark's scores do",
+    )
 
     @abstractmethod
     def make_splits(self) -> Iterable[Split]:
@@ -35,6 +48,13 @@ class Task(Part):
             taken: inputs that must not be drawn. The task may add to this set.
         """
         raise NotImplementedError
+
+    def decides_overlap(self, split: str) -> bool:
+        """Whether the task's own rules say which training rows may stand in a held-out split.
+
+        Otherwise any that do, as they are or with sides swapped, are moved to a split of their own.
+        """
+        return False
 
     def sources(self) -> dict[str, str]:
         """Return the SHA-256 of each outside file that the splits are made from, by a name for messages."""
@@ -56,33 +76,40 @@ class Task(Part):
         """
         return None
 
-    def fresh_problems(self, seed: int, taken: set[str]) -> Iterable[Problem]:
-        """The earlier name of `resample_train`. compgen calls this one, so a task may override either."""
-        return self.resample_train(seed, taken)
-
-    @classmethod
-    def adopt(cls, problem: Problem) -> Problem:
-        """The earlier name of `normalize_problem`. compgen calls this one, so a task may override either."""
-        return cls.normalize_problem(problem)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _find_undeclared_files(cls, values: Any) -> Any:
-        """The first release made these keys absolute for every task, and plugins without `FilePath` rely on it."""
-        if is_built_in(cls) or not isinstance(values, dict):
-            return values
-        found = {key: as_path_if_present(values[key]) for key in ("text", "checksums") if key in values}
-        if isinstance(values.get("splits"), dict):
-            found["splits"] = {name: as_path_if_present(source) for name, source in values["splits"].items()}
-        return values | found
-
 
 def can_resample(task: Task) -> bool:
     """Whether the task can draw rows for `train.fresh`."""
-    return any(getattr(type(task), name) is not getattr(Task, name) for name in ("resample_train", "fresh_problems"))
+    return type(task).resample_train is not Task.resample_train
+
+
+def can_normalize(kind: type[Task]) -> bool:
+    """Whether a task has its own `normalize_problem`."""
+    return getattr_static(kind, "normalize_problem") is not getattr_static(Task, "normalize_problem")
 
 
 TASKS: Registry[Task] = Registry("task", name_key="task")
+
+
+def drawn_in_an_order_that_fits(draw: Callable[[list[str]], Iterable[Split]], names: list[str]) -> list[Split]:
+    """Return the splits that `draw` makes in the order of `names`, or else with the held-out ones drawn first.
+
+    Each row also takes its swapped twins out of the pool, so a large training split can leave a small pool too few.
+    """
+
+    def whole(order: list[str]) -> list[Split]:
+        splits = [replace(split, problems=list(split.problems)) for split in draw(order)]
+        return sorted(splits, key=lambda split: names.index(split.name))
+
+    try:
+        return whole(names)
+    except SettingError as error:
+        held_out_first = sorted(names, key=is_for_training)
+        if held_out_first == names or error.path[2:3] == (names[0],):
+            raise
+        try:
+            return whole(held_out_first)
+        except SettingError:
+            raise error from None
 
 
 def check_split_name(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Annotated, Any, ClassVar, Self
@@ -14,7 +15,7 @@ from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, SettingError
 from generator.common.paths import as_path
 from generator.common.seeding import derive_seed
-from generator.common.settings import Natural
+from generator.common.settings import Natural, Settings
 from generator.common.textfile import read_text
 from generator.digits.exclusion import Exclusion
 from generator.digits.questions import Pair, Question, problem_of, read_question, try_question
@@ -22,7 +23,14 @@ from generator.digits.rules import DigitBucket, DigitRules, ExcludedDigit
 from generator.digits.sampler import DigitSampler
 from generator.digits.toy_corpus import stand_in_text
 from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
-from generator.tasks.base import TASKS, SplitName, unused_rules, with_shared_rules, without_shared_rules
+from generator.tasks.base import (
+    TASKS,
+    SplitName,
+    drawn_in_an_order_that_fits,
+    unused_rules,
+    with_shared_rules,
+    without_shared_rules,
+)
 from generator.tasks.sourced import OR_PATH, SourcedTask
 
 STAND_IN = "stand-in"
@@ -33,6 +41,7 @@ _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"
 @TASKS.register("digits")
 class Digits(DigitRules, SourcedTask):
     reads_plain_spelling: ClassVar[bool] = True
+    shared_rules: ClassVar[type[Settings]] = DigitRules
 
     seed: Natural = Field(default=0, description="seed of the data alone")
     splits: Annotated[dict[SplitName, Annotated[list[DigitBucket], *OR_PATH]], Field(min_length=1)] = Field(
@@ -44,7 +53,7 @@ class Digits(DigitRules, SourcedTask):
     excluded_digit: ExcludedDigit | None = Field(
         default=None, description="keep one digit out of one place in training, as in {digit: 5, place: 1}"
     )
-    either_order: bool = Field(default=False, description="keep b+a out of training too when a+b is held out")
+    either_order: bool = Field(default=True, description="keep b+a out of training too when a+b is held out")
     text: str | None = Field(
         default=None, description="a file of ordinary text for train.text and for prompts, or stand-in"
     )
@@ -72,14 +81,7 @@ class Digits(DigitRules, SourcedTask):
         return self
 
     def resolved(self) -> dict[str, Any]:
-        values = without_shared_rules(super().resolved(), DigitRules)
-        for buckets in values["splits"].values():
-            if isinstance(buckets, list):
-                for bucket in buckets:
-                    for key, field in DigitBucket.model_fields.items():
-                        if key not in DigitRules.model_fields and bucket[key] == field.default:
-                            del bucket[key]
-        return values
+        return without_shared_rules(super().resolved(), DigitRules)
 
     def unused_settings(self) -> dict[str, str]:
         unused = unused_rules(self, self.splits, DigitRules)
@@ -113,20 +115,14 @@ class Digits(DigitRules, SourcedTask):
 
     def make_splits(self) -> Iterator[Split]:
         read = {name: self.read_split(name, self._adopt_strictly) for name in self.files}
-        held_out = set[Question]()
-        trained = set[Question]()
-        for name, split in read.items():
-            self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
-        for name in self._order:
-            # Training splits may share rows with one another, as stages of one course do.
-            taken = set(held_out) if is_for_training(name) else held_out | trained
-            split = read.get(name) or self._draw(name, taken, self.seed)
-            self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
-            if name == self._order[0]:
-                split.notes["characters"] = _CHARACTERS
-                if self.text == STAND_IN:
-                    split.notes["warnings"].append("the text is a generated stand-in; give a real one as data.text")
-            yield split
+        draw = partial(self._splits, read)
+        splits = iter(drawn_in_an_order_that_fits(draw, self._order) if self.either_order else draw(self._order))
+        first = next(splits)
+        first.notes["characters"] = _CHARACTERS
+        if self.text == STAND_IN:
+            first.notes["warnings"].append("the text is a generated stand-in; give a real one as data.text")
+        yield first
+        yield from splits
 
     def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
         self.require_drawn_training()
@@ -137,6 +133,18 @@ class Digits(DigitRules, SourcedTask):
     @property
     def _order(self) -> list[str]:
         return sorted(standard_order(self.splits), key=lambda name: not is_for_training(name))
+
+    def _splits(self, read: dict[str, Split], order: list[str]) -> Iterator[Split]:
+        held_out = set[Question]()
+        trained = set[Question]()
+        for name, split in read.items():
+            self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
+        for name in order:
+            # Training splits may share rows with one another, as stages of one course do.
+            taken = set(held_out) if is_for_training(name) else held_out | trained
+            split = read.get(name) or self._draw(name, taken, self.seed)
+            self._reserve(trained if is_for_training(name) else held_out, list(split.problems))
+            yield split
 
     def _reserve(self, taken: set[Question], problems: list[Problem]) -> None:
         for question in (read_question(problem.input) for problem in problems):
@@ -160,7 +168,12 @@ class Digits(DigitRules, SourcedTask):
                     raise InputError("nothing is excluded; set data.excluded_operands or data.excluded_digit")
                 questions += DigitSampler(bucket, rng, taken, exclusion, excluded).questions()
             except InputError as error:
-                raise SettingError(("data", "splits", name, index), str(error)) from None
+                swaps = (
+                    ". b+a counts as taken if a+b is, unless `either_order` is false"
+                    if self.either_order and taken
+                    else ""
+                )
+                raise SettingError(("data", "splits", name, index), f"{error}{swaps}") from None
             if bucket.stands_in_for:
                 warnings.append(f"these rows are a generated stand-in for {bucket.stands_in_for}")
         return Split(name, list(map(problem_of, questions)), {"warnings": warnings})

@@ -19,7 +19,7 @@ from generator.tasks.base import TASKS
 from generator.tasks.expressions import Expressions
 
 
-@TASKS.register("exceptions", replaceable=True)
+@TASKS.register("exceptions")
 class Exceptions(Expressions):
     """The data of Hupkes et al.'s overgeneralisation test.
 

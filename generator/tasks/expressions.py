@@ -2,27 +2,39 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from generator.common.errors import InputError, SettingError, suggest
 from generator.common.seeding import derive_seed, stable_hash
-from generator.common.settings import Natural
+from generator.common.settings import Natural, Settings
 from generator.expressions.rules import Bucket, Rules
 from generator.expressions.sampler import BucketSampler
 from generator.expressions.swaps import up_to_swaps
 from generator.problem import TRAIN, Problem, Split, is_for_training, standard_order
 from generator.published.release import FILES
-from generator.tasks.base import TASKS, SplitName, Task, unused_rules, with_shared_rules, without_shared_rules
+from generator.tasks.base import (
+    TASKS,
+    SplitName,
+    Task,
+    drawn_in_an_order_that_fits,
+    unused_rules,
+    with_shared_rules,
+    without_shared_rules,
+)
 from generator.tasks.published import published_split
 
 _BORROWABLE = {f"{file.study}/{file.split}": file for file in FILES if file.split != TRAIN}
+_MOST_REDRAWN = 100_000  # more rows than this are written as they are drawn, to save memory
 
 
 @TASKS.register("expressions")
 class Expressions(Rules, Task):
+    shared_rules: ClassVar[type[Settings]] = Rules
+
     seed: Natural = Field(default=0, description="seed of the data alone")
     splits: Annotated[dict[SplitName, Annotated[list[Bucket], Field(min_length=1)]], Field(min_length=1)] = Field(
         description="train is learned, val picks the checkpoint, the rest are only scored"
@@ -31,7 +43,7 @@ class Expressions(Rules, Task):
         default_factory=list, description="published splits to score too, as in [study1/ood_ops7]"
     )
     commuted_overlap: bool = Field(
-        default=True, description="false keeps out of other splits the training rows with sides of + or * swapped"
+        default=False, description="true lets a held-out row be a training row with sides of + or * swapped"
     )
 
     @model_validator(mode="before")
@@ -59,21 +71,48 @@ class Expressions(Rules, Task):
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "split_order": standard_order(self.splits)}
 
-    def make_splits(self) -> Iterator[Split]:
-        return self.splits_beside(set())
+    def decides_overlap(self, split: str) -> bool:
+        return True
 
-    def splits_beside(self, inputs: set[str]) -> Iterator[Split]:
-        """As `make_splits`, but no row that is drawn is among `inputs`."""
+    def make_splits(self) -> Iterator[Split]:
         borrowed = [published_split(_BORROWABLE[name]) for name in self.published]
-        seen = inputs | {problem.input for split in borrowed for problem in split.problems}
-        taken: Counter[str] = Counter()
-        # The rows so far, up to swaps, by whether they are for training.
-        commuted: dict[bool, set[str]] = {True: set(), False: self._up_to_swaps(seen)}
-        # Earlier splits win a contested row, so a split added later disturbs none of them.
-        for name in standard_order(self.splits):
-            notes: dict[str, Any] = {"buckets": []}
-            yield Split(name, self._problems(name, seen, commuted, taken, notes), notes)
+        held_out = {problem.input for split in borrowed for problem in split.problems}
+        names = standard_order(self.splits)
+        draw = partial(self.splits_beside, trained=set(), held_out=held_out)
+        rows = sum(bucket.count for buckets in self.splits.values() for bucket in buckets)
+        if self.commuted_overlap or rows > _MOST_REDRAWN:
+            yield from draw(names)
+        else:
+            yield from drawn_in_an_order_that_fits(draw, names)
         yield from borrowed
+
+    def splits_beside(self, names: list[str], trained: set[str], held_out: set[str]) -> Iterator[Split]:
+        """Draw these splits in turn, so that one which is added later disturbs none of them.
+
+        Args:
+            names: some or all of the task's splits.
+            trained: the inputs of the training rows that exist already.
+            held_out: those of the other rows that do.
+        """
+        seen = trained | held_out
+        taken: Counter[str] = Counter()
+        for name in self.splits.keys() - names:
+            for bucket in self.splits[name]:
+                taken[stable_hash(bucket.population())] += bucket.count
+        # The rows so far, up to swaps, by whether they are for training.
+        commuted = {True: self._up_to_swaps(trained), False: self._up_to_swaps(held_out)}
+        for place, name in enumerate(names):
+            notes: dict[str, Any] = {"buckets": []}
+            side = is_for_training(name)
+            is_needed = any(is_for_training(later) != side for later in names[place:])
+            own = commuted[side] if is_needed else None
+            yield Split(name, self._problems(name, seen, own, commuted[not side], taken, notes), notes)
+
+    def draw_pool(self, name: str) -> Split:
+        """Draw one split whose rows can be divided in any way, as none is another with its sides swapped."""
+        notes: dict[str, Any] = {"buckets": []}
+        commuted: set[str] = set()
+        return Split(name, self._problems(name, set(), commuted, commuted, Counter(), notes), notes)
 
     def resample_train(self, seed: int, taken: set[str]) -> Iterator[Problem]:
         avoided = self._up_to_swaps(taken)
@@ -86,18 +125,24 @@ class Expressions(Rules, Task):
         return set() if self.commuted_overlap else set(map(up_to_swaps, inputs))
 
     def _problems(
-        self, name: str, seen: set[str], commuted: dict[bool, set[str]], taken: Counter[str], notes: dict[str, Any]
+        self,
+        name: str,
+        seen: set[str],
+        own: set[str] | None,
+        avoided: set[str],
+        taken: Counter[str],
+        notes: dict[str, Any],
     ) -> Iterator[Problem]:
-        is_trained = is_for_training(name)
+        """`own` gains each row up to swaps, and no row is among `avoided` up to swaps."""
         for index, bucket in enumerate(self.splits[name]):
             population = stable_hash(bucket.population())
             rng = Random(derive_seed(self.seed, "bucket", name, index))
-            sampler = BucketSampler(bucket, rng, seen, commuted[not is_trained])
+            sampler = BucketSampler(bucket, rng, seen, avoided)
             try:
                 sampler.require_rows(taken[population])
                 for problem in sampler.problems():
-                    if not self.commuted_overlap:
-                        commuted[is_trained].add(up_to_swaps(problem.input))
+                    if own is not None and not self.commuted_overlap:
+                        own.add(up_to_swaps(problem.input))
                     yield problem
                 if shortfall := sampler.mix_shortfall():
                     if bucket.mix:

@@ -13,6 +13,7 @@ from generator.common.errors import InputError, SettingError
 from generator.common.paths import StudyPath
 from generator.common.seeding import stable_hash
 from generator.common.settings import Natural
+from generator.expressions.swaps import up_to_swaps
 from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns
@@ -38,6 +39,9 @@ class Files(Task):
     )
     columns: Columns = Field(default=Columns(), description="which columns hold the input and the output")
     checksums: StudyPath | None = Field(default=None, description="a file of SHA-256 hashes that the data must match")
+    arithmetic: bool = Field(
+        default=True, description="false reads inputs as plain text, even where they look like arithmetic"
+    )
 
     @model_validator(mode="after")
     def _check_validation(self) -> Self:
@@ -69,7 +73,7 @@ class Files(Task):
         for name in standard_order(self.splits):
             try:
                 self._verify(self.splits[name])
-                file = read_problems(self.splits[name], self.columns)
+                file = read_problems(self.splits[name], self.columns, arithmetic=self.arithmetic)
             except InputError as error:
                 raise SettingError(("data", "splits", name), str(error)) from None
             unit = guess_tokens(file.problems) if unit == "auto" else unit
@@ -88,12 +92,14 @@ class Files(Task):
         size = self.validation or _DEFAULT_VALIDATION
         wanted = int(size) if size >= 1 else max(round(size * len(problems)), 1)
         keys = [problem_key(problem.input, try_parse(problem.input)) for problem in problems]
-        single = [key for key, count in Counter(keys).items() if count == 1]
+        alike = list(map(up_to_swaps, keys)) if self.arithmetic and not self.count_trained_rows else keys
+        uses = Counter(alike)
+        single = [key for key, same in zip(keys, alike, strict=True) if uses[same] == 1]
         if wanted > len(single) or wanted >= len(problems):
             raise SettingError(
                 ("data", "validation"),
                 f"cannot hold out {wanted:,} of {len(problems):,} training rows, of which {len(single):,} "
-                f"occur only once; lower it, or give a {VALIDATION} split",
+                f"occur only once, with their sides in any order; lower it, or give a {VALIDATION} split",
             )
         chosen = set(sorted(single, key=lambda key: stable_hash([self.seed, key]))[:wanted])
         kept = [problem for problem, key in zip(problems, keys, strict=True) if key not in chosen]

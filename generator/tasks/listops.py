@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -52,13 +52,18 @@ class ListBucket(ListRules):
     count: Annotated[int, Field(ge=1, le=limits.ROWS)] = Field(description="rows to draw")
 
 
-@TASKS.register("listops", replaceable=True)
+@TASKS.register("listops")
 class ListOps(ListRules, SourcedTask):
     """The defaults are the rules of the original data set."""
+
+    shared_rules: ClassVar[type[Settings]] = ListRules
 
     seed: Natural = Field(default=0, description="seed of the data alone")
     splits: Annotated[dict[SplitName, Annotated[list[ListBucket], *OR_PATH]], Field(min_length=1)] = Field(
         description="buckets or a file for each split; train is learned, val picks the checkpoint"
+    )
+    commuted_overlap: bool = Field(
+        default=False, description="true lets a held-out row be a training row with its arguments in another order"
     )
 
     @model_validator(mode="before")
@@ -102,17 +107,20 @@ class ListOps(ListRules, SourcedTask):
         return self.normalize_problem(problem)
 
     def _problems(self, name: str, seed: int, seen: set[str]) -> Iterator[Problem]:
+        earlier = () if self.commuted_overlap else map(try_listops, seen)
+        avoided = {expression.sorted_text for expression in earlier if expression}
         for index, bucket in enumerate(self.splits[name]):
             rng = Random(derive_seed(seed, "listops", name, index))
             for found in range(bucket.count):
                 try:
-                    yield _draw_problem(bucket, rng, seen)
+                    yield _draw_problem(bucket, rng, seen, avoided)
                 except InputError as error:
                     reason = f"only {found:,} of {bucket.count:,} rows were found: {error}"
                     raise SettingError(("data", "splits", name, index), reason) from None
 
 
-def _draw_problem(rules: ListRules, rng: Random, seen: set[str]) -> Problem:
+def _draw_problem(rules: ListRules, rng: Random, seen: set[str], avoided: set[str]) -> Problem:
+    """`seen` gains the row's text. `avoided` holds the `sorted_text` of other splits' rows."""
     drawn = 0
     while drawn < _PATIENCE:
         tokens = _draw_tokens(rules, rng)
@@ -120,7 +128,7 @@ def _draw_problem(rules: ListRules, rng: Random, seen: set[str]) -> Problem:
         text = " ".join(tokens)
         if rules.length[0] <= len(tokens) <= rules.length[1] and text not in seen:
             expression = try_listops(text)
-            if expression and expression.depth >= rules.depth[0]:
+            if expression and expression.depth >= rules.depth[0] and expression.sorted_text not in avoided:
                 seen.add(text)
                 return Problem(text, str(expression.value), expression.facts())
     raise InputError("new ones of this depth and length are too rare; lower the count or widen the ranges")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from random import Random
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from generator.arithmetic import parse_problem
 from generator.common import limits
 from generator.common.errors import SettingError
 from generator.common.seeding import derive_seed, shuffled
-from generator.common.settings import Natural
+from generator.common.settings import Natural, Settings
 from generator.divergence.compounds import Parts
 from generator.divergence.measure import divergences
 from generator.expressions.rules import Bucket, Rules
@@ -25,9 +25,11 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Size = Annotated[int, Field(ge=1, le=limits.MCD_POOL)]
 
 
-@TASKS.register("mcd", replaceable=True)
+@TASKS.register("mcd")
 class MaximumCompoundDivergence(Rules, Task):
     """Keysers et al.'s split. `val` is drawn at random from the training side, so it says nothing about `test`."""
+
+    shared_rules: ClassVar[type[Settings]] = Rules
 
     seed: Natural = Field(default=0, description="seed of the pool and of the split")
     pool: Annotated[list[Bucket], Field(min_length=1)] = Field(
@@ -38,6 +40,9 @@ class MaximumCompoundDivergence(Rules, Task):
     test: Size = Field(default=1000, description="rows to choose for test")
     divergence: Share = Field(default=1.0, description="the compound divergence to aim for; 1 is as high as possible")
     atom_divergence: Share = Field(default=0.02, description="the atom divergence to stay below")
+    commuted_overlap: bool = Field(
+        default=False, description="true lets a held-out row be a training row with sides of + or * swapped"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +67,9 @@ class MaximumCompoundDivergence(Rules, Task):
         values = super().resolved()
         return {**values, **without_shared_rules({**values, "splits": {"pool": values["pool"]}}, Rules)["splits"]}
 
+    def decides_overlap(self, split: str) -> bool:
+        return True
+
     def make_splits(self) -> Iterator[Split]:
         from generator.divergence.splitter import split_by_divergence  # numpy is slow to import
 
@@ -80,7 +88,8 @@ class MaximumCompoundDivergence(Rules, Task):
         yield Split(TEST, [pool[row] for row in test], {"divergence": rounded, "warnings": self._misses(reached)})
 
     def _draw_pool(self) -> tuple[list[Problem], list[str]]:
-        (split,) = Expressions(seed=self.seed, splits={"pool": self.pool}).make_splits()
+        source = Expressions(seed=self.seed, splits={"pool": self.pool}, commuted_overlap=self.commuted_overlap)
+        split = source.draw_pool("pool")
         try:
             return list(split.problems), split.notes.get("warnings", [])
         except SettingError as error:

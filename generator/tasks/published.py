@@ -18,6 +18,10 @@ from generator.tasks.base import TASKS, Task
 class Published(Task):
     study: Literal["study1", "study2"] = Field(description="study1 or study2")
 
+    def decides_overlap(self, split: str) -> bool:
+        """The published scores count every row of the published files."""
+        return True
+
     def make_splits(self) -> Iterator[Split]:
         files = {file.split: file for file in FILES if file.study == self.study}
         for name in standard_order(files):

@@ -7,7 +7,7 @@ from pydantic import Field, WrapSerializer, WrapValidator
 
 from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, SettingError
-from generator.problem import TRAIN, Problem, Split
+from generator.problem import TRAIN, Problem, Split, is_for_training
 from generator.readers import files_behind, read_problems
 from generator.readers.location import Location, dump_location, is_location, parse_location
 from generator.tasks.base import Task
@@ -51,19 +51,23 @@ class SourcedTask(Task):
             if path.is_file()
         }
 
+    def decides_overlap(self, split: str) -> bool:
+        """Drawn rows avoid all others, but two files may share rows."""
+        return split not in self.files or not any(map(is_for_training, self.files))
+
     def require_drawn_training(self) -> None:
         if TRAIN in self.files:
             raise InputError("train.fresh cannot draw new rows for a split that is read from a file")
 
-    def read_split(self, name: str, adopt: Callable[[Problem], Problem]) -> Split:
-        """`adopt` raises InputError for a row that is not of this task."""
+    def read_split(self, name: str, normalize: Callable[[Problem], Problem]) -> Split:
+        """`normalize` raises InputError for a row that is not of this task."""
         location = self.files[name]
         problems = []
         try:
             file = read_problems(location, plain=self.reads_plain_spelling)
             for row, problem in enumerate(file.problems, 1):
                 try:
-                    problems.append(adopt(problem))
+                    problems.append(normalize(problem))
                 except InputError as error:
                     raise InputError(f"{location.path}, row {row}: {error}") from None
         except InputError as error:

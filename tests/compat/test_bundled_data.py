@@ -1,50 +1,65 @@
-"""A bundled study keeps its name, its data and its models' names, and a recipe keeps the names of its runs."""
+"""A bundled study keeps its name, its data and its settings, whatever has become of the defaults."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from compgen.config.load import load_study
-from compgen.store.study_folder import StudyFolder
-from compgen.study.plan import make_plan
+from compgen.migrate import stored_defaults
+from compgen.train_config import TrainConfig
 from generator.splits import SplitSet
 
-PINNED = json.loads((Path(__file__).parent / "v1/studies.json").read_text())
-QUICK = ("smoke", "starter", "lee-small")
+FIRST_RELEASE = json.loads((Path(__file__).parent / "v1/studies.json").read_text())
+FOLLOW_THE_DEFAULTS = ("smoke", "starter")
+# One for each task and sampler.
+HASHED = [
+    "battery",
+    "overgeneralisation",
+    "modular",
+    "grid",
+    "rewriting-fresh",
+    "study1",
+    "study2",
+    "lee-small",
+    "long-addition-small",
+    "excluded-digits-small",
+    "excluded-operands-small",
+    "sine-small",
+    "calculon-small",
+    "sampling-small",
+    "subtasks-small",
+    "ladder",
+]
 
 
-@pytest.fixture
-def load_released(stored, monkeypatch):
-    """Loads a study as the release wrote it, since a bundled study's recipes may improve."""
-
-    def load(name):
-        with monkeypatch.context() as patch:
-            patch.setattr("compgen.config.bundled._ROOT", stored / "studies")
-            return load_study(name)
-
-    return load
+@pytest.fixture(scope="module")
+def released(stored):
+    studies = json.loads((stored / "studies.json").read_text())
+    return {name: study for name, study in studies.items() if name not in FOLLOW_THE_DEFAULTS}
 
 
-@pytest.mark.parametrize("name", PINNED)
-def test_a_study_keeps_its_models_and_the_settings_of_its_data(name, load_released):
-    study = load_study(name)
-    assert set(PINNED[name]["models"]) <= set(study.config.models)
-    assert [task.identity() for task in study.tasks] == [task.identity() for task in load_released(name).tasks]
+def in_version_1(task):
+    """A task's released settings, with those that it then lacked."""
+    return stored_defaults(1)["task"].get(task["task"], {}) | task
+
+
+def test_every_study_keeps_its_settings(released):
+    for name, earlier in released.items():
+        study = load_study(name)
+        for task, settings in zip(study.tasks, earlier["tasks"], strict=True):
+            assert task == type(task).parse({k: v for k, v in in_version_1(settings).items() if k != "task"}), name
+        for arm, (model, swept, seeds, recipe) in zip(study.arms, earlier["arms"], strict=True):
+            assert (arm.model, arm.swept, arm.seeds) == (model, swept, seeds), name
+            train = TrainConfig.parse(stored_defaults(1)["train"] | recipe.pop("train"))
+            assert arm.recipe.train.identity() == train.identity(), (name, model)
+            assert {role: part.resolved() for role, part in arm.recipe.parts.items()} == recipe, (name, model)
 
 
 @pytest.mark.parametrize(
-    "name", [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in PINNED]
+    "name", [pytest.param(name, marks=[] if name == "lee-small" else pytest.mark.slow) for name in HASHED]
 )
-def test_a_released_study_gives_the_same_bytes_and_run_names(name, load_released, tmp_path):
-    study = load_released(name)
-    # The name of a pretrained model's run holds the Hub's commit, which is not ours to pin.
-    own_arms = [arm for arm in study.arms if arm.recipe.model.part_name != "pretrained"]
-    if own_arms:
-        plan = make_plan(replace(study, arms=own_arms), StudyFolder("out"), tmp_path, print)
-        datasets = plan.datasets.values()
-        assert [entry.run for entry, _ in plan.runs] == PINNED[name]["runs"]
-    else:
-        datasets = [SplitSet.write(task, tmp_path) for task in study.tasks]
-    assert [splits.hashes for splits in datasets] == PINNED[name]["data"]
+def test_a_study_gives_the_same_bytes(name, released, tmp_path):
+    study = load_study(name)
+    datasets = [SplitSet.write(task, tmp_path, study.extra_splits_of(task)) for task in study.tasks]
+    assert [splits.hashes for splits in datasets] == (released[name].get("data") or FIRST_RELEASE[name]["data"])

@@ -11,22 +11,12 @@ import compgen
 from compgen.config.load import load_study
 from compgen.decoding.generation import TextGenerator
 from compgen.metrics.measures import Measures
+from compgen.migrate import stored_defaults
+from compgen.train_config import TrainConfig
+from generator.common.errors import DataWarning
 from generator.common.registry import Part
 
 REGISTRIES = {name: getattr(compgen, name) for name in compgen.__all__ if name.isupper()}
-EVERY_PART = [(kind, name) for kind, registry in REGISTRIES.items() for name in built_in_names(registry)]
-# No released plugin can have these names, as they were taken when their registry was released.
-RESERVED = {
-    "TASKS": "carries digits published expressions files ladder",
-    "FORMATS": """plain calculon-baseline calculon-spaced calculon-decomposition fixed-width reversed-answer prefix
-        postfix reductions wrapped reverse spaced padded coupled abacus rewriting simplified detailed
-        detailed-compare""",
-    "MODELS": "gpt nanogpt microgpt lstm ndr pretrained stack-rnn transformer matrix-completion rewriter sorl",
-    "DECODERS": "greedy sample fixed-width rewriting",
-    "SCORERS": "exact tolerance",
-    "POSITIONS": "sinusoidal learned rope alibi t5 fire randomized none coupled abacus significance symmetric",
-    "DIAGNOSTICS": "errors calibration ladder sorl subtasks",
-}
 SMALL_TASKS = {
     "expressions": {"splits": {"train": {"ops": 2, "count": 20}, "test": {"ops": 2, "count": 5}}},
     "digits": {"splits": {"train": {"count": 20}, "test": {"count": 5}}},
@@ -39,15 +29,27 @@ SMALL_TASKS = {
 PINNED_ELSEWHERE = {"published", "ladder"}  # large, and tests/compat has their hashes
 
 
-@pytest.mark.parametrize(("kind", "name"), [part for part in EVERY_PART if part[1] not in RESERVED[part[0]].split()])
-def test_a_users_part_keeps_a_name_that_a_later_release_uses(kind, name):
-    registry = REGISTRIES[kind]
+@pytest.mark.parametrize("registry", REGISTRIES.values(), ids=REGISTRIES)
+def test_a_users_part_may_take_a_built_in_name_with_a_warning(registry):
+    name = built_in_names(registry)[0]
+    with pytest.warns(DataWarning, match="in place of the built-in"):
 
-    @registry.register(name)
-    class Mine(Part):
-        colour: str = "red"
+        @registry.register(name)
+        class Mine(Part):
+            colour: str = "red"
 
     assert type(registry.parse({registry.name_key: name, "colour": "blue"})) is Mine
+
+
+def test_every_setting_has_the_value_that_stored_runs_had():
+    """A new setting needs a line in compgen/migrate.yaml."""
+    stored = stored_defaults(1)
+    assert TrainConfig.model_fields.keys() == stored["train"].keys()
+    for registry in REGISTRIES.values():
+        by_name = stored.get(registry.kind, {})
+        for name in built_in_names(registry):
+            optional = {key for key, field in registry.parts[name].model_fields.items() if not field.is_required()}
+            assert optional == {*by_name.get("*", ()), *by_name.get(name, ())}, name
 
 
 @pytest.mark.parametrize("name", built_in_names(compgen.MODELS))

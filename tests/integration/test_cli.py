@@ -85,6 +85,5 @@ def test_eval_and_predict_agree_with_the_run(smoke):
         str(sum(row["correct"] for row in stored)),
     ]
     assert [{**row, "split": "test", "confidence": ANY} for row in read_jsonl("rows.jsonl")] == stored
-    result = cli("predict", folder, stored[0]["input"], "1+2")
-    assert result.stdout.splitlines()[0] == stored[0]["prediction"]
-    assert "'(1 + 2)'" in result.stderr
+    result = cli("predict", folder, stored[0]["input"], stored[0]["input"][1:-1].replace(" ", ""))
+    assert result.stdout.splitlines() == [stored[0]["prediction"]] * 2

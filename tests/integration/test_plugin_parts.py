@@ -157,7 +157,15 @@ def test_a_setting_is_commented_by_its_own_part_alone():
 
 def test_a_run_of_a_users_part_never_opens_with_a_built_in_of_its_name(smoke_copy):
     path = run_folder(smoke_copy, "lstm") / "run.json"
-    path.write_text(json.dumps({**json.loads(path.read_text()), "identity": "that of a plugin"}))
+    path.write_text(
+        json.dumps(
+            {
+                **json.loads(path.read_text()),
+                "code": {"architecture": {"lstm": [["mine.py", "0"]]}},
+                "identity": {"of": "a plugin"},
+            }
+        )
+    )
     with pytest.raises(InputError, match="--plugin"):
         compgen.load_run(path.parent, device="cpu")
 

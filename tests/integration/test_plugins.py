@@ -70,5 +70,5 @@ def test_an_edited_plugin_is_a_different_run_and_a_lossy_format_is_refused():
     assert names(PLUGIN) == names(PLUGIN) != names(PLUGIN + "# edited\n")
     with pytest.raises(InputError, match="even the true target would be scored wrong"):
         names(PLUGIN.replace("return output[::-1]", "return output"))
-    with pytest.raises(InputError, match="'lstm' is already registered"):
-        names(PLUGIN.replace('"gru"', '"lstm"'))
+    with pytest.raises(InputError, match="'gru' is already registered"):
+        names(PLUGIN.replace("class GRU(", "class Other("))

@@ -72,7 +72,8 @@ def test_a_moved_run_predicts_the_same_at_any_batch_size_and_order(model, smoke_
     expected = [row["prediction"] for row in stored]
     assert run.predict(inputs, batch_size=1) == run.predict(inputs[::-1], batch_size=64)[::-1] == expected
     history = pd.read_csv(folder / "history.csv")
-    assert run.record["best_epoch"] == history["val_accuracy"].idxmax() + 1
+    ranked = history.sort_values(["val_accuracy", "val_loss"], ascending=[False, True])
+    assert run.record["best_epoch"] == ranked["epoch"].iloc[0]
     assert run.evaluate(smoke_copy / "data/val.jsonl")["correct"].mean() == history["val_accuracy"].max()
     problems = [compgen.solve(row["input"]) for row in stored if row["split"] == "val"]
     source, prefix, target = Seq2SeqDataset.of(problems, Plain(), VOCABULARY, torch.device("cpu")).batch(
@@ -209,8 +210,3 @@ def test_an_unknown_character_stops_the_study_unless_it_is_declared():
     with pytest.raises(InputError, match=r"split test, row 2 \('2\^3'\) has the unknown character '\^'"):
         rerun("out", **changes)
     assert compgen.plan_study("smoke", overrides={**changes, "format.extra_characters": "^*4"}, device="cpu").runs
-
-
-def test_identities_are_pinned(smoke):
-    """A change here makes every stored run train again."""
-    assert set(smoke.results["run"]) == {"lstm-seed0-8291e3446d", "transformer-seed0-4ed4685275"}

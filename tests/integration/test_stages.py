@@ -111,7 +111,12 @@ def test_eval_and_predict_spell_a_problem_as_the_task_does(report):
 
 def test_a_swept_number_is_drawn_beside_the_published_curve():
     study = {
-        "data": {"task": "digits", "digits": 1, "splits": {"train": {"count": 70}, "test": {"count": 30}}},
+        "data": {
+            "task": "digits",
+            "digits": 1,
+            "either_order": False,
+            "splits": {"train": {"count": 70}, "test": {"count": 30}},
+        },
         "models": {"table": {"arch": "matrix-completion", "size": 10}},
         "train": {"epochs": 0},
         "seeds": [0],

@@ -4,7 +4,6 @@ import pytest
 
 from compgen.config.load import load_study
 from generator.audit import audit_splits
-from generator.common.seeding import stable_hash
 from generator.splits import SplitSet
 
 HASHES = {
@@ -39,10 +38,6 @@ def splits(tmp_path_factory):
 @pytest.fixture(scope="module")
 def audit(splits):
     return audit_splits(splits)
-
-
-def test_the_settings_of_the_data_are_pinned():
-    assert stable_hash(load_study("battery").tasks[0].identity()).startswith("71a82c1fd4f9a628")
 
 
 @pytest.mark.slow

@@ -27,7 +27,9 @@ def test_nanogpt_has_the_published_size_and_start():
     model = MODELS.parse("nanogpt").build(96)
     assert sum(weight.numel() for weight in model.parameters()) - 256 * 384 == 10_658_688  # they leave out positions
     layer = model.stack.layers[0]
-    spreads = [part.weight.std().item() for part in (layer.expand, layer.contract, layer.self_attention.output)]
+    spreads = [
+        part.weight.std().item() for part in (layer.feedforward_in, layer.feedforward_out, layer.self_attention.output)
+    ]
     assert spreads == pytest.approx([0.02, 0.02 / 12**0.5, 0.02 / 12**0.5], rel=0.02)
 
 

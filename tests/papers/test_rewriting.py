@@ -19,7 +19,8 @@ from generator.formats import FORMATS
 
 FORMAT = FORMATS.parse("rewriting")
 VOCABULARY = Vocabulary.covering(set(FORMAT.extra_characters), "characters")
-REWRITER = {"arch": "rewriter", "width": 32, "layers": 2, "format": "rewriting", "decoder": "rewriting"}
+OF_TEXT = {"arch": "rewriter", "selector": "lstm", "solver": "gpt"}
+REWRITER = {**OF_TEXT, "width": 32, "layers": 2, "format": "rewriting", "decoder": "rewriting"}
 STUDY = {
     "data": {
         "task": "expressions",
@@ -104,14 +105,14 @@ def test_the_report_accounts_for_every_wrong_row(no_figures):
 
 @pytest.mark.parametrize("left_out", ["arch", "format", "decoder"])
 def test_the_three_parts_come_together(left_out):
-    model = {key: value for key, value in REWRITER.items() if key != left_out}
+    model = {key: value for key, value in REWRITER.items() if key not in (left_out, "selector", "solver")}
     with pytest.raises(InputError, match=f"works only with .*{left_out}: rewrit"):
         compgen.plan_study({**STUDY, "models": {"m": {"arch": "gpt", **model}}})
 
 
 def test_logits_depend_on_neither_batch_nor_cache():
     torch.manual_seed(0)
-    model = MODELS.parse({"arch": "rewriter", "width": 16, "layers": 2}).build_for(VOCABULARY).eval()
+    model = MODELS.parse({**OF_TEXT, "width": 16, "layers": 2}).build_for(VOCABULARY).eval()
     examples = Seq2SeqDataset.of([compgen.solve("((3 - 21) * 4)")], FORMAT, VOCABULARY, torch.device("cpu"))
     together = model(*examples.batch(torch.arange(len(examples)))[:2])
     assert_each_row_decodes_alone_to(together, model, examples)

@@ -44,7 +44,7 @@ def cli_here(*arguments):
 
 
 def built_in_names(registry):
-    return [name for name, part in registry.parts.items() if part.source_hash is None]
+    return [name for name, part in registry.parts.items() if not part.part_sources]
 
 
 def manual_example(heading, page="extending.md"):

@@ -4,6 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from compgen.config.load import load_study
+from compgen.execution.job import Job
+from compgen.store.record import RunRecord
 from compgen.store.study_folder import StudyFolder
 from compgen.study.plan import make_plan
 
@@ -29,3 +31,9 @@ def plan_of(study=TINY, overrides=(), out="out"):
 
 def run_names(study=TINY, overrides=(), out="out"):
     return [entry.run for entry, _ in plan_of(study, overrides, out).runs]
+
+
+def job_of(name, model=None, device="cpu", **train):
+    """A job with only what the executors look at."""
+    record = RunRecord.model_construct(run=name, config={"model": model or {}, "train": train})
+    return Job(record, "", "", device, [])

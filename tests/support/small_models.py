@@ -4,6 +4,7 @@ import torch
 from helpers import built_in_names
 
 import compgen
+from compgen.config.load import load_study
 from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
 from compgen.training.build import trainer_class
@@ -17,9 +18,10 @@ EXAMPLES = Seq2SeqDataset.of([compgen.solve(text) for text in TEXTS], Plain(), V
 BATCH = EXAMPLES.batch(torch.arange(len(TEXTS)))
 TOY_PROBLEMS = [compgen.solve(f"{a}*{b}") for a in (2, 3, 11, 12) for b in (1, 4, 5, 10)]
 TOY_EXAMPLES = Seq2SeqDataset.of(TOY_PROBLEMS, Plain(), VOCABULARY, torch.device("cpu"))
-SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12}
-SMALL_TRANSFORMER = {"arch": "transformer", "width": 16, "heads": 2, "layers": 2}
-SMALL_GPT = {**SMALL_TRANSFORMER, "arch": "gpt"}
+PUBLISHED = {arm.model: arm.recipe.model.resolved() for arm in load_study("study1").arms}
+SMALL_LSTM = {"arch": "lstm", "embedding": 8, "hidden": 12, "dropout": 0.2, "source_width": 64, "attention": False}
+SMALL_GPT = {"arch": "gpt", "width": 16, "heads": 2, "layers": 2, "dropout": 0.1}
+SMALL_TRANSFORMER = {**SMALL_GPT, "arch": "transformer", "norm": "post", "embedding_scale": None}
 VARIANTS = [
     SMALL_LSTM,
     {**SMALL_LSTM, "source_width": None},
@@ -35,7 +37,7 @@ VARIANTS = [
     {**SMALL_TRANSFORMER, "norm_type": "rms", "tie_embeddings": True, "init": "gpt2"},
     {"arch": "tree", "cell": "columns", "hidden": 8, "top_down": True},
     {**SMALL_TRANSFORMER, "layers": 1, "loops": 3, "progressive_loss": 0.5, "test_loops": 4},
-    {"arch": "ndr", "width": 16, "heads": 2, "steps": 2, "end_tokens": True, "attention_bias": "queries"},
+    {"arch": "ndr", "width": 16, "heads": 2, "steps": 2, "end_tokens": False, "attention_bias": "all"},
 ]
 # These need more than a few rows of plain text, and have tests of their own.
 NOT_TRAINED_ON_PLAIN_TEXT = {"rewriter", "pretrained", "matrix-completion", "predictions", "api"}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -13,11 +13,12 @@ from compgen.config.schema import Seeds, StudyConfig
 from compgen.config.unused import SettingUse
 from compgen.config.yaml_reader import Document, as_text
 from compgen.decoding.decoders import DECODERS
+from compgen.defaults import filled_data, filled_recipe
 from compgen.metrics.scorers import SCORERS
 from compgen.train_config import TrainConfig
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
-from generator.common.paths import with_absolute_paths
+from generator.common.paths import paths_in, short_names, with_absolute_paths, with_texts_replaced
 from generator.common.settings import Settings
 from generator.extra_splits import ExtraSplits, parse_data
 from generator.formats import FORMATS
@@ -52,10 +53,10 @@ def expand(
     for point in _grid(config):
         values = _values_at(point, document)
         at_point = StudyConfig.of(values)
-        of_data = _frozen([value for key, value in point.items() if key.partition(".")[0] == "data"])
+        of_data = frozen([value for key, value in point.items() if key.partition(".")[0] == "data"])
         if of_data not in task_at:
-            task, extra = parse_data(at_point.data)
-            settings = _frozen(task.resolved())
+            task, extra = parse_data(filled_data(at_point.data, config.defaults))
+            settings = frozen(task.resolved())
             task_at[of_data] = tasks.setdefault(settings, task)
             if extras.setdefault(settings, extra) != extra:
                 raise SettingError(("sweep",), "extra splits need no sweep; list them all under data.extra_splits")
@@ -77,14 +78,24 @@ def expand(
                 arms[place] = Arm(name, swept, task_at[of_data], recipe, _seeds_of(name, recipe, at_point))
                 use.add_model(name, recipe, at_point.models[name], values)
     extra_splits = [(tasks[settings], extra) for settings, extra in extras.items() if extra.given]
-    return list(tasks.values()), list(arms.values()), extra_splits
+    return list(tasks.values()), _with_short_paths(list(arms.values()), config), extra_splits
 
 
-def _frozen(value: Any) -> Hashable:
+def _with_short_paths(arms: list[Arm], config: StudyConfig) -> list[Arm]:
+    """A swept file is labelled by its name, since results are passed on."""
+    names = short_names(paths_in(config.sweep))
+    if not names:
+        return arms
+    values = with_absolute_paths([value for listed in config.sweep.values() for value in listed])
+    labels = {as_text(value): as_text(with_texts_replaced(value, names)) for value in values}
+    return [replace(arm, swept=with_texts_replaced(arm.swept, labels)) for arm in arms]
+
+
+def frozen(value: Any) -> Hashable:
     """A form of YAML values that a set can hold, and that is equal whenever they are."""
     if isinstance(value, dict):
-        return frozenset((key, _frozen(item)) for key, item in value.items())
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        return frozenset((key, frozen(item)) for key, item in value.items())
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
 
 
 def _grid(config: StudyConfig) -> list[dict[str, Any]]:
@@ -92,7 +103,7 @@ def _grid(config: StudyConfig) -> list[dict[str, Any]]:
         section = key.partition(".")[0]
         if section not in _SWEEPABLE:
             raise SettingError(("sweep", key), f"{section!r} cannot be swept. {suggest(section, _SWEEPABLE)}")
-        if len(set(map(_frozen, values))) < len(values):
+        if len(set(map(frozen, values))) < len(values):
             raise SettingError(("sweep", key), "a value is repeated")
     runs = math.prod(map(len, config.sweep.values())) * max(len(config.models), 1) * len(config.seeds)
     if runs > limits.RUNS:
@@ -103,6 +114,7 @@ def _grid(config: StudyConfig) -> list[dict[str, Any]]:
 def _values_at(point: dict[str, Any], document: Document) -> dict[str, Any]:
     """The keys that shape runs, at one point of the sweep. Copying the sweep itself for each would be quadratic."""
     values = _copy({key: value for key, value in document.values.items() if key in (*_SWEEPABLE, "name", "seeds")})
+    values["defaults"] = document.values.get("defaults")
     for key, value in point.items():
         path = assign(values, key, value)
         document.origins[path] = document.origins.get(("sweep", key), "sweep")
@@ -125,11 +137,12 @@ def _copy(value: Any) -> Any:
 
 
 def shared_sections(config: StudyConfig) -> dict[str, Any]:
+    given = filled_recipe({section: getattr(config, section) for section in RECIPE_SECTIONS}, config.defaults)
     return {
-        "format": FORMATS.parse(config.format, ("format",)).resolved(),
-        "decoder": DECODERS.parse(config.decoder, ("decoder",)).resolved(),
-        "scorer": SCORERS.parse(config.scorer, ("scorer",)).resolved(),
-        "train": TrainConfig.parse(config.train, ("train",)).model_dump(mode="json"),
+        "format": FORMATS.parse(given["format"], ("format",)).resolved(),
+        "decoder": DECODERS.parse(given["decoder"], ("decoder",)).resolved(),
+        "scorer": SCORERS.parse(given["scorer"], ("scorer",)).resolved(),
+        "train": TrainConfig.parse(given["train"], ("train",)).model_dump(mode="json"),
     }
 
 
@@ -158,7 +171,8 @@ def _recipes(config: StudyConfig) -> dict[str, Recipe]:
         own = {section: merge(shared[section], given, (section,)) for section, given in own_sections(model).items()}
         if isinstance(model, dict):
             model = {key: value for key, value in model.items() if key not in (*RECIPE_SECTIONS, "seeds")}
-        recipes[name] = Recipe.parse({**shared, **own, "model": model}, ("models", name))
+        sections = filled_recipe({**shared, **own, "model": model}, config.defaults)
+        recipes[name] = Recipe.parse(sections, ("models", name))
     return recipes
 
 

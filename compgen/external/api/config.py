@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from compgen.decoding.decoders import Greedy, Sample
 from compgen.external.base import ExternalModel, ReplySource
@@ -30,7 +30,7 @@ _RANDOM_TEXT = re.compile(r"[A-Za-z0-9]{24}")  # keys have such a run, and the n
 _SECRET_FIELD = re.compile(r"(x-)?api[-_]?key|authorization|password|(access_|auth_)?token|(extra_)?headers")
 
 
-@MODELS.register("api", replaceable=True)
+@MODELS.register("api")
 class ApiConfig(ExternalModel):
     """A language model behind a server that speaks OpenAI's protocol, such as vLLM, llama.cpp or Ollama."""
 
@@ -52,12 +52,6 @@ class ApiConfig(ExternalModel):
     retries: Annotated[Natural, Field(le=100)] = Field(
         default=5, description="further tries after a time-out, a rate limit or a server error"
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _find_model_folder(cls, values: Any) -> Any:
-        """A server's name for a model may look like a path, and is not one of ours."""
-        return values
 
     @field_validator("url")
     @classmethod

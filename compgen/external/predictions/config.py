@@ -62,7 +62,7 @@ class PredictionColumns(Settings):
         return chosen
 
 
-@MODELS.register("predictions", replaceable=True)
+@MODELS.register("predictions")
 class PredictionsConfig(ExternalModel):
     """Answers that were made elsewhere: a table, plain lines, lm-eval's samples or a batch's results."""
 

@@ -29,6 +29,7 @@ class FileReplies(ReplySource):
         self._judge = Judge(run)
         self._wanted = config.chosen_splits(splits, list(splits.hashes))
         self._index = RowIndex(splits, list(splits.hashes), run.recipe.format)
+        self._splits = splits
         self._replies: dict[Place, tuple[Reply, str]] = {}  # each with where it stands
         self._how: list[str] = []
         has_character_tokens = answer_unit(run.recipe.format.tokens or splits.tokens) == CHARACTERS
@@ -71,20 +72,25 @@ class FileReplies(ReplySource):
         return f"the predictions were made elsewhere{maker} and read from {', '.join(named)}{read}"
 
     def _join_in_order(self, file: PredictionFile) -> None:
-        split = self._split_of_lines(file)
+        split, places = self._places_of_lines(file)
         self._how.append(f"{file.kind}, in the order of {split}")
-        for row, entry in enumerate(file.entries[: len(self._index.problems[split])]):
-            self._add((split, row), entry, file)
+        for place, entry in zip(places, file.entries, strict=False):
+            self._add(place, entry, file)
 
-    def _split_of_lines(self, file: PredictionFile) -> str:
+    def _places_of_lines(self, file: PredictionFile) -> tuple[str, list[Place]]:
         """The split that the user names, or that the file is named after, or the only one of its length."""
         sizes = {name: len(self._index.problems[name]) for name in self._wanted}
         lines = len(file.entries)
         filled = max((entry.number for entry in file.entries if entry.reply.text), default=0)
         candidates = _splits_named_by(file.path, self._wanted) or self._wanted
+        # The lines may answer the user's own file, which still has the rows that are scored apart.
+        orders = {}
+        for name in candidates:
+            for places in ([(name, row) for row in range(sizes[name])], self._splits.rows_as_given(name)):
+                orders[name, len(places)] = places
         # Blank lines at the end may be empty answers, or an editor's.
-        fitting = [name for name in candidates if sizes[name] == lines]
-        fitting = fitting or [name for name in candidates if sizes[name] == filled]
+        length = lines if any((name, lines) in orders for name in candidates) else filled
+        fitting = [name for name in candidates if (name, length) in orders]
         if len(fitting) > 1:
             raise InputError(
                 f"{file.path} has no inputs, and could be the split {' or '.join(fitting)}; {_NAME_THE_SPLIT}"
@@ -95,7 +101,7 @@ class FileReplies(ReplySource):
                 f"{file.path} has {lines:,} lines, but {expected}. Give one line for each row, blank where there is "
                 "no answer, or a table whose header names the columns input and prediction"
             )
-        return fitting[0]
+        return fitting[0], orders[fitting[0], length]
 
     def _join_on_keys(self, file: PredictionFile) -> None:
         by_input: dict[str, list[Entry]] = defaultdict(list)  # those that name no row or split

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from compgen.models.architecture import MODELS, DropoutRate, Layers, Limit
-from compgen.models.attention_config import Activation, AttentionConfig, Init, Norm, NormType, Positions, Scale
+from compgen.models.attention_config import Activation, AttentionConfig, Init, NormType, Positions, Scale
 from compgen.models.position_config import POSITIONS, AttentionShape, PositionScheme
 from generator.common.settings import Length, Width
 
@@ -21,8 +21,6 @@ class GPTConfig(AttentionConfig):
 
     is_causal: ClassVar[bool] = True
 
-    norm: Norm = "pre"
-    embedding_scale: Scale | None = 1.0
     max_positions: Length = 256
 
     def stacks(self) -> list[tuple[PositionScheme, AttentionShape]]:

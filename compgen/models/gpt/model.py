@@ -45,7 +45,7 @@ class GPTModel(LoopedModel):
         self.output = nn.Linear(options.width, vocabulary_size, bias=options.bias)
         if tie_embeddings:
             self.output.weight = self.stack.embedding.weight
-        self.digit_bias = attention_bias  # stored weights have it under this name
+        self.attention_bias = attention_bias
         self.limit = self.stack.positions.num_positions or context_length
 
     def encode(self, source: Tensor) -> GPTState:
@@ -60,7 +60,7 @@ class GPTModel(LoopedModel):
         if position_ids is None:
             position_ids = attention_mask.cumsum(dim=1) - 1
         in_range = position_ids.clamp(max=self.limit - 1) if self.limit else position_ids
-        biases = self.digit_bias(read, position_ids, fresh.shape[1]) if self.digit_bias else None
+        biases = self.attention_bias(read, position_ids, fresh.shape[1]) if self.attention_bias else None
         hidden_states, packing, kv_cache = self.stack(
             fresh, in_range, attention_mask, self.fixed_shapes, state.kv_cache, biases=biases
         )

@@ -16,20 +16,20 @@ if TYPE_CHECKING:
 
 @MODELS.register("lstm")
 class LSTMConfig(Architecture):
-    """A bidirectional LSTM reads the prompt, and an LSTM writes the target. The defaults are the published model's."""
+    """A bidirectional LSTM reads the prompt, and an LSTM writes the target."""
 
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
     embedding: Width = Field(default=128, description="size of each token's embedding")
-    hidden: Width = Field(default=256, description="state size of each encoder direction; the decoder's is twice this")
+    hidden: Width = Field(default=128, description="state size of each encoder direction; the decoder's is twice this")
     layers: Layers = Field(default=1, description="layers in the encoder, and in the decoder")
     dropout: DropoutRate = Field(
-        default=0.2, description="dropout rate on embeddings, between layers and before the output"
+        default=0.1, description="dropout rate on embeddings, between layers and before the output"
     )
     source_width: Length | None = Field(
-        default=64, description="pad every prompt to this length and read the padding too; null reads none"
+        default=None, description="pad every prompt to this length and read the padding too; null reads none"
     )
-    attention: bool = Field(default=False, description="whether the decoder attends to the encoder's states")
+    attention: bool = Field(default=True, description="whether the decoder attends to the encoder's states")
     thinking_steps: Annotated[int, Field(ge=0, le=10_000)] = Field(
         default=0, description="blank decoder steps before the answer"
     )

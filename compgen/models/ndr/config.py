@@ -29,12 +29,12 @@ class DataRouterConfig(MultiHeadConfig):
     gate_hidden_dropout: DropoutRate = Field(default=0.0, description="dropout rate inside the gate's network")
     key_dropout: DropoutRate = Field(default=0.0, description="dropout rate on the attention's keys")
     attention_bias: Literal["all", "queries"] = Field(
-        default="all", description="which of the attention's projections have a bias"
+        default="queries", description="which of the attention's projections have a bias"
     )
     init: Literal["pytorch", "xavier"] = Field(
-        default="pytorch", description="initial weights: PyTorch's defaults, or the authors' Xavier scheme"
+        default="xavier", description="initial weights: PyTorch's defaults, or the authors' Xavier scheme"
     )
-    end_tokens: bool = Field(default=False, description="put a start token before the input and an end token after it")
+    end_tokens: bool = Field(default=True, description="put a start token before the input and an end token after it")
     head: Literal["gru", "linear"] = Field(
         default="gru", description="a GRU spells the answer out, or a linear layer gives its one token"
     )

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from compgen.models.architecture import MODELS, Architecture, Limit
 from compgen.models.pretrained.tokenizer import TokenizerVocabulary, open_config, open_vocabulary
 from compgen.train_config import TrainConfig
 from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError
+from generator.common.paths import as_path
 from generator.formats.base import Format
 
 if TYPE_CHECKING:
@@ -30,6 +31,12 @@ class PretrainedConfig(Architecture):
     weights: Literal["pretrained", "random"] = Field(
         default="pretrained", description="pretrained, or random for the same architecture untrained"
     )
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _find_folder(cls, model: Any) -> Any:
+        """No name on the Hub starts as a path does."""
+        return as_path(model) if str(model).startswith((".", "/", "~")) else model
 
     def extra_supervision(self) -> list[str]:
         return [f"the pretrained weights of {self._short_name}"] if self.weights == "pretrained" else []

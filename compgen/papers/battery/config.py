@@ -34,7 +34,7 @@ class ConsistencyTest(Diagnostic):
         return section(self, summary, results)
 
 
-@DIAGNOSTICS.register("localism", replaceable=True)
+@DIAGNOSTICS.register("localism")
 class Localism(ConsistencyTest):
     """Whether a model's direct answer is what its own answers give when they are substituted step by step."""
 
@@ -52,7 +52,7 @@ class Localism(ConsistencyTest):
             localism.measure(split, rows, measures, data)
 
 
-@DIAGNOSTICS.register("commutativity", replaceable=True)
+@DIAGNOSTICS.register("commutativity")
 class Commutativity(ConsistencyTest):
     """Whether a model gives the same answer when the sides of one + or * are swapped."""
 
@@ -66,7 +66,7 @@ class Commutativity(ConsistencyTest):
             commutativity.measure(split, rows, measures)
 
 
-@DIAGNOSTICS.register("profile", replaceable=True)
+@DIAGNOSTICS.register("profile")
 class Profile(Diagnostic):
     """Every model on every held-out split and consistency test, beside the constant answer and tested against it."""
 
@@ -80,7 +80,7 @@ class Profile(Diagnostic):
         return section(self, tests, results)
 
 
-@DIAGNOSTICS.register("overgeneralisation", replaceable=True)
+@DIAGNOSTICS.register("overgeneralisation")
 class Overgeneralisation(Diagnostic):
     """Whether a model answers the exceptions in its training rows by the rule, or as it was taught."""
 

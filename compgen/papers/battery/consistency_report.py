@@ -52,9 +52,9 @@ def why_not_run(test: "ConsistencyTest", arm: str, results: StudyResults) -> str
     run = next(iter(results.arms[arm].values()))
     if (test.split, CONSISTENCY, "") in run.summary.measures[test.part_name].sums:
         return ""
-    if test.split not in run.record["data"]:
+    if test.split not in run.record.data:
         return f"the data has no split {test.split!r}"
-    if test.part_name in run.record.get("not_annotated", ()):
+    if test.part_name in run.record.not_annotated:
         return "it must ask the model new questions, which a file of predictions cannot answer"
     if test.split not in run.summary.verdicts:
         return f"it was not scored on the split {test.split!r}"

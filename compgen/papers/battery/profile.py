@@ -72,7 +72,7 @@ def profile_rows(profile: Diagnostic, tests: Sequence["ConsistencyTest"], result
     frame["p_corrected"] = pd.Series(holm(list(frame["p"][tested])), frame.index[tested], dtype=float)
     frame["above_constant"] = (frame.pop("is_higher").eq(True) & (frame["p_corrected"] < ALPHA)).where(tested)
     runs = {arm: list(by_seed.values()) for arm, by_seed in results.arms.items()}
-    frame["help"] = [", ".join(runs[arm][0].record.get("aids", ())) for arm in frame["model"]]
+    frame["help"] = [", ".join(runs[arm][0].extra_supervision) for arm in frame["model"]]
     frame["did_not_fit"] = [any(run.did_not_fit for run in runs[arm]) for arm in frame["model"]]
     return frame
 

@@ -1,7 +1,7 @@
 """Registers `diagnostics: [ladder]`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
 from compgen.metrics.measures import Measures, Row
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 @DIAGNOSTICS.register("ladder")
 class LadderDiagnostic(Diagnostic):
     """Where in a sum the errors are, and what the model does at the hundreds digit."""
-
-    annotates_every_run: ClassVar[bool] = True
 
     def annotate(self, predictor: "Predictor", split: str, problems: Sequence[Problem], rows: list[Row]) -> None:
         from .forced_digits import add_forced_digits

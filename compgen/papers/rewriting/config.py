@@ -32,10 +32,10 @@ class RewriterConfig(MultiHeadConfig):
     supports_bf16: ClassVar[bool] = False  # many processors have no bf16 kernel for recurrent layers
 
     selector: Literal["lstm", "window"] = Field(
-        default="lstm", description="lstm reads the whole text; window sees up to nine tokens at a time"
+        default="window", description="lstm reads the whole text; window sees up to nine tokens at a time"
     )
     solver: Literal["gpt", "columns"] = Field(
-        default="gpt", description="gpt reads a bracket as text; columns runs along its aligned digits"
+        default="columns", description="gpt reads a bracket as text; columns runs along its aligned digits"
     )
     width: Width = Field(default=64, description="size of the solver's hidden state")
     heads: Width = 4

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from compgen.evaluation.predictor import Predictor
 
 
-@DIAGNOSTICS.register("seen-steps", replaceable=True)
+@DIAGNOSTICS.register("seen-steps")
 class SeenSteps(Diagnostic):
     """The share of the brackets that a rewriter solved which also occur, word for word, in its training examples."""
 

@@ -1,6 +1,6 @@
 """Registers `diagnostics: [subtasks]`."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic
 from compgen.metrics.measures import Measures, Row
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 @DIAGNOSTICS.register("subtasks")
 class SubtasksDiagnostic(Diagnostic):
     """The accuracy of answer digits by their sub-task, such as making or using a carry."""
-
-    annotates_every_run: ClassVar[bool] = True
 
     def validation_metrics(self, rows: list[Row], data: dict[str, Any]) -> dict[str, float]:
         return accuracy_by_label(rows, naming_in(data))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _TEXT = "held-out text"  # stands in the table where a split's name would
 
 
-@DIAGNOSTICS.register("perplexity", replaceable=True)
+@DIAGNOSTICS.register("perplexity")
 class Perplexity(Diagnostic):
     """The perplexity per token of the held-out text."""
 

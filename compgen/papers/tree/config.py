@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from compgen.nn.base import SequenceModel
 
 
-@MODELS.register("tree", replaceable=True)
+@MODELS.register("tree")
 class TreeConfig(Architecture):
     """A parser gives the tree, and one cell computes each node from its children."""
 
@@ -67,7 +67,7 @@ class TreeConfig(Architecture):
         return ColumnTreeModel(vocabulary, self.columns, self.hidden, self.top_down)
 
 
-@MODELS.register("beam-tree", replaceable=True)
+@MODELS.register("beam-tree")
 class BeamTreeConfig(Architecture):
     """The gated cell over a tree that the model finds for itself, by beam search."""
 
@@ -82,7 +82,7 @@ class BeamTreeConfig(Architecture):
         return BeamTreeModel(vocabulary_size, self.hidden, self.beam_width)
 
 
-@DIAGNOSTICS.register("tree-nodes", replaceable=True)
+@DIAGNOSTICS.register("tree-nodes")
 class InnerNodes(Diagnostic):
     """Whether the inner nodes of a column model hold the true intermediate values, which it was never taught."""
 

@@ -58,7 +58,7 @@ def analysis_options(run: FinishedRun) -> list[list[str]]:
 def _parts(run: FinishedRun) -> dict[str, Any]:
     """Nothing, unless they are of the weights that the run has now."""
     stored = _stored(run.path / ANALYSIS)
-    return stored["parts"] if stored and stored["weights"] in run.record["files"].values() else {}
+    return stored["parts"] if stored and stored["weights"] in run.record.files.values() else {}
 
 
 def _shown(folder: Path, page_folder: Path, name: str, part: dict[str, Any]) -> ShownSection:

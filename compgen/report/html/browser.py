@@ -8,6 +8,7 @@ from compgen.report.names import Names
 from compgen.report.results import FinishedRun, StudyResults
 from generator.arithmetic import NEGATE, modulus_of, try_parse
 from generator.common.errors import InputError
+from generator.common.paths import stated_in
 from generator.formats import FORMATS, Format
 from generator.problem import VALIDATION, Problem, is_for_training
 
@@ -65,7 +66,7 @@ def tree(row: Row) -> list[Node]:
 
 def _format(run: FinishedRun) -> Format | None:
     try:
-        return FORMATS.parse(run.record["config"]["format"])
+        return FORMATS.parse(stated_in(run.record.config["format"], run.path.parent.parent))
     except InputError:  # its plugin is not loaded
         return None
 

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +25,7 @@ from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.tables import Table
 from compgen.report.writer import ShownFigure, ShownSection, ShownTable
 from compgen.store.study_folder import REPORT, RESOLVED_STUDY, RUNS, STUDY
+from generator.common.paths import portable_path
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("figures.js", "browser.js")
@@ -125,7 +125,8 @@ def _commands(results: StudyResults, folder: Path) -> list[str]:
     commands = []
     for study, out in zip(studies, outs, strict=True):
         file = study / RESOLVED_STUDY if (study / RESOLVED_STUDY).exists() else study / STUDY
-        commands.append(["run", os.path.relpath(file, folder), "--out", out])
+        stored_path = portable_path(str(file.resolve()), folder, f"{study.resolve().name}/{file.name}")
+        commands.append(["run", stored_path.removeprefix("./"), "--out", out])
         plugins = [word for plugin in results.studies[study].get("plugins", ()) for word in ("--plugin", plugin)]
         for run in results.finished:
             if run.path.parent.parent == study:
@@ -137,7 +138,7 @@ def _commands(results: StudyResults, folder: Path) -> list[str]:
 
 
 def _machine(run: FinishedRun) -> str:
-    facts = {**run.record["versions"], **(run.record.get("hardware") or {})}
+    facts = {**run.record.versions, **(run.record.hardware)}
     return "; ".join(f"{name}: {value}" for name, value in facts.items())
 
 
@@ -146,8 +147,9 @@ def _runs_table(runs: Sequence[FinishedRun], names: Names) -> Table:
     counts = {"parameters": "parameters", "epochs": "epochs", "best_epoch": "best epoch", "seconds": "seconds"}
     rows = []
     for run in runs:
-        hardware = run.record.get("hardware") or {}
+        hardware = run.record.hardware
         device = hardware.get("gpu") or hardware.get("cpu") or "-"
-        numbers = ["-" if run.record.get(key) is None else f"{run.record[key]:,.0f}" for key in counts]
+        values = [getattr(run.record, key) for key in counts]
+        numbers = ["-" if value is None else f"{value:,.0f}" for value in values]
         rows.append([names.model(run.entry.arm), run.entry.run, device, *numbers])
     return Table("runs", "Runs", ["Model", "Folder", "Device", *map(capitalised, counts.values())], rows, 3)

@@ -48,10 +48,7 @@ def heat_map(runs: Sequence["FinishedRun"], grid: Grid) -> Chart | None:
     means = counts.groupby(["model", "split", across, up], sort=False, as_index=False).agg(
         n=("n", "first"), seeds=("n", "size"), accuracy=("accuracy", "mean")
     )
-    # A record without `trained_cells` leaves only the training rows that were scored.
-    recorded = [
-        (run.entry.arm, *cell) for run in runs for cell in run.record.get("trained_cells", {}).get(" ".join(grid), [])
-    ]
+    recorded = [(run.entry.arm, *cell) for run in runs for cell in run.record.trained_cells.get(" ".join(grid), [])]
     scored = means[means["split"] == TRAIN][["model", *columns]].to_numpy().tolist()
     cells = held_out(means)
     trained = pd.DataFrame([*recorded, *scored], columns=["model", *columns])

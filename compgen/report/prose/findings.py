@@ -137,7 +137,7 @@ def _qualifications(rankings: list[_Ranking], named: list[str], results: StudyRe
             sentences.append("With one seed, that test cannot see how much runs vary.")
     for arm in dict.fromkeys(named):
         runs = results.arms[arm].values()
-        if aids := next(iter(runs)).record.get("aids"):
+        if aids := next(iter(runs)).extra_supervision:
             sentences.append(f"{names.model(arm)} had help: {listed(aids)}.")
         if any(run.did_not_fit for run in runs):
             sentences.append(f"{names.model(arm)} did not fit its training data.")

@@ -1,6 +1,8 @@
 """A methods paragraph for an author to start from."""
 
+import re
 from collections.abc import Container, Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
@@ -18,6 +20,7 @@ from generator.common.settings import Settings
 from generator.formats import FORMATS
 from generator.tasks import TASKS
 
+_PATH = re.compile(r"(\.|\.\.|~|/\w[^/]*)/.+")
 _OPTIMIZERS = {"adamw": "AdamW", "muon": "Muon"}
 _IN_WORDS = {"epochs", "epoch_steps", "batch_size", "optimizer", "lr", "warmup_steps", "schedule", "select"}
 _SHAPING_NO_MODEL = {"scored_rows", "watched_rows"}
@@ -32,16 +35,16 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
     for run in (*results.hidden, *results.finished):
         runs.setdefault(names.model(run.entry.arm), []).append(run)
     # A model whose answers came from elsewhere has a description in place of an architecture and training.
-    trained = {model: own[0] for model, own in runs.items() if "description" not in own[0].record}
+    trained = {model: own[0] for model, own in runs.items() if not own[0].record.external}
     seeds = {model: _seeds([run.entry.seed for run in runs[model]]) for model in trained}
     descriptions = {
-        model: listed(run.record["description"] for run in own) for model, own in runs.items() if model not in trained
+        model: listed(run.record.description for run in own) for model, own in runs.items() if model not in trained
     }
     sentences = list(_data(results, summary, names))
     for told in (
         {model: f"the architecture was {_model(run)}" for model, run in trained.items()},
-        {model: f"training {_training(run.record['config']['train'])}" for model, run in trained.items()},
-        {model: _parts(run.record["config"]) for model, run in trained.items()},
+        {model: f"training {_training(run)}" for model, run in trained.items()},
+        {model: _parts(run.record.config) for model, run in trained.items()},
         seeds,
         descriptions,
     ):
@@ -56,7 +59,7 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
     if len(results.arms) > 1:
         test = "a test that counts both rows and seeds as noise" if has_seeds else "McNemar's exact test"
         sentences.append(f"Models were compared on the same rows by {test}, with Holm's correction.")
-    versions = listed(run.record["versions"]["compgen"] for run in results.finished)
+    versions = listed(run.record.versions["compgen"] for run in results.finished)
     return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))
 
 
@@ -65,7 +68,7 @@ def _data(results: StudyResults, summary: pd.DataFrame, names: Names) -> Iterato
         task = study["data"].get("task")
         settings = _settings(study["data"], TASKS.parts.get(task), {"task", "splits", "extra_splits"})
         yield f"The data of {study['name']} came from the task {task}{settings}."
-        if swept := ", ".join(f"{key} {as_text(values)}" for key, values in study["sweep"].items()):
+        if swept := ", ".join(f"{key} {as_text(_with_file_names(values))}" for key, values in study["sweep"].items()):
             yield f"The sweep covered {swept}."
     is_one = len(results.index.datasets) == 1
     # With one dataset, the study's own description of each split is exact. A sweep changes it.
@@ -86,7 +89,7 @@ def _origin(specification: Any) -> str:
     if not specification:
         return ""
     if not isinstance(specification, list) or not all(isinstance(bucket, dict) for bucket in specification):
-        return f" (from {as_text(specification)})"
+        return f" (from {as_text(_with_file_names(specification))})"
     buckets = [
         ", ".join(f"{key} {as_text(value)}" for key, value in bucket.items() if value not in (None, [], {}))
         for bucket in specification
@@ -94,27 +97,41 @@ def _origin(specification: Any) -> str:
     return f" ({'; '.join(buckets)})"
 
 
+def _with_file_names(value: Any) -> Any:
+    """A stored path also says how to get there from the output folder, which is nothing for a paper."""
+    if isinstance(value, dict):
+        return {key: _with_file_names(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_file_names, value))
+    return PurePosixPath(value).name if isinstance(value, str) and _PATH.fullmatch(value) else value
+
+
 def _seeds(seeds: list[int]) -> str:
     return f"the seed was {seeds[0]}" if len(seeds) == 1 else f"the seeds were {listed(map(str, seeds))}"
 
 
 def _model(run: FinishedRun) -> str:
-    model = run.record["config"]["model"]
-    parameters = f", with {run.record['parameters']:,} parameters" if run.record.get("parameters") else ""
+    model = run.record.config["model"]
+    parameters = f", with {run.record.parameters:,} parameters" if run.record.parameters else ""
     return model["arch"] + parameters + _settings(model, MODELS.parts.get(model["arch"]), {"arch"})
 
 
-def _training(train: Mapping[str, Any]) -> str:
-    if not train["epochs"]:
-        return "took no steps" + (f" from the weights of {train['start_from']}" if train.get("start_from") else "")
-    epochs = "1 epoch" if train["epochs"] == 1 else f"{train['epochs']} epochs"
-    steps = f" of {train['epoch_steps']:,} steps" if train.get("epoch_steps") else ""
-    scored = "the weights that were best on the validation split" if train["select"] == "best" else "the last weights"
+def _training(run: FinishedRun) -> str:
+    train = run.record.train
+    if not train.epochs:
+        return "took no steps" + (f" from the weights of {train.start_from}" if train.start_from else "")
+    epochs = "1 epoch" if train.epochs == 1 else f"{train.epochs} epochs"
+    steps = f" of {train.epoch_steps:,} steps" if train.epoch_steps else ""
+    warmup = train.warmup(int(run.history["step"].iloc[0]))
+    schedule = f"at a peak learning rate of {train.lr:g} with {warmup} warm-up steps and {train.schedule} decay"
+    if warmup > run.history["step"].iloc[-1]:
+        schedule = f"at a learning rate that rose towards {train.lr:g} but stopped short of its {warmup} warm-up steps"
+    scored = "the weights that were best on the validation split" if train.select == "best" else "the last weights"
+    left_out = {*_IN_WORDS, *_SHAPING_NO_MODEL, *train.unused_settings()}
     return (
-        f"used {_OPTIMIZERS[train.get('optimizer', 'adamw')]} for {'up to ' if train.get('patience') else ''}"
-        f"{epochs}{steps} in batches of {train['batch_size']}, at a peak learning rate of "
-        f"{train['lr']:g} with {train['warmup_steps']} warm-up steps and {train.get('schedule', 'cosine')} decay"
-        f"{_settings(train, TrainConfig, _IN_WORDS | _SHAPING_NO_MODEL)}, and {scored} were scored"
+        f"used {_OPTIMIZERS[train.optimizer]} for {'up to ' if train.patience else ''}{epochs}{steps} in batches of "
+        f"{train.batch_size}, {schedule}{_settings(run.record.config['train'], TrainConfig, left_out)}, "
+        f"and {scored} were scored"
     )
 
 
@@ -136,5 +153,5 @@ def _settings(values: Mapping[str, Any], kind: type[Settings] | None, left_out: 
     for key, value in values.items():
         is_unused = key in fields and not value and fields[key].get_default(call_default_factory=True) == value
         if key not in left_out and (key in _ALWAYS_STATED or not is_unused):
-            stated.append(f"{key} {as_text(value)}")
+            stated.append(f"{key} {as_text(_with_file_names(value))}")
     return f" ({', '.join(stated)})" if stated else ""

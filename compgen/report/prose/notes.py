@@ -19,11 +19,11 @@ def legend(results: StudyResults, summary: pd.DataFrame, names: Names | None = N
         return names.model(arm) if names else arm
 
     lines = _seeds({shown(arm): list(runs) for arm, runs in results.arms.items()})
-    constants = [run.record.get("constant_answer") for run in results.finished]
+    constants = [run.record.constant_answer for run in results.finished]
     if answers := ", ".join(dict.fromkeys(excerpt(answer, 40) for answer in constants if answer is not None)):
         lines.append(f"Constant: always giving the commonest training answer ({answers}).")
-    aids = {shown(run.entry.arm): ", ".join(run.record["aids"]) for run in results.finished if run.record.get("aids")}
-    lines += [f"Help that {models} had: {given}." for given, models in grouped(aids).items()]
+    aids = {shown(run.entry.arm): ", ".join(run.extra_supervision) for run in results.finished}
+    lines += [f"Help that {models} had: {given}." for given, models in grouped(aids).items() if given]
     if hidden := dict.fromkeys(run.entry.model for run in results.hidden):
         lines.append(f"Not shown: {', '.join(hidden)}, whose scores are in results.csv.")
     if summary["published"].notna().any():

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from compgen.metrics.size_facts import LENGTHS
-from compgen.metrics.slices import ALL, value_order
+from compgen.metrics.slices import ALL, REAL_DIVISION, value_order
 from compgen.report.plots.facets import describe_marks, dot_panels, line_panels
 from compgen.report.plots.heatmap import heat_map
 from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import FinishedRun
 from compgen.report.sections.curves import training_curves
 from compgen.report.sections.sweep import sweep_charts
-from compgen.report.tables import held_out
+from compgen.report.tables import held_out, rows_by
 from generator.problem import TRAIN, is_for_training
 
 ACCURACY_AXIS = "Accuracy (%)"
@@ -32,7 +32,7 @@ def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     if summary["model"].nunique() <= _MOST_MODELS:
         # Lengths say less than a task's own measures of difficulty, so they are drawn where it has none.
         for name in _PLOTTED_SLICES if summary["slice"].isin(_PLOTTED_SLICES).any() else LENGTHS:
-            rows = summary[summary["slice"] == name]
+            rows = rows_by(name, summary)
             if rows["value"].nunique() > (name == "operator"):  # one operator alone would repeat the splits' figure
                 yield from _by_slice(name, rows, overall)
     grids = dict.fromkeys(grid for run in runs for grid in run.summary.slice_counts.grids)
@@ -85,6 +85,8 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame) -> Itera
         trained=sorted(map(float, trained)),
     )
     overlap = " A row counts under every operator that it contains." if name == "operator" else ""
+    if (rows["value"] == REAL_DIVISION).any():
+        overlap += " A real division has no 0, and no divisor or quotient of 1 or -1."
     caption = f"Accuracy by {names.fact(name)}, on {names.splits(rows['split'])}.{overlap} {describe_marks(rows)}"
     yield Chart(f"accuracy_by_{name}", caption, draw, rows)
 

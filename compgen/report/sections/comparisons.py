@@ -157,7 +157,7 @@ def _chance(results: StudyResults) -> pd.DataFrame:
     rows: list[dict[str, Any]] = [
         {"data": home, "split": split, **baselines}
         for home, dataset in results.index.datasets.items()
-        for split, baselines in dataset.get("chance", {}).items()
+        for split, baselines in dataset["chance"].items()
     ]
     return pd.DataFrame(rows)
 

@@ -50,7 +50,7 @@ def training_curves(runs: Sequence[FinishedRun]) -> Chart:
     """Return the figure of loss and accuracy by epoch, for runs that have a history."""
     numbers = pd.concat([run.history.assign(model=run.entry.arm, seed=run.entry.seed) for run in runs])
     has_seeds = len(runs) > numbers["model"].nunique()
-    has_dropout = any(run.record["config"]["model"].get("dropout") for run in runs)
+    has_dropout = any(run.record.config["model"].get("dropout") for run in runs)
     caption = f"Training curves{', with a line for each seed' if has_seeds else ''}."
     if "val_loss" in numbers:
         caption += " The mark is the checkpoint that was scored."
@@ -91,8 +91,8 @@ def _draw_training(runs: Sequence[FinishedRun], numbers: pd.DataFrame) -> Figure
         )
         for run in runs:
             if f"val_{measure}" in run.history:
-                is_best = run.record["config"]["train"]["select"] == "best"
-                scored = run.history.iloc[run.record["best_epoch"] - 1 if is_best else -1]
+                is_best = run.record.train.select == "best"
+                scored = run.history.iloc[(run.record.best_epoch or 0) - 1 if is_best else -1]
                 axes.plot(scored["epoch"], scale * scored[f"val_{measure}"], **styles[run.entry.arm])
     loss_axes.set(xlabel="", ylabel="Loss", ylim=(0, None))
     accuracy_axes.set(xlabel="Epoch", ylabel="Accuracy (%)")

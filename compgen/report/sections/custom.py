@@ -103,13 +103,15 @@ def numbers(declared: Declared, results: StudyResults, y: str = "accuracy") -> p
 
 
 def _cautions(declared: Declared, rows: pd.DataFrame, results: StudyResults) -> list[str]:
-    """What the data audit found in the splits that it shows."""
+    """What the data audit found in the splits that it shows, and whether only some of their rows have its fact."""
     splits = rows["split"] if "split" in rows else declared.where.get("split")
     if splits is None:
         splits = [split for run in results.finished for split in run.summary.fingerprints]
     facts = declared.facts(list(results.index.study["sweep"])) or [ALL]
-    issues = audit_issues(results.index.datasets, current_look().names)
-    return cautions_for(issues, facts, [splits] if isinstance(splits, str) else list(splits))
+    names = current_look().names
+    shown = [splits] if isinstance(splits, str) else list(splits)
+    issues = audit_issues(results.index.datasets, names)
+    return [*cautions_for(issues, facts, shown), *results.partial_slices(facts, shown, names)]
 
 
 def _declared(results: StudyResults, key: str) -> list[tuple[str, Any]]:

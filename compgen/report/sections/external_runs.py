@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from compgen.metrics.diagnostic import Diagnostic
+from compgen.store.record import RunRecord
 from generator.common.errors import listed
 from generator.common.registry import is_built_in
 
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
     from compgen.report.results import FinishedRun
 
 
-def can_measure(diagnostic: Diagnostic, record: dict[str, Any]) -> bool:
+def can_measure(diagnostic: Diagnostic, record: RunRecord) -> bool:
     """Built-in diagnostics measure what they can without their `annotate`. A user's may count on its columns."""
-    return is_built_in(type(diagnostic)) or diagnostic.part_name not in record.get("not_annotated", ())
+    return is_built_in(type(diagnostic)) or diagnostic.part_name not in record.not_annotated
 
 
 def external_cautions(runs: Iterable["FinishedRun"]) -> list[str]:
@@ -22,9 +23,9 @@ def external_cautions(runs: Iterable["FinishedRun"]) -> list[str]:
     cautions = []
     not_run = defaultdict(list)
     for run in runs:
-        cautions += [f"for {run.entry.arm}, seed {run.entry.seed}: {text}" for text in run.record.get("cautions", ())]
-        in_use = [*run.record.get("annotated_by", ()), *(each.part_name for each in run.summary.diagnostics)]
-        for name in run.record.get("not_annotated", ()):
+        cautions += [f"for {run.entry.arm}, seed {run.entry.seed}: {text}" for text in run.record.cautions]
+        in_use = [*run.record.annotated_by, *(each.part_name for each in run.summary.diagnostics)]
+        for name in run.record.not_annotated:
             if name in in_use:
                 not_run[name].append(run.entry.arm)
     for name, models in not_run.items():

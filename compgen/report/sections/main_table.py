@@ -132,12 +132,12 @@ def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str],
             if run is None:
                 own.add(_INCOMPLETE)
                 continue
-            if run.record.get("aids"):
+            if run.extra_supervision:
                 own.add(_HELPED)
-                aids += run.record["aids"]
+                aids += run.extra_supervision
             if run.did_not_fit:
                 own.add(_UNFIT)
-    is_same_help = len({tuple(run.record["aids"]) for run in results.finished if run.record.get("aids")}) == 1
+    is_same_help = len({tuple(run.extra_supervision) for run in results.finished if run.extra_supervision}) == 1
     meanings = {
         _HELPED: f"Had help: {listed(aids)}."
         if is_same_help

@@ -22,10 +22,7 @@ def sweep_charts(overall: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     if len(kinds) != 1 or any(len(run.entry.swept) > 1 for run in swept):
         return
     arms = pd.DataFrame(
-        [
-            (run.entry.arm, run.entry.model, *run.entry.swept.values(), run.record.get("training_tokens"))
-            for run in swept
-        ],
+        [(run.entry.arm, run.entry.model, *run.entry.swept.values(), run.record.training_tokens) for run in swept],
         columns=["model", "line", "swept", "tokens"],
     ).drop_duplicates("model")
     arms["swept"] = pd.to_numeric(arms["swept"], errors="coerce")

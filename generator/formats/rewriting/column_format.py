@@ -17,7 +17,7 @@ _NUMBER = re.compile("[0-9]+")
 _TEXTS_PER_WINDOW = 3
 
 
-@FORMATS.register("column-rewriting", replaceable=True)
+@FORMATS.register("column-rewriting")
 class ColumnRewriting(Rewriting):
     """The steps that the rewriter's column solver learns. That solver uses it in place of `rewriting`."""
 

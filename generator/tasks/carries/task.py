@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from random import Random
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, model_validator
 
 from generator.common.errors import InputError, SettingError, excerpt
 from generator.common.seeding import derive_seed
-from generator.common.settings import Natural
+from generator.common.settings import Natural, Settings
 from generator.digits.columns import ColumnProblem, Naming, normalize_column_problem, try_column_problem
 from generator.problem import TRAIN, Problem, Split, is_for_training, standard_order
 from generator.tasks.base import TASKS, SplitName, unused_rules, with_shared_rules, without_shared_rules
@@ -18,12 +18,15 @@ from generator.tasks.sourced import OR_PATH, SourcedTask
 
 @TASKS.register("carries")
 class Carries(CarryRules, SourcedTask):
+    shared_rules: ClassVar[type[Settings]] = CarryRules
+
     seed: Natural = Field(default=0, description="seed of the data alone")
     splits: Annotated[dict[SplitName, Annotated[list[CarryBucket], *OR_PATH]], Field(min_length=1)] = Field(
         description="buckets or a file for each split; train is learned, val picks the checkpoint"
     )
     evaluation: bool = Field(default=False, description="add a test split for each carry depth")
     naming: Naming = Field(default="card", description="the sub-task labels: card (the dataset card's) or later")
+    either_order: bool = Field(default=True, description="keep b+a out of training too when a+b is held out")
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +65,8 @@ class Carries(CarryRules, SourcedTask):
         return own | {name: [bucket] for name, bucket in by_depth.items() if name not in own}
 
     def _drawn(self, name: str, taken: set[str], seed: int) -> Iterator[Problem]:
+        if self.either_order:
+            taken.update(["+".join(text.split("+")[::-1]) for text in taken])
         for index, bucket in enumerate(self._sources[name]):
             try:
                 for question in draw_bucket(bucket, Random(derive_seed(seed, "carries", name, index)), taken):

@@ -28,6 +28,9 @@ class Ladder(Task):
     )
     seed: Natural = Field(default=0, description="seed of the data alone")
 
+    def decides_overlap(self, split: str) -> bool:
+        return True
+
     def make_splits(self) -> Iterator[Split]:
         from generator.tasks.ladder.pools import PACKS, SUITES, Pools  # builds tables of a million pairs
 

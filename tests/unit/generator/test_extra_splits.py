@@ -78,8 +78,10 @@ def test_any_task_gains_splits_and_keeps_its_bytes_and_run_names(data, buckets, 
     assert run_names(added) == run_names(study(data))
 
 
-@pytest.mark.parametrize("sections", [{"train": {"fresh": True}}, {"sweep": {"data.seed": [0, 1]}}], ids=str)
-def test_run_names_stay_with_fresh_rows_and_in_a_sweep(sections):
+@pytest.mark.parametrize(
+    "sections", [{"train": {"fresh": True, "fresh_overlap": True}}, {"sweep": {"data.seed": [0, 1]}}], ids=str
+)
+def test_run_names_stay_with_fresh_rows_that_may_overlap_and_in_a_sweep(sections):
     assert run_names(study(EXPRESSIONS, {"far": FAR}, **sections)) == run_names(study(EXPRESSIONS, **sections))
 
 
@@ -93,9 +95,9 @@ def test_generated_rows_follow_the_tasks_shared_rules():
 
 def test_rows_drawn_for_files_avoid_the_files_rows():
     write("rows.txt", "(1 + 1) = 2\n(1 + 2) = 3\n")
-    rest = {"ops": 1, "operands": [1, 2], "operators": "+", "count": 2}
+    rest = {"ops": 1, "operands": [1, 2], "operators": "+", "count": 1}
     compgen.generate(study({"task": "files", "splits": {"train": "rows.txt"}, "validation": 0}, {"rest": rest}), "data")
-    assert sorted(inputs("data/rest.jsonl")) == ["(2 + 1)", "(2 + 2)"]
+    assert sorted(inputs("data/rest.jsonl")) == ["(2 + 2)"]
 
 
 def test_a_finished_study_is_scored_on_them_and_not_trained_again(no_figures, capsys):
@@ -162,5 +164,5 @@ def test_new_words_are_refused_as_they_would_change_the_model():
 def test_a_bad_extra_split_is_refused_before_anything_is_written(extra, message):
     data = {**EXPRESSIONS, "splits": {**EXPRESSIONS["splits"], "test": {"ops": 1, "count": 2}}}
     with pytest.raises(compgen.InputError, match=message):
-        compgen.run_study(study(data, extra), "out", device="cpu", quiet=True)
+        compgen.run_study(study(data, extra), "out", overrides={"models.m.source_width": 64}, device="cpu", quiet=True)
     assert not Path("out").exists()

@@ -9,6 +9,7 @@ import compgen
 from compgen.config.load import load_study
 from compgen.config.template import annotated
 from compgen.config.yaml_reader import flow_yaml, parse_yaml
+from compgen.train_config import TrainConfig
 from generator.common.errors import InputError
 
 STUDY = """\
@@ -143,7 +144,7 @@ def test_extends_merges_and_paths_follow_the_file_that_states_them(tmp_path):
     )
     study = load("extends: base/base.yaml\ndata: {splits: {val: b.txt}}\nmodels: {m: {arch: transformer}, n: null}")
     assert study.tasks[0].splits == {"train": str(tmp_path / "base/a.txt"), "val": str(tmp_path / "b.txt")}
-    assert [arm.recipe.model.identity() for arm in study.arms] == [{"arch": "transformer"}]
+    assert [arm.recipe.model for arm in study.arms] == [compgen.MODELS.parse("transformer")]
     assert study.config.name == "study"
 
 
@@ -167,10 +168,11 @@ def test_the_resolved_form_of_a_sweep_means_the_same():
 
 
 def test_study1_is_the_published_recipe():
-    lstm, transformer = (arm.recipe.identity() for arm in load_study("study1").arms)
+    lstm, transformer = (arm.recipe.resolved() for arm in load_study("study1").arms)
     shared = {"epochs": 200, "horizon": 200, "patience": 50, "warmup_steps": 400, "min_lr": 1e-5}
-    assert (lstm["model"], lstm["train"]) == ({"arch": "lstm"}, shared)
-    assert (transformer["model"], transformer["train"]) == ({"arch": "transformer"}, {**shared, "lr": 3e-4})
+    shared |= {"weight_decay": 0, "clip": None, "tie_break": "first"}
+    assert lstm["train"] == TrainConfig(lr=1e-3, **shared).model_dump(mode="json")
+    assert transformer["train"] == TrainConfig(lr=3e-4, **shared).model_dump(mode="json")
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()

@@ -27,7 +27,7 @@ class BatchSensitive(SequenceModel):
 
 
 def test_close_calls_are_settled_as_in_a_batch_of_one():
-    assert [output.text for output in TextGenerator(BatchSensitive(), VOCABULARY, 5, 64).write(TEXTS)] == ["0"] * 4
+    assert [output.text for output in TextGenerator(BatchSensitive(), VOCABULARY, 5, 64).generate(TEXTS)] == ["0"] * 4
 
 
 class TiesAtSteps(SequenceModel):
@@ -92,6 +92,6 @@ def test_a_gap_is_a_near_tie_only_among_large_logits(size, steps_alone):
 
 
 def test_an_output_that_never_ends_is_unfinished():
-    assert [output.finished for output in TextGenerator(BatchSensitive(), VOCABULARY, 1, 64).write(TEXTS[:1])] == [
+    assert [output.finished for output in TextGenerator(BatchSensitive(), VOCABULARY, 1, 64).generate(TEXTS[:1])] == [
         False
     ]

@@ -78,7 +78,7 @@ def test_a_whole_study_scores_on_its_own_split_as_its_report_says(report):
 
 
 def test_eval_takes_a_study_and_keeps_each_prediction(report):
-    write("rows.csv", "input,output\n(1 + 2),3\n(1 + x),3\n")
+    write("rows.csv", "input,output\n(1 + 22),23\n(1 + x),3\n")
     result = cli_here("eval", report.folder, "rows.csv", "--json", "--out", "rows.jsonl", "--device", "cpu")
     totals = [cell for cell in map(json.loads, result.stdout.splitlines()) if cell["slice"] == "all"]
     assert [(cell["model"], cell["seeds"], cell["n"]) for cell in totals] == [("lstm", 2, 2), ("gpt", 1, 2)]

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 def trained(train, **more):
     study = {
-        "data": {"task": "files", "splits": {"train": train, "val": train, **more}},
+        "data": {"task": "files", "splits": {"train": train, "val": train, **more}, "count_trained_rows": True},
         "models": {"m": {"arch": "lstm", "embedding": 8, "hidden": 8, "source_width": None}},
         "seeds": [0],
         "train": {"epochs": 1},

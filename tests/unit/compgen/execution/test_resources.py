@@ -6,12 +6,12 @@ import os
 import pytest
 import torch
 from helpers import run_folder
+from plans import job_of
 
 import compgen
 from compgen.config.load import load_study
 from compgen.config.sections import Slurm
 from compgen.execution import local, slurm
-from compgen.execution.job import Job
 from compgen.execution.run_attempt import RunAttempt
 from compgen.study.run_study import resolve_resources
 from compgen.training.devices import is_out_of_memory, move_to
@@ -87,7 +87,7 @@ def test_a_full_gpu_is_named_with_its_cure(message, smoke, monkeypatch):
         raise RuntimeError(message)
 
     assert is_out_of_memory(RuntimeError(message))
-    assert "--jobs" in Job({"config": {"train": {"stack": False}}}, "", "", "cuda", []).memory_advice
+    assert "--jobs" in job_of("run", device="cuda").memory_advice
     monkeypatch.setattr(torch.nn.Module, "to", full)
     with pytest.raises(compgen.InputError, match=r"out of memory.*--device cpu"):
         compgen.load_run(run_folder(smoke.folder, "lstm"), device="cpu")

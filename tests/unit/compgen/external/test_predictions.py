@@ -124,7 +124,7 @@ def test_a_spreadsheets_numbers_stay_wrong_and_get_a_caution():
 
 def test_a_split_that_only_shares_an_input_is_not_scored():
     overlapping = study(inputs={**INPUTS, "train": [*INPUTS["train"], TEST[0]], "val": [*INPUTS["val"], TEST[1]]})
-    assert set(scored("model.csv", CSV, overlapping)["split"]) == {"test"}
+    assert set(scored("model.csv", CSV, overlapping)["split"]) == {"test", "test_in_train"}
 
 
 def test_a_rule_reads_the_raw_output_of_lm_eval_whatever_its_filters_found():

@@ -6,6 +6,7 @@ import torch
 from helpers import assert_equal_weights, cli_here, write
 from small_models import (
     BATCH,
+    PUBLISHED,
     SMALL_GPT,
     SMALL_LSTM,
     SMALL_TRANSFORMER,
@@ -53,8 +54,8 @@ def assert_same_function(ours, stock):
 @pytest.mark.parametrize(
     ("arch", "stock", "parameters"), [("lstm", StockLSTM, 2_120_724), ("transformer", StockTransformer, 5_546_004)]
 )
-def test_the_defaults_are_the_published_models(arch, stock, parameters):
-    ours = build(arch)
+def test_study1_has_the_published_models(arch, stock, parameters):
+    ours = build(PUBLISHED[arch])
     reference = perturbed(stock())
     assert sum(parameter.numel() for parameter in ours.parameters()) == parameters
     ours.load_state_dict(imported(reference).state_dict())
@@ -63,7 +64,7 @@ def test_the_defaults_are_the_published_models(arch, stock, parameters):
 
 def test_initial_weights_are_as_spread_as_stock_ones():
     stock = imported(StockTransformer()).state_dict()
-    for name, weight in build("transformer").state_dict().items():
+    for name, weight in build(PUBLISHED["transformer"]).state_dict().items():
         assert float(weight.std()) == pytest.approx(float(stock[name].std()), rel=0.05 if weight.dim() > 1 else 0.4), (
             name
         )
@@ -71,7 +72,7 @@ def test_initial_weights_are_as_spread_as_stock_ones():
 
 def test_pre_norm_and_scale_match_stock():
     stock = perturbed(StockTransformer(width=32, layers=2, scale=0.5, norm_first=True))
-    ours = build({"arch": "transformer", "width": 32, "layers": 2, "embedding_scale": 0.5, "norm": "pre"})
+    ours = build({**PUBLISHED["transformer"], "width": 32, "layers": 2, "embedding_scale": 0.5, "norm": "pre"})
     ours.load_state_dict(imported(stock).state_dict())
     assert_same_function(ours, stock)
 
@@ -118,7 +119,7 @@ def test_the_position_sweeps_checkpoints_import_with_their_own_scheme(scheme):
         stock.pos_decoder = torch.nn.Embedding(64, 32) if scheme == "learned" else None
     ours = imported(stock, positional_encoding=scheme)
     positions = {"positions": "none", "decoder_positions": "sinusoidal"} if scheme == "nope" else {"positions": scheme}
-    expected = build({"arch": "transformer", "width": 32, "layers": 1, **positions})
+    expected = build({**PUBLISHED["transformer"], "width": 32, "layers": 1, **positions})
     expected.load_state_dict(ours.state_dict())
     torch.testing.assert_close(ours(*BATCH[:2]), expected(*BATCH[:2]))
     with pytest.raises(InputError, match="layout"):
@@ -135,8 +136,8 @@ def test_gelu_without_biases_matches_stock_layers():
         [block.self_attention.query.weight, block.self_attention.key_value.weight]
     )
     stock.self_attn.out_proj.weight = block.self_attention.output.weight
-    stock.linear1.weight = block.expand.weight
-    stock.linear2.weight = block.contract.weight
+    stock.linear1.weight = block.feedforward_in.weight
+    stock.linear2.weight = block.feedforward_out.weight
     tokens = BATCH.source[1:2]
     mask = torch.nn.Transformer.generate_square_subsequent_mask(tokens.shape[1])
     expected = ours.output(ours.stack.norm(stock(ours.stack.embedding(tokens), mask)))

@@ -21,10 +21,10 @@ def stock_layer(layer):
         joined = torch.cat([getattr(attention.query, kind), getattr(attention.key_value, kind)])
         setattr(stock.self_attn, f"in_proj_{kind}", nn.Parameter(joined))
     stock.self_attn.out_proj = attention.output
-    stock.linear1 = layer.expand
-    stock.linear2 = layer.contract
-    stock.norm1 = layer.around_self.norm
-    stock.norm2 = layer.around_feedforward.norm
+    stock.linear1 = layer.feedforward_in
+    stock.linear2 = layer.feedforward_out
+    stock.norm1 = layer.self_attention_residual.norm
+    stock.norm2 = layer.feedforward_residual.norm
     return stock
 
 
@@ -49,7 +49,7 @@ def test_the_gpt_is_stock_layers_over_one_unpadded_sequence(more):
 def test_a_gpt_gives_up_at_the_end_of_its_table_and_longer_rows_are_refused():
     model = build({**SMALL_GPT, "positions": "learned", "max_positions": 15})
     model.output.bias.data[3] = 100
-    outputs = TextGenerator(model, VOCABULARY, 50, 8).write([TEXTS[0], TEXTS[2]])
+    outputs = TextGenerator(model, VOCABULARY, 50, 8).generate([TEXTS[0], TEXTS[2]])
     assert outputs == [("0" * (15 - len(TEXTS[0])), False), ("0" * (15 - len(TEXTS[2])), False)]
     with pytest.raises(InputError, match=r"input, target and end mark, but max_positions is 20"):
         compgen.plan_study("smoke", overrides=["models.g={arch: gpt, positions: learned, max_positions: 20}"])

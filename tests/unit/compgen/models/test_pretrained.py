@@ -106,12 +106,12 @@ def test_nanogpt_is_gpt2_without_biases(transformers):
         for block, layer in zip(body.h, stack.layers, strict=True):
             attention = layer.self_attention
             copies += [
-                (block.ln_1, layer.around_self.norm.weight),
+                (block.ln_1, layer.self_attention_residual.norm.weight),
                 (block.attn.c_attn, torch.cat([attention.query.weight, attention.key_value.weight]).T),
                 (block.attn.c_proj, attention.output.weight.T),
-                (block.ln_2, layer.around_feedforward.norm.weight),
-                (block.mlp.c_fc, layer.expand.weight.T),
-                (block.mlp.c_proj, layer.contract.weight.T),
+                (block.ln_2, layer.feedforward_residual.norm.weight),
+                (block.mlp.c_fc, layer.feedforward_in.weight.T),
+                (block.mlp.c_proj, layer.feedforward_out.weight.T),
             ]
         for module, weight in copies:
             module.weight.copy_(weight)

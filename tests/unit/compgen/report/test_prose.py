@@ -16,6 +16,7 @@ from compgen.config.style import Style
 from compgen.report.names import Names
 from compgen.report.prose.audit import audit_issues, cautions_for
 from compgen.report.prose.findings import _headline, _line, _rank
+from compgen.store.run_folder import RunFolder
 from generator.formats import FORMATS
 
 NAMES = Names(Style())
@@ -109,23 +110,28 @@ def test_the_methods_say_what_the_splits_contain_and_what_is_switched_off(smoke)
     assert "The split Train had 256 problems, with 1 to 2 operators" in methods
     assert "The split OOD had 32 problems, with 3 operators" in methods
     assert "AdamW for 10 epochs in batches of 32, at a peak learning rate of 0.02" in methods
-    assert "source_width null" in methods  # it is 20 by default
+    assert "dropout 0.0" in methods
 
 
-def test_the_methods_give_every_setting_that_is_in_a_runs_identity(stored, blank_figures):
+def test_the_methods_give_every_setting_that_differs_from_its_default(stored, blank_figures):
     report = compgen.build_report(shutil.copytree(stored / "finished/architectures", "out"))
     methods = element_text(report, "methods")
     in_words = {"name", "arch", "epochs", "epoch_steps", "batch_size", "lr", "warmup_steps", "optimizer"}
     for path in report.folder.glob("runs/*/run.json"):
-        for settings in Recipe.parse(json.loads(path.read_text())["config"]).identity().values():
-            assert [key for key in settings.keys() - in_words if f"{key} " not in methods] == []
+        recipe = Recipe.parse(RunFolder(path.parent).read().config)
+        for settings in (*recipe.parts.values(), recipe.train):
+            stated = settings.changed().keys() - settings.unused_settings().keys() - in_words
+            assert [key for key in stated if f"{key} " not in methods] == []
     assert re.search("This leaves out [^.]*Rewriter. A confidence", report.html.read_text())
 
 
 def test_a_model_that_was_not_trained_here_needs_no_training_facts(smoke_copy, blank_figures):
     path = run_folder(smoke_copy, "lstm") / "run.json"
     record = json.loads(path.read_text())
-    write(path, json.dumps({**record, "description": "the answers were read from a.csv", "parameters": None}))
+    write(
+        path,
+        json.dumps({**record, "external": True, "description": "the answers were read from a.csv", "parameters": None}),
+    )
     methods = element_text(compgen.build_report(smoke_copy), "methods")
     assert "For LSTM, the answers were read from a.csv." in methods
     assert "For Transformer, training used" in methods

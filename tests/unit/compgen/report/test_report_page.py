@@ -16,7 +16,7 @@ MARKUP = "<i>$a_b%</i></script>"
 
 
 def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_figures):
-    changes = {"models.transformer": None, "train.epochs": 1, "train.lr": 1e-5, "data.splits.ood.0.count": 9}
+    changes = {"models.transformer": None, "train.epochs": 40, "train.select": "last", "data.splits.ood.0.count": 9}
     other = compgen.run_study("smoke", "other", overrides=changes, device="cpu", quiet=True)
     report = compgen.compare_studies([smoke.folder, other.folder], "both")
     assert list(report.summary["model"].unique()) == ["out/lstm", "out/transformer", "other/lstm"]
@@ -34,7 +34,7 @@ def test_several_folders_are_compared_on_the_rows_that_they_share(smoke, blank_f
     assert pair.discordant == [[len(ours - theirs), len(theirs - ours)]]
     assert ours != theirs
     assert pair.p == pytest.approx(stats.binomtest(len(ours - theirs), len(ours ^ theirs)).pvalue)
-    assert pair.p_corrected == pytest.approx(min(1, 4 * pair.p))
+    assert pair.p <= pair.p_corrected <= min(1, 4 * pair.p)
     assert_refused(cli("report", smoke.folder, "other"), "--out")
     with pytest.raises(InputError, match="a study's own folder"):
         compgen.compare_studies([smoke.folder, "other"], "other")

@@ -19,7 +19,7 @@ UNTRAINED = {"models": {"lstm": {"arch": "lstm", "embedding": 2, "hidden": 2}}, 
 def test_the_sizes_of_a_worked_example():
     row = {"input": "((-12 * 30) + 355)", "target": "-5", "facts": {"ops": 2}}
     sizes = {"input_length": 18, "answer_length": 2, "operand_digits": 3, "intermediate_digits": 3}
-    assert with_size_facts(row, "characters") == {"ops": 2, **sizes}
+    assert with_size_facts(row, "characters") == {"ops": 2, **sizes, "trivial_steps": "none"}
 
 
 def test_a_stored_fact_keeps_its_name():

@@ -4,12 +4,12 @@ import json
 import linecache
 import shutil
 import sys
-from dataclasses import replace
+import warnings
 from pathlib import Path
 
 import pytest
 from helpers import cli_here, write
-from plans import TINY, plan_of, run_names
+from plans import TINY, run_names
 
 import compgen
 from generator.common.errors import DataWarning
@@ -20,7 +20,7 @@ import compgen
 
 @compgen.FORMATS.register("mine")
 class Mine({base}):
-    def aids(self):
+    def extra_supervision(self):
         {body}
         return []
 """
@@ -172,30 +172,5 @@ def test_a_tasks_edited_helper_is_named_when_a_run_is_opened(no_figures):
     with pytest.warns(DataWarning, match=r"task 'copy' \(in helper.py\) has changed"):
         compgen.load_run("out", device="cpu", plugins=["parts.py"])
     del compgen.TASKS.parts["copy"]
-    with pytest.warns(DataWarning, match="task 'copy' is not loaded"):
+    with warnings.catch_warnings(action="error", category=DataWarning):  # the task respells nothing
         compgen.load_run("out", device="cpu")
-
-
-@pytest.mark.filterwarnings("error::generator.common.errors.DataWarning")
-@pytest.mark.slow
-def test_a_run_under_the_first_releases_name_is_kept_until_its_code_is_edited(no_figures):
-    write("parts.py", a_format("import helper"))
-    write("helper.py", "")
-    study = {**STUDY, "format": "mine"}
-    ((_, run),) = plan_of(study).runs
-    early = replace(run, has_early_name=True)
-    compgen.run_study(study, "out", device="cpu", quiet=True)
-    folder = Path("out/runs", run.name).rename(Path("out/runs", early.name))
-    record = json.loads((folder / "run.json").read_text()) | {"run": early.name, "identity": early.identity}
-    del record["code"]
-    write(folder / "run.json", json.dumps(record))
-    compgen.load_run(folder, device="cpu", plugins=["parts.py"])
-
-    report = compgen.run_study(study, "out", device="cpu", quiet=True)
-    assert list(Path("out/runs").iterdir()) == [folder]
-    assert "came from an earlier compgen" in report.text
-    assert run_names(study) == [early.name]
-    edit("helper.py")
-    assert run_names(study) != [early.name]
-    with pytest.warns(DataWarning, match=r"in helper.py"):
-        compgen.load_run(folder, device="cpu", plugins=["parts.py"])

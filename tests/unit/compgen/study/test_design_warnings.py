@@ -30,11 +30,11 @@ TWO_BUCKETS = {"data.splits.train": [{"ops": 2, "count": 50}, {"ops": 3, "count"
         ({"models.m.positions": "rope", "sweep": {"models.m.max_positions": [32, 64]}}, "models.m.max_positions"),
         ({"models.m.positions": "learned", "models.m.position_range": 99}, "models.m.position_range"),
         ({"models.m.init_std": 0.02}, "models.m.init_std"),
-        ({"train.decay_on": "matrices"}, "train.decay_on"),
+        ({"train.decay_on": "matrices", "train.weight_decay": 0}, "train.decay_on"),
         ({"train.epochs": 5, "train.patience": 4}, "train.patience"),
         ({"train.epochs": 5, "sweep": {"train.patience": [1, 10, 20]}}, "train.patience"),
         ({"train.epochs": 0, "sweep": {"train.lr": [0.1, 0.2]}}, "train.lr"),
-        ({"train": {"epochs": 2, "epoch_steps": 10, "schedule": "linear"}}, "train.schedule"),
+        ({"train": {"epochs": 2, "epoch_steps": 10, "warmup_steps": 20, "schedule": "linear"}}, "train.schedule"),
         ({"train.subset": "stratified"}, "train.subset"),
         ({"sweep": {"models.m.train.lr": [0.1, 0.2]}, "train.lr": 0.1}, "train.lr"),
         ({"format": "postfix", "models.m.format": "plain"}, "format"),
@@ -117,28 +117,11 @@ def test_a_bundled_study_uses_its_settings_and_keeps_its_mix(name):
             assert len(arm.task.splits[train.split]) == 1
 
 
-def test_first_rows_that_change_the_mix_of_buckets_get_a_warning():
-    (warning,) = plan_of(TINY, {**TWO_BUCKETS, "sweep": {"train.rows": [25, 200]}}).warnings
-    assert "bucket 1 is 75% of the split, but 0% of its first 25" in warning
-    assert "train.subset" in warning
-
-
-def test_first_rows_of_a_sorted_file_get_a_warning_and_of_a_mixed_one_none():
-    def warnings(kinds):
-        rows = "".join(f"{number}+1,{number + 1},{kind}\n" for number, kind in enumerate(kinds, 100))
-        file = write("train.csv", f"input,output,kind\n{rows}")
-        data = {"task": "files", "validation": 10, "splits": {"train": str(file)}}
-        return plan_of({**TINY, "data": data}, {"train.rows": 50}).warnings
-
-    assert "kind is easy" in warnings(["easy"] * 100 + ["hard"] * 100)[0]
-    assert warnings(["easy", "hard"] * 100) == []
-
-
 def test_a_stratified_subset_keeps_the_mix_and_holds_every_smaller_one():
     splits = SplitSet(compgen.generate(TINY, "data", overrides=TWO_BUCKETS))
     smaller = set()
     for count in (4, 20, 100, 200):
-        rows = list(training_rows(splits, TrainConfig(rows=count, subset="stratified")))
+        rows = list(training_rows(splits, TrainConfig(rows=count)))
         assert Counter(row.facts["ops"] for row in rows) == {2: count // 4, 3: 3 * count // 4}
         assert smaller < {row.input for row in rows}
         smaller = {row.input for row in rows}

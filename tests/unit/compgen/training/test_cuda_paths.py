@@ -3,6 +3,7 @@
 import pytest
 import torch
 from helpers import can_train
+from plans import job_of
 from small_models import BATCH, EXAMPLES, TEXTS, VARIANTS, VOCABULARY, build
 from torch.nn import functional
 
@@ -123,8 +124,7 @@ def test_workers_are_spread_over_the_cards_and_reused(tmp_path, monkeypatch):
     (tmp_path / "worker").write_text(STAND_IN)
     (tmp_path / "worker").chmod(0o700)
     monkeypatch.setattr(local.sys, "executable", str(tmp_path / "worker"))
-    config = {"model": {}, "train": {"stack": False, "batch_size": 1, "precision": "fp32"}}
-    jobs = [local.Job({"run": str(run), "config": config}, "", "", "cuda", []) for run in range(20)]
+    jobs = [job_of(str(run), device="cuda") for run in range(20)]
     events = []
     local.run_in_workers(jobs, 4, ["3", "5"], [], events.append)
     assert len(events) == 20

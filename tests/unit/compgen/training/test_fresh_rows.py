@@ -37,7 +37,7 @@ def test_fresh_rows_are_new_true_and_never_held_out(tmp_path, study, changes):
     second = fresh.problems(2)
     for problems in (first, second):
         drawn = {problem.input for problem in problems}
-        assert len(drawn) == len(train)
+        assert 0.99 * len(train) < len(drawn) <= len(train)  # held-out rows with their sides swapped are dropped
         assert len(drawn & train) < 0.7 * len(train)
         assert drawn.isdisjoint(set().union(*inputs.values()))
         assert all(problem.answer == str(PythonTree(problem.input).value) for problem in problems[:200])
@@ -74,7 +74,10 @@ def test_a_new_split_retrains_since_old_fresh_rows_may_hold_it(no_figures):
 
 def test_fresh_rows_need_a_task_that_can_draw_them():
     path = str(write("sums.txt", "1+1=2\n1+2=3\n"))
-    study = {"data": {"task": "files", "splits": {"train": path, "val": path}}, "models": {"m": "lstm"}}
+    study = {
+        "data": {"task": "files", "splits": {"train": path, "val": path}, "count_trained_rows": True},
+        "models": {"m": "lstm"},
+    }
     with pytest.raises(InputError, match="'files' cannot draw rows"):
         compgen.plan_study({**study, "train": {"fresh": True}}, device="cpu")
     with pytest.raises(InputError, match="unknown words"):

@@ -105,14 +105,13 @@ def test_facts_are_refused_where_an_example_is_not_one_row():
         compgen.plan_study(study(CountsOperators, train={"windows": 40, "epoch_steps": 1}), device="cpu")
 
 
-@pytest.mark.parametrize("name", ["own_loss", "compute_loss"])
-def test_a_loss_of_three_arguments_is_still_what_is_trained_on(name):
+def test_a_loss_of_three_arguments_is_what_is_trained_on():
     def nothing(self, source, prefix, target):
         return 0 * self(source, prefix).sum(), self(source, prefix)
 
-    model = with_method(name, nothing)(None)
+    model = with_method("compute_loss", nothing)(None)
     before = model.embedding.weight.clone()
-    fit(Trainer(model, EXAMPLES, TrainConfig(epochs=1), seed=0), None)
+    fit(Trainer(model, EXAMPLES, TrainConfig(epochs=1, weight_decay=0), seed=0), None)
     assert torch.equal(model.embedding.weight, before)
 
 

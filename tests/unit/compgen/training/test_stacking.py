@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 import torch
 from helpers import COMMAND, outputs
+from plans import job_of
 from small_models import BATCH, EXAMPLES, SMALL_LSTM, SMALL_TRANSFORMER, WITH_FAST_PATHS
 from torch import nn
 from torch.nn import functional
 
 import compgen
-from compgen.execution.job import Job
 from compgen.execution.scheduling import in_stacks, would_gain_from_stacking
 from compgen.models.architecture import MODELS
 from compgen.nn.dropout import draw_mask
@@ -108,8 +108,7 @@ def test_what_cannot_be_stacked_is_refused():
 
 
 def job(name, width=16, stack=True):
-    train = {"stack": stack, "batch_size": 32, "precision": "fp32"}
-    return Job({"run": name, "config": {"model": {"arch": "transformer", "width": width}, "train": train}}, *"abc", [])
+    return job_of(name, {"arch": "transformer", "width": width}, stack=stack)
 
 
 def test_stacks_hold_one_architecture_and_leave_no_worker_idle():

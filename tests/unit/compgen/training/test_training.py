@@ -67,6 +67,7 @@ def test_steps_are_those_of_stock_adamw_and_a_stock_schedule(stack, tmp_path):
             source, prefix, target = TOY_EXAMPLES.batch(rows)
             optimizer.zero_grad()
             functional.cross_entropy(model(source, prefix).mT, target, ignore_index=0).backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()
             schedule.step()
     torch.testing.assert_close(
@@ -86,7 +87,7 @@ def test_bf16_rounds_the_pass_but_keeps_the_weights_whole(stack, tmp_path):
 
 
 def test_the_published_schedule():
-    settings = TrainConfig(epochs=50, horizon=200, warmup_steps=400, min_lr=1e-5)
+    settings = TrainConfig(epochs=50, horizon=200, lr=1e-3, warmup_steps=400, min_lr=1e-5)
     rates = [settings.lr_at(step, 125) for step in (199, 400, 12_700, 25_000, 30_000)]
     assert rates == pytest.approx([5e-4, 1e-3, 5.05e-4, 1e-5, 1e-5])
 

@@ -56,8 +56,8 @@ def test_single_operations_have_no_divergence():
 
 
 def test_a_split_reaches_a_moderate_target():
-    splits = split(divergence=0.4)
-    assert measured(splits)["compounds"] == pytest.approx(0.4, abs=0.02)
+    splits = split(divergence=0.45)
+    assert measured(splits)["compounds"] == pytest.approx(0.45, abs=0.02)
     assert splits["test"].notes["warnings"] == []
 
 

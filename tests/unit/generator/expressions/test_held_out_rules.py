@@ -12,7 +12,7 @@ from generator.expressions.counting import count_rows
 from generator.expressions.rules import Bucket
 from generator.expressions.shapes import Family, count_shapes, is_in_family, shape_at
 from generator.expressions.swaps import single_swaps
-from generator.expressions.trivial_steps import count_trivial_steps, has_wiped_subtree
+from generator.expressions.trivial_steps import has_wiped_subtree, trivial_steps
 from generator.tasks import TASKS
 
 HELD_OUT = "((1 + (2 + 3)) + (4 + 5))"
@@ -45,7 +45,7 @@ def test_no_step_is_trivial_when_asked():
 
 def test_trivial_steps_are_counted_as_they_are_defined():
     for text in inputs({"train": {"ops": 3, "count": 200}}, operands=[-3, 3], min_divisor=1)["train"]:
-        assert count_trivial_steps(parse(text)) == sum(is_trivial(*step) for step in PythonTree(text).steps)
+        assert trivial_steps(parse(text)) == [bool(is_trivial(*step)) for step in PythonTree(text).steps]
 
 
 def test_the_rows_without_a_trivial_step_are_counted_exactly():

@@ -147,7 +147,7 @@ def test_noise_reaches_only_what_it_names(noise, digits, carries):
 def test_the_first_wrong_step_is_named(name, question, old, new, fault):
     form = FORMATS.parse(name)
     problem = compgen.solve(question)
-    assert form.first_fault(problem, form.target(problem).replace(old, new)) == fault
+    assert form.classify_error(problem, form.target(problem).replace(old, new)) == fault
 
 
 @pytest.mark.parametrize(

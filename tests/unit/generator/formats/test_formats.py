@@ -74,6 +74,6 @@ def test_a_scratchpad_is_never_cut_into_words():
 
 def test_a_format_that_needs_arithmetic_names_the_row_that_is_not(tmp_path):
     (tmp_path / "train.csv").write_text("input,output\n1+1,2\nwalk,3\n")
-    data = {"task": "files", "splits": {"train": "train.csv", "val": "train.csv"}}
+    data = {"task": "files", "splits": {"train": "train.csv", "val": "train.csv"}, "count_trained_rows": True}
     with pytest.raises(InputError, match="split train, row 2, in the format 'prefix': 'walk' is not arithmetic"):
         compgen.run_study({"data": data, "format": "prefix", "models": {"m": "lstm"}}, "out", device="cpu")

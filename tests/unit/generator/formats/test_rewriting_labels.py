@@ -122,7 +122,7 @@ def test_what_cannot_be_rewritten_is_refused(text, cause):
     ],
 )
 def test_the_first_mistake_is_named(trace, fault):
-    assert FORMAT.first_fault(compgen.solve("((2 + 3) * 4)"), trace) == fault
+    assert FORMAT.classify_error(compgen.solve("((2 + 3) * 4)"), trace) == fault
 
 
 def test_the_loop_rewrites_any_text_and_imports_no_arithmetic():

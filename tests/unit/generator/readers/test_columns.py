@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 from helpers import cli_here, write
-from reading import generated, notes_on, pairs_of, suggested_columns
+from reading import generated, pairs_of, suggested_columns
 
 import compgen
 from generator.common.errors import InputError
@@ -64,9 +64,13 @@ def test_the_command_line_joins_columns_too(flags):
     assert json.loads(result.stdout)["files"][0]["duplicates"] == 0
 
 
-def test_a_column_that_belongs_to_the_input_is_pointed_out():
-    assert "--input-column body,question" in notes_on("stories.json", json.dumps(STORIES))
-    assert "--input-column input,tense" in notes_on("verbs.csv", "input,output,tense\ngo,went,past\ngo,goes,now\n")
+def test_a_column_that_may_belong_to_the_input_must_be_taken_or_left():
+    with pytest.raises(InputError, match="--input-column body,question"):
+        pairs_of(write("stories.json", json.dumps(STORIES)))
+    verbs = write("verbs.csv", "input,output,tense\ngo,went,past\ngo,goes,now\n")
+    with pytest.raises(InputError, match=r"--input-column input,tense.*To leave it out, give --input-column input\b"):
+        pairs_of(verbs)
+    assert pairs_of(verbs, input="input") == [("go", "went"), ("go", "goes")]
 
 
 @pytest.mark.parametrize("header", ["", "Source\tTarget\n", "mark\tsum\n"])

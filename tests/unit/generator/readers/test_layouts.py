@@ -45,7 +45,7 @@ def test_digits_and_extra_splits_take_parallel_files_from_the_studys_folder():
     write("study/a", "15\n")
     split = "{input: q, output: a}"
     study = write("study/s.yaml", f"data: {{task: digits, splits: {{train: {split}}}, extra_splits: {{far: {split}}}}}")
-    folder = compgen.generate(study, "data")
+    folder = compgen.generate(study, "data", overrides={"data.count_trained_rows": True})
     assert [pairs_of(folder / name) for name in ("train.jsonl", "far.jsonl")] == [[("12+3", "15")]] * 2
 
 

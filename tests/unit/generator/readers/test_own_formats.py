@@ -42,10 +42,11 @@ def test_every_format_is_read_back(name, layout):
     assert (file["checked_answers"], file["wrong_answers"]) == (4, 0)
 
 
-def test_binary_text_is_kept_as_written_and_its_audit_is_in_base_ten():
+def test_binary_text_is_kept_as_written_and_audited_in_base_two():
     path = saved("binary", list(map(solve, SUMS)), "text")
     assert [int(problem.answer, 2) for problem in read_problems(path).problems] == list(map(int, SUMS.values()))
-    assert compgen.audit([path])["files"][0]["wrong_answers"] == 4
+    (file,) = compgen.audit([path])["files"]
+    assert (file["checked_answers"], file["wrong_answers"]) == (4, 0)
 
 
 @pytest.mark.parametrize("name", ["prefix", "postfix", "reductions", "reversed-answer"])

@@ -69,8 +69,8 @@ def test_a_balanced_set_has_the_make_up_of_the_authors_own(reference):
 
 def test_splits_are_disjoint_right_and_pinned():
     splits = {"test": {"count": 500}, "train": {"count": 2000, "sampling": "balanced"}}
-    sums = draw(splits)
-    differences = draw(splits, operation="sub")
+    sums = draw(splits, either_order=False)
+    differences = draw(splits, operation="sub", either_order=False)
     rows = sums["train"] + sums["test"]
     assert len({row.input for row in rows}) == 2500
     assert all(int(row.answer) == sum(operands(row)) for row in rows)

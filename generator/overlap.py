@@ -1,0 +1,46 @@
+"""Tell whether a row is one of some others, however it is spelled and whichever way round its sums are."""
+
+import re
+from collections.abc import Iterable
+
+from generator.arithmetic import modulus_of, problem_key, try_parse
+from generator.listops import try_listops
+from generator.problem import Problem
+from generator.wording import plain_question
+
+_DIGITS = re.compile("[0-9]+")
+
+
+class SeenRows:
+    """A set of rows. With `arithmetic` false, inputs are compared only as text."""
+
+    def __init__(self, problems: Iterable[Problem], arithmetic: bool = True) -> None:
+        self._arithmetic = arithmetic
+        self._keys: set[str | tuple[str, str]] = set()
+        self.update(problems)
+
+    def update(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            self._keys.update(self._keys_of(problem))
+
+    def __contains__(self, problem: Problem) -> bool:
+        return not self._keys.isdisjoint(self._keys_of(problem))
+
+    def _keys_of(self, problem: Problem) -> list[str | tuple[str, str]]:
+        """The row itself, and the row up to swaps. The second holds the answer, in case a task's + does not commute."""
+        text = problem.input
+        if not self._arithmetic:
+            return [text]
+        if lists := try_listops(text):
+            return [lists.text, (lists.sorted_text, problem.answer)]
+        modulus = modulus_of(problem.facts)
+        expression = try_parse(text, modulus)
+        key = problem_key(text, expression)
+        wording = ""
+        if expression is None:
+            expression = try_parse(plain_question(text) or "", modulus)
+            wording = _DIGITS.sub("", text)
+        if not (expression and expression.steps):
+            return [text]
+        padded = sorted(number for number in _DIGITS.findall(text) if number[0] == "0")
+        return [key, (" ".join([expression.bracketed(sort_sides=True), *padded, wording]), problem.answer)]
