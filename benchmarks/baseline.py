@@ -8,8 +8,8 @@ from stock_models import StockLSTM, StockTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import END, PAD, START
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import END, PAD, START
 
 SOURCE_WIDTH = 64
 TARGET_WIDTH = 12

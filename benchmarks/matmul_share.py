@@ -12,12 +12,12 @@ from measurements import report
 from speed import VOCABULARY, examples, in_fresh_processes, seconds_per_step, study1_splits
 
 import compgen
-from compgen.config.bundled import find_study
+from compgen.config.load import find_study
 from compgen.config.yaml_reader import read_yaml
+from compgen.data.datasets import Seq2SeqDataset
 from compgen.execution.job import worker_environment
 from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
-from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.devices import controlled_torch
 from compgen.training.trainer import Trainer
 

@@ -24,18 +24,18 @@ import torch
 from measurements import report
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.generation import TextGenerator
 from compgen.evaluation.predictor import BATCH_SIZE, Predictor
 from compgen.evaluation.validation import Validation
 from compgen.execution.job import worker_environment
 from compgen.execution.local import default_jobs
-from compgen.store.run_spec import RunSpec
+from compgen.store.record import RunSpec
 from compgen.train_config import TrainConfig
-from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.trainer import Trainer
-from compgen.vocabulary import Vocabulary
 from generator.formats import Plain
-from generator.published.procedure import rebuild
+from generator.published import rebuild
 from generator.tasks import TASKS
 
 RATES = {"lstm": 1e-3, "transformer": 3e-4}

@@ -15,7 +15,7 @@ from generator.common.registry import Part, Registry
 from generator.common.settings import Settings
 from generator.extra_splits import EXTRA_SPLITS
 from generator.formats import FORMATS
-from generator.readers.location import is_location
+from generator.readers.source import is_location
 from generator.tasks import TASKS
 
 Defaults = Mapping[str, Mapping[str, Any]]

@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from compgen.defaults import EVERY_PART, Defaults, filled_data, filled_part, filled_recipe
 from compgen.metrics.diagnostic import DIAGNOSTICS
+from compgen.metrics.slices import LENGTHS, with_size_facts
 from compgen.models.architecture import Architecture
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError, listed
@@ -27,7 +28,7 @@ from generator.common.storage import check_version
 from generator.common.user_code import read_source, source_hashes
 from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
 from generator.formats import FORMATS
-from generator.readers.location import is_location
+from generator.readers.source import is_location
 from generator.tasks import TASKS, Task
 from generator.tasks.adoption import spelling_of
 
@@ -347,3 +348,10 @@ def _merged(base: Mapping[str, Any], change: Any) -> Json:
         is_nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
         merged[key] = _merged(base[key], value) if is_nested else value
     return merged
+
+
+def upgrade_prediction(row: dict[str, Any], unit: str) -> dict[str, Any]:
+    """Return a line of predictions.jsonl with the lengths and sizes that version 1 did not store."""
+    if all(name in row["facts"] for name in LENGTHS):
+        return row
+    return row | {"facts": with_size_facts(row["input"], row["target"], row["facts"], unit)}

@@ -5,18 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, SettingError
+from generator.common.storage import sha256_of
 from generator.expressions.rules import Rules
 from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import PreferredColumns
-from generator.readers.location import Location, is_location
+from generator.readers.source import Location, is_location
 from generator.tasks.adoption import adopted, respelling_notes, spelling_of
-from generator.tasks.base import TASKS, Task, check_split_name
+from generator.tasks.base import TASKS, SourcedTask, Task, check_split_name
 from generator.tasks.expressions import Expressions
 from generator.tasks.files import Files
-from generator.tasks.sourced import SourcedTask
 from generator.tokens import with_single_spaces
 
 EXTRA_SPLITS = "extra_splits"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from generator.arithmetic import modulus_of, problem_key, try_parse
+from generator.derived_facts import plain_question
 from generator.listops import try_listops
 from generator.problem import Problem
-from generator.wording import plain_question
 
 _DIGITS = re.compile("[0-9]+")
 

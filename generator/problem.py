@@ -1,8 +1,11 @@
 """What every task makes and every other part reads."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from generator.common.errors import InputError
 
 TRAIN = "train"
 VALIDATION = "val"
@@ -26,6 +29,48 @@ class Problem:
 
     def row(self) -> dict[str, Any]:
         return {**self.fields, "input": self.input, "output": self.answer, "facts": self.facts}
+
+
+class Problems(list[Problem]):
+    """A split's rows as a list. It and its slices remember how the data is cut into tokens.
+
+    Attributes:
+        split: the split's name.
+        unit: the data's `tokens` setting.
+        characters: those that the task has every model know.
+        held_out: the data's held-out rows. Their words have ids too, as in a study.
+    """
+
+    split = ""
+    unit = "characters"
+    characters = ""
+    held_out: Sequence[Problem] = ()
+
+    @classmethod
+    def of(cls, given: Iterable[Problem]) -> "Problems":
+        """Return the rows as such a list, or raise InputError if there are none or they are something else."""
+        if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+            raise InputError(f'give a list of Problems, such as data["test"], not a {type(given).__name__}')
+        rows = given if isinstance(given, Problems) else cls(given)
+        for row in rows:
+            if not (isinstance(row, Problem) and isinstance(row.input, str) and isinstance(row.answer, str)):
+                raise InputError(f"each row must be a Problem whose input and answer are text, not {row!r}")
+        if not rows:
+            raise InputError("there are no rows")
+        return rows
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        if not isinstance(index, slice):
+            return found
+        part = Problems(found)
+        vars(part).update(vars(self))
+        return part
+
+
+def commonest_answer(problems: Iterable[Problem]) -> str:
+    """Return the answer of the constant baseline, given the training rows."""
+    return Counter(problem.answer for problem in problems).most_common(1)[0][0]
 
 
 @dataclass

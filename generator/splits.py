@@ -12,9 +12,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from generator.common.checksums import CHECKSUMS, find_fault, read_checksums, sha256_of, write_checksums
 from generator.common.errors import InputError, SettingError
-from generator.common.storage import atomic_file, read_record, write_file, write_record
+from generator.common.storage import (
+    CHECKSUMS,
+    atomic_file,
+    find_fault,
+    read_checksums,
+    read_record,
+    sha256_of,
+    write_checksums,
+    write_file,
+    write_record,
+)
 from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
 from generator.overlap import SeenRows
 from generator.problem import IN_TRAIN, Problem, Split, is_for_training

@@ -76,7 +76,7 @@ def no_figures():
 @pytest.fixture
 def in_process(monkeypatch):
     """Starting workers takes longer than a tiny run."""
-    monkeypatch.setattr("compgen.study.run_study._workers_can_import", lambda study: False)
+    monkeypatch.setenv("COMPGEN_EXECUTOR", "inline")
 
 
 @pytest.fixture(scope="session")

@@ -11,26 +11,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from compgen.analysis import figures
-from compgen.analysis.ablation import ablate_heads
-from compgen.analysis.attention import attention_maps
 from compgen.analysis.context import AnalysisContext, NotApplicable
-from compgen.analysis.patching import patch_activations
+from compgen.analysis.hooks import is_inspectable
+from compgen.analysis.interventions import ablate_heads, attention_maps, patch_activations
 from compgen.analysis.probing import probe_layers
-from compgen.evaluation.hooks import is_inspectable
-from compgen.evaluation.stored_runs import find_run, splits_of
-from compgen.evaluation.trained_run import TrainedRun, load_run
 from compgen.execution.progress import Reporter
-from compgen.nn.base import SequenceModel
+from compgen.models.base import SequenceModel
 from compgen.report.build import write_report
 from compgen.report.html.analyses import record_analyses
 from compgen.report.plots.look import callers_style, draw_for_caller, style_look
 from compgen.report.plots.style import Chart
 from compgen.report.results import StudyResults
-from compgen.report.section import Section
-from compgen.report.writer import SectionWriter
-from compgen.store.report_files import ReportFiles
+from compgen.report.writer import Section, SectionWriter
 from compgen.store.run_folder import ANALYSIS, WEIGHTS, is_locked, locked
-from compgen.store.study_folder import RUNS, StudyFolder
+from compgen.store.study_folder import RUNS, ReportFiles, StudyFolder
+from compgen.study.stored_runs import find_run, splits_of
+from compgen.study.trained_run import TrainedRun, load_run
 from compgen.training.devices import controlled_torch
 from generator.common.errors import InputError, suggest
 from generator.common.paths import portable_path

@@ -9,14 +9,13 @@ import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from compgen.analysis.attention import AttentionMap
-from compgen.analysis.probe_targets import LOG_SIZE
-from compgen.analysis.probing import CONTROLS
-from compgen.evaluation.hooks import CROSS
+from compgen.analysis.hooks import CROSS
+from compgen.analysis.interventions import AttentionMap
+from compgen.analysis.probing import CONTROLS, LOG_SIZE
 from compgen.report.plots.facets import line_panels, set_y_range
 from compgen.report.plots.style import Chart, characters_in, current_look, new_figure
-from compgen.report.section import Section
 from compgen.report.tables import Table, percent, signed, signed_range
+from compgen.report.writer import Section
 from generator.common.errors import excerpt
 
 _HEADS_ACROSS = 4

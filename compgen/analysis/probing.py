@@ -1,17 +1,56 @@
 """Probe every layer of a run for every target, beside the controls."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from compgen.analysis.activations import layer_states
-from compgen.analysis.context import AnalysisContext, NotApplicable
-from compgen.analysis.probe_targets import LOG_SIZE, POSITION, TARGETS, token_targets
+from compgen.analysis.context import AnalysisContext, NotApplicable, layer_states
 from compgen.analysis.probes import LINEAR, MLP, Array, Probe, Question, Score
-from compgen.evaluation.predictor import build_model
-from compgen.nn.base import SequenceModel
+from compgen.evaluation.predictor import initial_model
+from compgen.models.base import SequenceModel
+from generator.arithmetic import Number, magnitude, modulus_of, try_parse
+from generator.problem import Problem
+
+DEPTH = "depth"
+POSITION = "position"
+LOG_SIZE = "value: log size"
+TARGETS = (DEPTH, POSITION, "value: sign", LOG_SIZE, "value: units", "value: tens")
+
+
+def token_targets(tokens: Sequence[str], problem: Problem) -> list[list[float]]:
+    """A row per token and a column per target; the value's are NaN until there is one.
+
+    A bracket is inside itself. The running value is that of the last bracket closed or, at the last token, the whole's.
+    """
+    rows = []
+    opened = []
+    modulus = modulus_of(problem.facts)
+    value: Number | None = None
+    for place, token in enumerate(tokens):
+        opened += [place] * token.count("(")
+        depth = len(opened)
+        closed = None
+        for _ in range(min(token.count(")"), depth)):
+            closed = "".join(tokens[opened.pop() : place + 1])
+        closed = problem.input if place == len(tokens) - 1 else closed
+        if closed and (expression := try_parse(closed, modulus)):
+            value = expression.value
+        rows.append([depth, place, *_aspects(value)])
+    return rows
+
+
+def _aspects(value: Number | None) -> list[float]:
+    if value is None:
+        return [math.nan] * 4
+    whole = int(magnitude(value))
+    return [(value > 0) - (value < 0), math.log10(1 + whole), whole % 10, whole // 10 % 10]
+
+
+# Probe every layer of a run for every target, beside the controls.
+
 
 CONTROLS = ("untrained", "shuffled", "no_model", "majority")
 _FITTED_SHARE = 2 / 3
@@ -25,7 +64,10 @@ def probe_layers(context: AnalysisContext, log: Callable[[str], None]) -> pd.Dat
     labels = np.concatenate([token_targets(*pair) for pair in zip(prompts, context.problems, strict=True)])
     lengths = np.array(list(map(len, prompts)))
     groups = np.repeat(np.arange(len(prompts)), lengths)
-    untrained_model = build_model(context.predictor.run, next(context.model.parameters()).device).eval()
+    run = context.predictor.run
+    untrained_model = initial_model(
+        run.recipe.model, run.vocabulary, run.seed, next(context.model.parameters()).device
+    ).eval()
     trained, untrained = (_features(context, model, lengths) for model in (context.model, untrained_model))
     tokens = _one_hot(np.concatenate(prompts))
     places = _one_hot(labels[:, TARGETS.index(POSITION)])

@@ -49,8 +49,8 @@ def evaluate(
     plugins: options.Plugins = None,
 ) -> None:
     """Score a trained run, or every run of a study, on other data."""
-    from compgen.evaluation.stored_runs import select_runs
     from compgen.store.study_folder import StudyFolder
+    from compgen.study.stored_runs import select_runs
     from generator.common.storage import write_file
 
     if out and out.exists():
@@ -74,14 +74,14 @@ def evaluate(
         trained = compgen.load_run(run, **opening)
         frames = [trained.evaluate(file, batch_size, columns) for file in dict.fromkeys(files)]
         rows = [row for frame in frames for row in frame.to_dict("records")]
-        results = _run_results(trained.count_slices(rows), as_json)
+        results = _run_results(SliceCounts(rows), as_json)
     if out:
         write_file(out, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
     print(results)
 
 
 def _run_results(counts: "SliceCounts", as_json: bool) -> str:
-    from compgen.metrics.intervals import wilson
+    from compgen.metrics.statistics import wilson
 
     cells = list(counts.rows())
     for cell in cells:

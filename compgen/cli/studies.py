@@ -10,8 +10,8 @@ import typer
 
 import compgen
 from compgen.cli import options
+from compgen.execution.job import Stopped
 from compgen.execution.progress import duration
-from compgen.execution.signals import Stopped
 from compgen.text_table import text_table
 from generator.common.errors import InputError
 
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 
 class Executor(StrEnum):
     LOCAL = "local"
+    INLINE = "inline"
     SLURM = "slurm"
 
 
 def list_studies() -> None:
     """List the bundled studies: what each asks, what it costs, and whether it fits a laptop."""
-    from compgen.config.bundled import grouped_studies
+    from compgen.config.load import grouped_studies
 
     groups = grouped_studies()
     width = max(len(study.name) for studies in groups.values() for study in studies)
@@ -57,7 +58,7 @@ def run(
     changes: options.Set = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes.  [default: one per core, or per GPU]")] = None,
     device: options.Device = "auto",
-    executor: Annotated[Executor, typer.Option(help="Where the runs go.")] = Executor.LOCAL,
+    executor: Annotated[Executor, typer.Option(help="Where the runs go.", envvar="COMPGEN_EXECUTOR")] = Executor.LOCAL,
     wait: Annotated[bool, typer.Option(help="Whether to wait for runs that Slurm holds.")] = True,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and estimate their time.")] = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from compgen.decoding.output import Output
+from compgen.decoding import Output
 from generator.common import limits
 from generator.common.registry import Part, Registry
 from generator.common.settings import Count, Length, Natural
@@ -79,7 +79,7 @@ class Sample(Decoder):
         return dict.fromkeys(("temperature", "seed"), "top_k is 1") if self.top_k == 1 else {}
 
     def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
-        from compgen.decoding.logits_processors import sampler
+        from compgen.decoding.generation import sampler
 
         return writer.generate(prompts, sampler(prompts, self.temperature, self.top_k, self.seed))
 
@@ -93,7 +93,7 @@ class BeamSearch(Decoder):
     width: Annotated[int, Field(ge=1, le=1000)] = Field(default=5, description="outputs that are kept at each step")
 
     def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
-        from compgen.decoding.beam_search import beam_search
+        from compgen.decoding.generation import beam_search
 
         return beam_search(writer, prompts, self.width)
 
@@ -108,7 +108,7 @@ class FixedWidth(Decoder):
     max_tokens: None = None
 
     def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
-        from compgen.decoding.logits_processors import only_digits
+        from compgen.decoding.generation import only_digits
 
         lengths = [len(prompt) - max(map(prompt.rfind, "+-")) for prompt in prompts]
         roomy = replace(writer, max_tokens=max(lengths, default=0) + 1)

@@ -1,16 +1,20 @@
-"""Batched generation with cached state: the means by which decoders drive a model."""
+"""Batched generation with cached state, sampling and beam search."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from compgen.decoding.output import Output
-from compgen.nn.base import SequenceModel
-from compgen.nn.batch import PaddedSequences
-from compgen.vocabulary import END, PAD, START, Vocabulary
+from compgen.data.datasets import PaddedSequences
+from compgen.data.vocabulary import END, PAD, START, Vocabulary
+from compgen.decoding import Output
+from compgen.models.base import SequenceModel
+from generator.common.seeding import derive_seed
 
 # Rounding moves a logit by far less than this between batch shapes, but can still flip a closer call.
 TIE_MARGIN = 1e-3
@@ -118,3 +122,112 @@ def _settled(batched: list[int], is_tie: list[bool], alone: Iterator[Tensor]) ->
     if torch.cat(start).tolist() == batched[:in_doubt]:
         return batched
     return torch.cat([*start, *alone]).tolist()
+
+
+# Scores for the writer to take the highest of, in place of the logits.
+
+
+def sampler(prompts: list[str], temperature: float, top_k: int | None, seed: int) -> LogitsProcessor:
+    """Sampling as a choice of the highest noisy score, so that a row's draw depends on no other row."""
+    keys = [derive_seed(seed, "sampling", prompt) for prompt in prompts]
+
+    def rescore(logits: Tensor, rows: Tensor, step: int) -> Tensor:
+        size = logits.shape[1]
+        noise = [np.random.default_rng([keys[row], step]).gumbel(size=size) for row in rows.tolist()]
+        # The noise is scaled, not the logits, whose rounding the writer's close calls allow for.
+        scores = logits + temperature * torch.from_numpy(np.stack(noise).astype(np.float32)).to(logits.device)
+        if not top_k or top_k >= size:
+            return scores
+        last_kept, first_dropped = logits.topk(top_k + 1).values[:, -2:].split(1, dim=1)
+        scores = scores.masked_fill(logits < last_kept, -math.inf)
+        # Rounding can swap two tokens at the cut-off. Such a row keeps its best token, but is made a near tie.
+        as_near_tie = (scores - scores.amax(dim=1, keepdim=True)).clamp(min=-TIE_MARGIN / 2)
+        return torch.where(last_kept - first_dropped < TIE_MARGIN, as_near_tie, scores)
+
+    return rescore
+
+
+def only_digits(is_digit: list[bool], lengths: list[int]) -> LogitsProcessor:
+    """So many digits for each prompt, and then the end."""
+    allowed = torch.tensor(is_digit)
+    counts = torch.tensor(lengths)
+    ending = torch.where(torch.arange(len(is_digit)) == END, 0.0, -math.inf)
+
+    def rescore(logits: Tensor, rows: Tensor, step: int) -> Tensor:
+        digits = logits.masked_fill(~allowed.to(logits.device), -math.inf)
+        return torch.where((counts[rows] > step).to(logits.device)[:, None], digits, ending.to(logits))
+
+    return rescore
+
+
+# Beam search. It calls only the model's `forward`, so it needs no way to reorder a model's cached state.
+
+
+class Hypothesis(NamedTuple):
+    ids: list[int]
+    score: float  # the sum of its tokens' log-probabilities
+
+
+@dataclass
+class Beam:
+    """The search for one prompt."""
+
+    live: list[Hypothesis] = field(default_factory=lambda: [Hypothesis([], 0.0)])
+    finished: list[Hypothesis] = field(default_factory=list)
+    broken: list[Hypothesis] = field(default_factory=list)  # those that wrote padding or START
+    near_tie: bool = False  # whether rounding could have changed a choice
+
+    @property
+    def floor(self) -> float:
+        """A score only falls as tokens are added, so a hypothesis below this can no longer win."""
+        return max((each.score for each in self.finished), default=-math.inf) - TIE_MARGIN
+
+    def extend(self, log_probs: Tensor, width: int, writer: TextGenerator) -> None:
+        """Keep the `width` likeliest continuations. `log_probs` [len(live), V] are of each one's next token."""
+        scores = log_probs + torch.tensor([each.score for each in self.live], dtype=torch.float64)[:, None]
+        top = scores.flatten().topk(min(width + 1, scores.numel()))
+        candidates = []
+        for score, index in zip(top.values.tolist(), top.indices.tolist(), strict=True):
+            parent, token = divmod(index, scores.shape[1])
+            if score > self.floor:
+                candidates.append(Hypothesis([*self.live[parent].ids, token], score))
+        if len(candidates) > width:
+            self.near_tie |= candidates[width - 1].score - candidates[width].score < TIE_MARGIN
+        live = []
+        for candidate in candidates[:width]:
+            if candidate.ids[-1] < END:
+                self.broken.append(candidate)
+            elif candidate.ids[-1] == END or writer.has_ended(candidate.ids):
+                self.finished.append(candidate)
+            else:
+                live.append(candidate)
+        floor = self.floor
+        self.live = [each for each in live if each.score > floor]
+
+    def best(self) -> list[int]:
+        """Return the likeliest output that ended properly or, if none did, the likeliest of the others."""
+        ranked = sorted(self.finished or self.live + self.broken, key=lambda each: -each.score)
+        if len(ranked) > 1:
+            self.near_tie |= ranked[0].score - ranked[1].score < TIE_MARGIN
+        return ranked[0].ids if ranked else []
+
+
+def beam_search(writer: TextGenerator, prompts: list[str], width: int) -> list[Output]:
+    """Return the likeliest output that the search finds for each prompt, as it would in a batch of its own."""
+
+    def search(sources: PaddedSequences, rows: Tensor) -> Written:
+        source = sources.take(rows)
+        beams = [Beam() for _ in rows]
+        for _ in range(writer.max_tokens):
+            owners = [place for place, beam in enumerate(beams) for _ in beam.live]
+            if not owners:
+                break
+            prefix = source.new_tensor([[START, *each.ids] for beam in beams for each in beam.live])
+            log_probs = writer.model(source[owners], prefix)[:, -1].cpu().double().log_softmax(dim=-1)
+            for beam, own in zip(beams, log_probs.split([len(beam.live) for beam in beams]), strict=True):
+                if beam.live:
+                    beam.extend(own, width, writer)
+        written = [beam.best() for beam in beams]
+        return written, [beam.near_tie for beam in beams]
+
+    return replace(writer, batch_size=max(writer.batch_size // width, 1)).in_batches(prompts, search)

@@ -1,39 +1,38 @@
 """Whether a user's model keeps the rules that make its scores mean what they say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import PAD
 from compgen.evaluation.predictor import Predictor
-from compgen.nn.base import SequenceModel
-from compgen.store.run_spec import RunSpec
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.training.loss import describe_value
-from compgen.training.rows import training_rows
-from compgen.vocabulary import PAD
+from compgen.models.base import SequenceModel
+from compgen.recipe import Setup
+from compgen.training.devices import device_of
+from compgen.training.trainer import describe_value
 from generator.common.errors import InputError
 from generator.common.registry import is_built_in
 from generator.problem import Problem
-from generator.splits import SplitSet
 
 _ROWS = 8
 _TOLERANCE = 1e-2  # in logits; far above what another order of summing gives
 
 
 @torch.no_grad()
-def check_shapes(model: SequenceModel, run: RunSpec, splits: SplitSet, device: torch.device) -> None:
-    """Pass one batch through a user's model, and raise InputError if its logits have the wrong shape."""
+def check_shapes(model: SequenceModel, run: Setup, problems: Iterable[Problem]) -> None:
+    """Pass one batch of the training rows through a user's model, and refuse logits of the wrong shape."""
     if is_built_in(type(model)):
         return
     name = run.recipe.model.part_name
     if not isinstance(model, SequenceModel):
         raise InputError(f"{name} built {describe_value(model)}; expected a subclass of compgen.SequenceModel")
     train = run.recipe.train
-    problems = list(islice(training_rows(splits, train), train.batch_size))
-    examples = Seq2SeqDataset.of(problems, run.recipe.format, run.vocabulary, device)
+    some = list(islice(problems, train.batch_size))
+    examples = Seq2SeqDataset.of(some, run.recipe.format, run.vocabulary, device_of(model))
     source, prefix, _ = examples.batch(torch.arange(min(len(examples), train.batch_size)))
     size = len(run.vocabulary)
     # Two axes of one length could be swapped unseen.
@@ -64,7 +63,7 @@ def check_invariances(predictor: Predictor, problems: Sequence[Problem]) -> list
     run = predictor.run
     shortest, *others = sorted(problems, key=lambda problem: len(problem.input))
     some = [shortest, *others[-_ROWS:]]
-    device = next(model.parameters(), torch.empty(0)).device
+    device = device_of(model)
     examples = Seq2SeqDataset.of(some, run.recipe.format, run.vocabulary, device)
     source, prefix, _ = examples.batch(torch.arange(len(some)))
     logits = model(source, prefix)

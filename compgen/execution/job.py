@@ -1,13 +1,21 @@
-"""What an executor is given and what it reports, as plain data that can cross a pipe."""
+"""What an executor is given, how jobs are grouped and ordered, and how they are asked to stop."""
 
 import errno
+import math
 import os
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from compgen.recipe import Recipe
 from compgen.store.record import RunRecord
+from generator.common.registry import is_built_in
+from generator.common.seeding import stable_hash
 
 # Every event has "run" and "kind". The kinds, and their further keys:
 #   step: step, steps    epoch: row, epochs, seconds_left    note: text
@@ -64,3 +72,88 @@ def describe_os_error(error: OSError) -> str:
             "free some space and run the same command again"
         )
     return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
+# Which jobs go to a worker together, and in what order. On a CPU this changes speed, never a result.
+
+
+_LARGEST_STACK = 16  # by then the shared overhead is a small part of a step
+_SHARING_WIDTH = 256
+_SHARING_BATCH = 256
+
+
+def largest_stack(runs: int, workers: int) -> int:
+    return min(_LARGEST_STACK, math.ceil(runs / workers))
+
+
+def in_stacks(jobs: Sequence[Job], workers: int) -> list[list[Job]]:
+    """Runs with `train.stack` are grouped by architecture, but never so far that a worker would stand idle."""
+    groups: dict[str, list[Job]] = defaultdict(list)
+    for job in jobs:
+        train = job.record.train
+        shared = [job.record.config["model"], train.batch_size, train.precision]
+        groups[stable_hash(shared) if train.stack else job.name].append(job)
+    largest = largest_stack(len(jobs), workers)
+    stacks = []
+    for group in groups.values():
+        # Runs on the same data have the same widths, which a shared pass needs.
+        group.sort(key=lambda job: job.data_folder)
+        count = math.ceil(len(group) / largest)
+        stacks += [group[len(group) * part // count : len(group) * (part + 1) // count] for part in range(count)]
+    return stacks
+
+
+def can_share_a_gpu(recipe: Recipe) -> bool:
+    """Whether several such runs fit on one GPU. The size of a user's model or a pretrained one is not known."""
+    model = recipe.model
+    if not is_built_in(type(model)) or model.largest_batch:
+        return False
+    width = max(getattr(model, "width", 0), getattr(model, "hidden", 0))
+    return width <= _SHARING_WIDTH and recipe.train.batch_size <= _SHARING_BATCH and not recipe.train.windows
+
+
+def in_stages(jobs: Sequence[Job]) -> list[list[Job]]:
+    """A job's parent, if it is among them, is in an earlier list."""
+    stages = []
+    left = list(jobs)
+    while left:
+        names = {job.name for job in left}
+        stages.append([job for job in left if job.record.origin not in names])
+        left = [job for job in left if job.record.origin in names]
+    return stages
+
+
+# Turn Ctrl-C and SIGTERM into a request to stop, so that work can be saved first.
+
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Stopped(KeyboardInterrupt):
+    """Work was saved and then stopped."""
+
+    def __init__(self, signal_number: int = signal.SIGINT) -> None:
+        self.signal_number = signal_number
+
+
+class StopRequest:
+    def __init__(self) -> None:
+        self.signals: list[int] = []
+
+    def ask(self, signal_number: int = signal.SIGINT, _frame: object = None) -> None:
+        self.signals.append(signal_number)
+
+    def asked(self) -> bool:
+        return bool(self.signals)
+
+
+@contextmanager
+def deferred_signals(signals: Iterable[int] = STOP_SIGNALS) -> Iterator[StopRequest]:
+    request = StopRequest()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, request.ask) for number in signals if on_main_thread}
+    try:
+        yield request
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

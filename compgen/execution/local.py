@@ -14,9 +14,17 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from compgen.execution.job import Emit, Event, Job, worker_environment
-from compgen.execution.scheduling import in_stacks
-from compgen.execution.signals import STOP_SIGNALS, Stopped, StopRequest, deferred_signals
+from compgen.execution.job import (
+    STOP_SIGNALS,
+    Emit,
+    Event,
+    Job,
+    Stopped,
+    StopRequest,
+    deferred_signals,
+    in_stacks,
+    worker_environment,
+)
 from compgen.store.run_folder import RunFolder
 
 _SAVE_SECONDS = 60
@@ -58,7 +66,7 @@ def visible_cards(device: str) -> Sequence[str | None]:
 
 def run_in_this_process(jobs: Sequence[Job], emit: Emit) -> None:
     """For parts defined in a script or notebook, which a worker could not import."""
-    from compgen.execution.pipeline import execute
+    from compgen.execution.training_step import execute
 
     with deferred_signals() as stop:
         for stack in in_stacks(jobs, 1):

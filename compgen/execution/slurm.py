@@ -1,13 +1,10 @@
-"""Send runs to Slurm as a job array, and find them again with `squeue` alone.
-
-Each submission is recorded under a unique job name before `sbatch` is called, so whenever this
-process dies, a later one still sees what is queued.
-"""
+"""Send runs to Slurm as a job array, and carry out each one on its node."""
 
 import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import time
 import uuid
@@ -17,13 +14,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compgen.config.sections import Slurm
-from compgen.execution.job import Emit, Job, worker_environment
-from compgen.execution.slurm_job import run_on_node
+from compgen.config.plugins import load_plugins
+from compgen.config.schema import Slurm
+from compgen.execution.job import STOP_SIGNALS, Emit, Job, deferred_signals, worker_environment
+from compgen.execution.progress import Reporter
 from compgen.store.run_folder import RunFolder
 from compgen.store.study_folder import SLURM, StudyFolder
 from generator.common.errors import InputError
 from generator.common.storage import read_record, write_record
+
+# Send runs to Slurm as a job array, and find them again with `squeue` alone.
+#
+# Each submission is recorded under a unique job name before `sbatch` is called, so whenever this
+# process dies, a later one still sees what is queued.
+
 
 _SUBMISSION = "submission.json"
 # Inside an allocation these describe that allocation. The SBATCH_ ones would overrule what compgen finds its jobs by.
@@ -175,3 +179,30 @@ def _squeue(names: list[str]) -> str:
         reason = " ".join(result.stderr.split())
         raise SlurmUnreachable(f"squeue failed ({reason}), so it is not known which runs are queued; try again")
     return result.stdout
+
+
+# What one task of the job array does on its node.
+
+
+def run_on_node(job_fields: dict[str, Any], plugins: list[str], requeues: int) -> None:
+    """Train until done or signalled.
+
+    Slurm warns of the time limit with SIGUSR2, and the job then requeues itself. SIGTERM means that
+    Slurm is requeueing or cancelling it, so it only saves.
+    """
+    # Replaces submitit's handlers, which would leave in the middle of a step without saving.
+    with deferred_signals((*STOP_SIGNALS, signal.SIGUSR2)) as stop:
+        from compgen.execution.training_step import execute
+
+        load_plugins(plugins)
+        (status,) = execute([Job.from_json(job_fields)], Reporter().expect(1), stop.asked)
+        may_requeue = int(os.environ.get("SLURM_RESTART_COUNT", "0")) < requeues
+        if status == "interrupted" and signal.SIGUSR2 in stop.signals and may_requeue:
+            subprocess.run(["scontrol", "requeue", _job_id()], check=False)
+
+
+def _job_id() -> str:
+    """The last task's plain id is also the array's, and would requeue all of it."""
+    if "SLURM_ARRAY_JOB_ID" in os.environ:
+        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
+    return os.environ["SLURM_JOB_ID"]

@@ -10,8 +10,7 @@ import threading
 from contextlib import suppress
 from queue import SimpleQueue
 
-from compgen.execution.job import Event, Job
-from compgen.execution.signals import deferred_signals
+from compgen.execution.job import Event, Job, deferred_signals
 
 
 def serve(plugins: list[str]) -> None:
@@ -39,7 +38,7 @@ def serve(plugins: list[str]) -> None:
 
         threading.Thread(target=listen, daemon=True).start()
         from compgen.config.plugins import load_plugins
-        from compgen.execution.pipeline import execute
+        from compgen.execution.training_step import execute
 
         load_plugins(plugins)
         while jobs := stacks.get():

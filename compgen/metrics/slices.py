@@ -1,14 +1,24 @@
-"""Count right answers by split and slice."""
+"""Count right answers by split and slice, and work out the facts that every task's rows have."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import product
 from operator import add
-from typing import Any
+from statistics import mean
+from typing import TYPE_CHECKING, Any
 
-from generator.arithmetic import OPERATORS, read_number
-from generator.common.errors import suggest
+from compgen.metrics.diagnostic import Row
+from compgen.metrics.statistics import over_seeds
+from generator.arithmetic import OPERATORS, Number, has_expression_facts, modulus_of, read_number, try_parse
+from generator.common.errors import InputError, suggest
+from generator.derived_facts import plain_question, with_derived_facts
+from generator.expressions import trivial_steps
 from generator.problem import fact_values
+from generator.tokens import answer_unit, input_unit, split_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ALL = "all"
 OPERATOR_SET = "operator_set"  # unlike those by operator, these slices are disjoint
@@ -17,6 +27,19 @@ REAL_DIVISION = "real /"  # not of 0, not by 1 or -1, and not of a number by its
 MAX_SLICE_VALUES = 1_000  # a fact with more is an identifier, and would bury the results
 Grid = tuple[str, str]  # the facts across and up a heat map
 GRIDS = (("ops", "depth"), ("digits_a", "digits_b"))
+# A paper adds the titles of its own facts.
+SLICE_TITLES = {
+    "ops": "operator count",
+    "operator_set": "the set of operators",
+    "cascade_depth": "cascade depth",
+    "chain_depth": "chain depth",
+    "answer_digits": "digits in the answer",
+    "operand_digits": "digits in the largest operand",
+    "intermediate_digits": "digits in the largest value",
+    "digits": "digits in the longer operand",
+    "digits_a": "digits in the left operand",
+    "digits_b": "digits in the right operand",
+}
 _FIRST_SLICES = (ALL, "ops", "depth", "operator", DIVISION, OPERATOR_SET)
 
 
@@ -92,6 +115,58 @@ class SliceCounts:
                 yield {"split": split, "slice": name, "value": value, **counts}
 
 
+def predictions_frame(rows: Sequence[Row], labels: Sequence[str] = ()) -> "pd.DataFrame":
+    """Return rows of predictions as a table that starts with the columns `labels`, and has a column for each fact."""
+    import pandas as pd
+
+    names = dict.fromkeys([*labels, "input", "target", "prediction", "correct", "output"])
+    for row in rows:
+        names |= dict.fromkeys(row)
+    columns = [name for name in names if name != "facts"]
+    frame = pd.DataFrame(rows, columns=columns)
+    frame["prediction"] = pd.Series([row["prediction"] for row in rows], dtype=object)
+    facts = pd.DataFrame([row["facts"] for row in rows])
+    facts = facts.rename(columns=lambda name: f"{name} (fact)" if name in columns else name)
+    return pd.concat([frame, facts], axis="columns")
+
+
+def accuracy(rows: "pd.DataFrame", by: str | Sequence[str] = ()) -> "pd.DataFrame":
+    """Return the accuracy of some predictions, with its 95% confidence interval.
+
+    Models and splits are never pooled. Seeds are averaged, and widen the interval as in a study's report.
+
+    Args:
+        rows: from `evaluate` or `load_predictions`.
+        by: the columns to group by, such as "depth". A row whose fact is a list counts under each of its items,
+            and one that lacks the fact is in no group.
+
+    Returns:
+        A row for each group, with `n`, `correct`, `accuracy`, `low` and `high`. The counts are those of one
+        seed, or their mean over several.
+    """
+    import pandas as pd
+
+    asked = [by] if isinstance(by, str) else list(by)
+    for name in ("correct", *asked):
+        if name not in rows:
+            raise InputError(f"the rows have no column {name!r}. {suggest(name, map(str, rows.columns))}")
+    apart = [name for name in ("model", "split") if name in rows and name not in asked and rows[name].nunique() > 1]
+    keys = [*apart, *asked]
+    for name in asked:
+        rows = rows.reset_index(drop=True).explode(name)
+        rows = rows[~rows[[name]].reset_index(names="_row").duplicated().to_numpy()]
+    table = []
+    for values, group in rows.groupby(keys) if keys else [((), rows)]:
+        seeds = [own for _, own in group.groupby("seed")] if "seed" in group else [group]
+        if "run" in group and group["run"].nunique() > len(seeds):
+            raise InputError("these rows are of a sweep, whose runs would be pooled; add the swept keys to `by`")
+        if len(group):
+            counts = {"n": mean(map(len, seeds)), "correct": mean(int(own["correct"].sum()) for own in seeds)}
+            summary = over_seeds([own["correct"].mean() for own in seeds], min(map(len, seeds)))
+            table.append(dict(zip(keys, values, strict=True)) | counts | summary)
+    return pd.DataFrame(table, columns=[*keys, "n", "correct", "accuracy", "low", "high"])
+
+
 def slice_order(name: str) -> tuple[int, str]:
     return _FIRST_SLICES.index(name) if name in _FIRST_SLICES else len(_FIRST_SLICES), name
 
@@ -101,3 +176,49 @@ def value_order(value: str) -> tuple[int, Any]:
     if (number := read_number(value)) is not None:
         return 0, number
     return (1, OPERATORS.index(value)) if value in tuple(OPERATORS) else (2, value)
+
+
+LENGTHS = ("input_length", "answer_length")
+
+
+def with_size_facts(text: str, answer: str, facts: dict[str, Any], unit: str) -> dict[str, Any]:
+    """Return a problem's facts, with its lengths, the sizes of its numbers and its trivial steps.
+
+    Args:
+        text: the problem's input.
+        answer: its true answer.
+        facts: those that it has already, which keep their names and values.
+        unit: the data's `tokens` setting, which says whether lengths count characters or words.
+    """
+    facts = with_derived_facts(text, facts)
+    derived: dict[str, Any] = {
+        "input_length": len(split_text(text, input_unit(unit))),
+        "answer_length": len(split_text(answer, answer_unit(unit))),
+    }
+    if has_expression_facts(facts):
+        derived |= _sizes(text, modulus_of(facts))
+    elif isinstance(facts.get("digits"), int):  # one operation, whose sizes its task gives
+        derived |= {name: fact for name, fact in _sizes(text, None).items() if name == "trivial_steps"}
+    return facts | {name: value for name, value in derived.items() if name not in facts}
+
+
+@lru_cache(maxsize=1 << 16)  # every run of a study has the same rows
+def _sizes(text: str, modulus: int | None) -> dict[str, Any]:
+    expression = try_parse(text, modulus) or try_parse(plain_question(text) or "", modulus)
+    if expression is None:
+        return {}
+    operands = [item for item in expression.postfix if not isinstance(item, str)]
+    facts: dict[str, Any] = {
+        "operand_digits": max(map(_digits, operands)),
+        "intermediate_digits": _digits(expression.peak),
+    }
+    trivial = trivial_steps(expression)
+    facts["trivial_steps"] = "some" if any(trivial) else "none"
+    divisions = [is_trivial for is_trivial, sign in zip(trivial, expression.operators, strict=True) if sign == "/"]
+    if divisions:
+        facts[DIVISION] = "trivial /" if all(divisions) else REAL_DIVISION
+    return facts
+
+
+def _digits(number: Number) -> int:
+    return len(str(abs(int(number))))

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from compgen.data.vocabulary import Vocabulary
 from compgen.train_config import TrainConfig
-from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError
 from generator.common.registry import Part, Registry
 from generator.formats.base import Format
 
 if TYPE_CHECKING:
-    from compgen.nn.base import SequenceModel
+    from compgen.models.base import SequenceModel
 
 DropoutRate = Annotated[float, Field(ge=0, lt=1)]
 Layers = Annotated[int, Field(ge=1, le=1000)]
@@ -28,7 +28,7 @@ class Architecture(Part):
     is_causal: ClassVar[bool] = False  # whether it reads prompt and target as one sequence, as a GPT does
     largest_batch: ClassVar[int | None] = None  # in scoring
     supports_bf16: ClassVar[bool] = True
-    is_external: ClassVar[bool] = False  # whether its answers come from a file or a server; see compgen/external
+    is_external: ClassVar[bool] = False  # whether its answers come from a file or a server; see compgen/sources
     settings_of_scoring: ClassVar[tuple[str, ...]] = ()  # may differ from those of the model that it starts from
     fixed_sections: ClassVar[dict[str, Any]] = {}  # what it has in place of sections of a study that cannot apply
 

@@ -10,7 +10,7 @@ from generator.common.registry import Part, Registry
 from generator.formats.base import Format
 
 if TYPE_CHECKING:
-    from compgen.nn.positions import PositionEncoding
+    from compgen.models.positions import PositionEncoding
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class SinusoidalPositions(PositionScheme):
     """Fixed sines and cosines, added to the embeddings (Vaswani et al. 2017)."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import Sinusoidal
+        from compgen.models.positions import Sinusoidal
 
         return Sinusoidal()
 
@@ -74,7 +74,7 @@ class LearnedPositions(PositionScheme):
     """A learned vector for each position, added to the embeddings."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import Learned
+        from compgen.models.positions import Learned
 
         return Learned(shape.max_positions, shape.width)
 
@@ -87,7 +87,7 @@ class RotaryPositions(PositionScheme):
     """Queries and keys are rotated by their positions (Su et al. 2021)."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import Rotary
+        from compgen.models.positions import Rotary
 
         return Rotary()
 
@@ -101,7 +101,7 @@ class ALiBiPositions(PositionScheme):
     """Attention falls off linearly with distance (Press et al. 2022)."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import ALiBi
+        from compgen.models.positions import ALiBi
 
         return ALiBi(shape.heads)
 
@@ -111,7 +111,7 @@ class T5Positions(PositionScheme):
     """A learned attention bias for each range of distances (Raffel et al. 2020)."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import T5
+        from compgen.models.positions import T5
 
         return T5(shape.heads, shape.causal)
 
@@ -121,7 +121,7 @@ class FIREPositions(PositionScheme):
     """An attention bias that a small network computes from the distance (Li et al. 2024)."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import FIRE
+        from compgen.models.positions import FIRE
 
         return FIRE(shape.heads)
 
@@ -133,7 +133,7 @@ class RandomizedPositions(PositionScheme):
     is_random: ClassVar[bool] = True
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import Randomized
+        from compgen.models.positions import Randomized
 
         return Randomized(shape.max_positions, shape.position_range, shape.causal)
 
@@ -154,6 +154,6 @@ class NoPositions(PositionScheme):
     """No position signal."""
 
     def build(self, shape: AttentionShape) -> "PositionEncoding":
-        from compgen.nn.positions import PositionEncoding
+        from compgen.models.positions import PositionEncoding
 
         return PositionEncoding()

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 
 import pandas as pd
 
-from compgen.metrics.intervals import accuracy_interval, mean_interval
-from compgen.metrics.measures import COVERED, Key, Measures
+from compgen.metrics.diagnostic import COVERED, Key, Measures
+from compgen.metrics.statistics import mean_interval, over_seeds
 from compgen.report.results import StudyResults
-from compgen.report.section import Section
 from compgen.report.tables import Table, held_out, percent
-from compgen.store.run_spec import slug
+from compgen.report.writer import Section
+from compgen.store.record import slug
 
 _COLUMNS = ["model", "split", "measure", "value", "is_share", "n", "seeds", "mean", "sd", "low", "high", "by_seed"]
 _AGAINST = ["control", "difference", "difference_low", "difference_high", "difference_by_seed"]
@@ -34,14 +34,13 @@ def summarise(results: StudyResults, diagnostic: str) -> pd.DataFrame:
             values = list(means.values())
             n = round(fmean(own[seed].sums[key][2] for seed in means))
             is_share = not any(key[1] in measures.amounts for measures in own.values())
-            interval = accuracy_interval(values, n) if is_share else mean_interval(values)
-            spread = stdev(values) if len(values) > 1 else None
+            summary = over_seeds(values, n if is_share else None)
             by_seed = list(map(means.get, results.seeds[arm]))
             paired = {seed: means[seed] - mean for seed, mean in _means(theirs, key).items() if seed in means}
             gains = list(paired.values())
             listed = list(map(paired.get, results.seeds[arm]))
             against = [control, fmean(gains), *mean_interval(gains), listed] if gains else [None] * len(_AGAINST)
-            rows.append([arm, *key, is_share, n, len(values), fmean(values), spread, *interval, by_seed, *against])
+            rows.append([arm, *key, is_share, n, *summary.values(), by_seed, *against])
     frame = pd.DataFrame(rows, columns=[*_COLUMNS, *_AGAINST])
     return frame if results.controls else frame[_COLUMNS]
 

@@ -4,25 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from compgen.config.style import Style
+from compgen.config.schema import Style
+from compgen.metrics.slices import SLICE_TITLES
 from compgen.store.study_folder import IndexedRun
 from generator.common.errors import suggest
 
-SLICE_TITLES = {
-    "ops": "operator count",
-    "operator_set": "the set of operators",
-    "cascade_depth": "cascade depth",
-    "chain_depth": "chain depth",
-    "c1": "the carry into the tens",
-    "c2": "the carry into the hundreds",
-    "c3": "the carry into the thousands",
-    "answer_digits": "digits in the answer",
-    "operand_digits": "digits in the largest operand",
-    "intermediate_digits": "digits in the largest value",
-    "digits": "digits in the longer operand",
-    "digits_a": "digits in the left operand",
-    "digits_b": "digits in the right operand",
-}
 _SWEPT_TITLES = {"rows": "training rows", "count": "rows", "lr": "learning rate"}
 # The columns of tables and figures that hold a model's name.
 _MODEL_COLUMNS = ("model", "minus", "against", "control")

@@ -1,30 +1,83 @@
-"""From the runs' files to tables of numbers, and results.csv in both directions."""
+"""From the runs' files to tables of numbers, and what a reader must know before trusting them."""
 
 import json
+import math
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from compgen.config.sections import FIT_THRESHOLD
-from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, annotators, diagnostics_for
-from compgen.metrics.intervals import accuracy_interval
-from compgen.metrics.slices import ALL, MAX_SLICE_VALUES
+from compgen.config.schema import FIT_THRESHOLD
+from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, Measures, Row, annotators, diagnostics_for
+from compgen.metrics.slices import ALL, MAX_SLICE_VALUES, SliceCounts
+from compgen.metrics.statistics import over_seeds
+from compgen.migrate import upgrade_prediction
 from compgen.report.names import Names
-from compgen.report.run_summary import RunSummary
-from compgen.report.sections.external_runs import can_measure, external_cautions
-from compgen.store.code_record import edited_code
-from compgen.store.record import RunRecord
+from compgen.store.record import RunRecord, edited_code
 from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
 from compgen.store.study_folder import Index, IndexedRun, StudyFolder
 from generator.common.errors import SettingError, listed
 from generator.common.escaping import escape_csv
-from generator.problem import TRAIN
+from generator.common.registry import is_built_in
+from generator.common.seeding import stable_hash
+from generator.problem import TRAIN, is_unseen
+
+# rows of a report, and of one run's split
+_BROWSED_IN_ALL = 24_000
+_MOST_BROWSED = 1000
+_FEWEST_BROWSED = 10
+
+
+class RunSummary:
+    """One run's slices and measures. `study` is resolved, and `unit` is what the lengths of its data count."""
+
+    def __init__(
+        self, predictions: Path, diagnostics: list[Diagnostic], study: dict[str, Any], unit: str, splits_in_report: int
+    ) -> None:
+        self.measures: dict[str, Measures] = defaultdict(Measures)  # by diagnostic
+        self.verdicts: dict[str, NDArray[np.bool_]] = {}  # these two are of the splits that are not for training
+        self.fingerprints: dict[str, str] = {}
+        self.browsed: dict[str, list[Row]] = {}
+        self.diagnostics = diagnostics
+        self._data = study["data"]
+        self._unit = unit
+        self._browsed_rows = min(max(_BROWSED_IN_ALL // splits_in_report, _FEWEST_BROWSED), _MOST_BROWSED)
+        self.slice_counts = SliceCounts(self._read(predictions), list(map(tuple, study.get("heat_maps", ()))))
+
+    def _read(self, path: Path) -> Iterator[Row]:
+        with path.open(encoding="utf-8", newline="\n") as file:
+            for split, group in groupby(map(json.JSONDecoder().decode, file), itemgetter("split")):
+                rows = [upgrade_prediction(row, self._unit) for row in group]
+                self._keep_for_browsing(split, rows)
+                if is_unseen(split):
+                    self._measure(split, rows)
+                yield from rows
+
+    def _keep_for_browsing(self, split: str, rows: list[Row]) -> None:
+        """Evenly spaced, and so the same for every run; and some of the rarer verdict, which a sample would miss."""
+        step = math.ceil(len(rows) / self._browsed_rows)
+        is_rare = 2 * sum(map(itemgetter("correct"), rows)) < len(rows)
+        rare = [place for place, row in enumerate(rows) if row["correct"] == is_rare]
+        rare = rare[:: math.ceil(4 * len(rare) / self._browsed_rows) or 1]
+        self.browsed[split] = [rows[place] for place in sorted({*range(0, len(rows), step), *rare})]
+
+    def _measure(self, split: str, rows: list[Row]) -> None:
+        self.verdicts[split] = np.array(list(map(itemgetter("correct"), rows)), dtype=bool)
+        self.fingerprints[split] = stable_hash(list(map(itemgetter("input", "target"), rows)))
+        for diagnostic in self.diagnostics:
+            diagnostic.measure(split, rows, self.measures[diagnostic.part_name], self._data)
+
+
+# From the runs' files to tables of numbers, and results.csv in both directions.
+
 
 COUNT_COLUMNS = ["split", "slice", "value", "n", "correct", "accuracy"]
 _NOT_LOADED = "its plugin is not loaded; give the file with --plugin, or `plugins=` in Python"
@@ -256,16 +309,11 @@ class StudyResults:
     def _summarise(self, entry: IndexedRun, by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:
         cell = min(by_seed.values(), key=lambda counts: counts["n"])  # a pack's slices differ from seed to seed
         accuracies = [counts["accuracy"] for counts in by_seed.values()]
-        low, high = accuracy_interval(accuracies, cell["n"])
         published = (self.index.datasets[entry.dataset]["published"] or {}).get("accuracy", {})
         return {
             **cell,
             "model": entry.arm,
-            "seeds": len(accuracies),
-            "accuracy": fmean(accuracies),
-            "sd": stdev(accuracies) if len(accuracies) > 1 else None,
-            "low": low,
-            "high": high,
+            **over_seeds(accuracies, cell["n"]),
             "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.seeds[entry.arm]],
             "published": published.get(entry.architecture, {}).get(cell["split"]) if cell["slice"] == ALL else None,
         }
@@ -284,3 +332,27 @@ def csv_text(frame: pd.DataFrame) -> str:
 
     escaped = frame.astype(object).map(cell).rename(columns=escape_csv)
     return escaped.to_csv(index=False, lineterminator="\n")
+
+
+# What a report must tell of the models that were not trained here.
+
+
+def can_measure(diagnostic: Diagnostic, record: RunRecord) -> bool:
+    """Built-in diagnostics measure what they can without their `annotate`. A user's may count on its columns."""
+    return is_built_in(type(diagnostic)) or diagnostic.part_name not in record.not_annotated
+
+
+def external_cautions(runs: Iterable["FinishedRun"]) -> list[str]:
+    """Return what each run noted of its own replies, and the diagnostics that could not be run for it."""
+    cautions = []
+    not_run = defaultdict(list)
+    for run in runs:
+        cautions += [f"for {run.entry.arm}, seed {run.entry.seed}: {text}" for text in run.record.cautions]
+        in_use = [*run.record.annotated_by, *(each.part_name for each in run.summary.diagnostics)]
+        for name in run.record.not_annotated:
+            if name in in_use:
+                not_run[name].append(run.entry.arm)
+    for name, models in not_run.items():
+        named = listed(dict.fromkeys(models))
+        cautions.append(f"the diagnostic {name!r} needs the model itself, so it was not run in full for {named}")
+    return cautions

@@ -1,25 +1,27 @@
-"""results.csv: reading it back whole, and keeping the rows that a new report would lose."""
+"""Read a study's results.csv and its predictions back, and keep the rows that a new report would lose."""
 
 import csv
 import io
-import math
+import json
 import shutil
-from contextlib import suppress
+import warnings
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from compgen.metrics.slices import predictions_frame
+from compgen.migrate import upgrade_prediction
 from compgen.report.results import COUNT_COLUMNS, csv_text
-from compgen.store.study_folder import REPORT_FILES, RESULTS, TABLES, StudyFolder
-from generator.common.errors import InputError
+from compgen.store.run_folder import PREDICTIONS
+from compgen.store.study_folder import REPORT_FILES, RESULTS, StudyFolder
+from generator.common.errors import DataWarning, InputError
 from generator.common.escaping import unescape_csv
 from generator.common.textfile import require_file
 
-_SPREADSHEET_ROUNDING = 0.005  # a spreadsheet saves the digits that it shows
-
 
 def load_results(out: str | Path) -> pd.DataFrame:
-    """Read a study's results.csv. A file that has been cut off is refused.
+    """Read a study's results.csv.
 
     Args:
         out: the study's output folder, or the path of the file.
@@ -40,8 +42,6 @@ def load_results(out: str | Path) -> pd.DataFrame:
         if any(len(row) != len(header) for row in rows):
             raise ValueError("a row is cut off, or has too many cells")
         frame = pd.DataFrame(rows, columns=header).astype({"seed": int, "n": int, "correct": int, "accuracy": float})
-        _check_accuracies(frame, text.endswith(("\n", "\r")))
-        _check_length(frame, path)
     except (ValueError, TypeError, csv.Error) as error:
         raise InputError(f"{path} is not as compgen wrote it ({error}); `report` rebuilds it") from None
     for swept in header[3 : -len(COUNT_COLUMNS)]:
@@ -76,27 +76,36 @@ def _rows(text: str) -> list[list[str]]:
     return [list(map(unescape_csv, row)) for row in csv.reader(io.StringIO(text, newline="")) if row]
 
 
-def _check_accuracies(frame: pd.DataFrame, ends_its_line: bool) -> None:
-    errors = (frame["accuracy"] - frame["correct"] / frame["n"]).abs().fillna(math.inf)
-    if (errors > _SPREADSHEET_ROUNDING).any():
-        raise ValueError(f"in row {errors.argmax() + 1}, accuracy is not correct / n")
-    if len(frame) and not ends_its_line and errors.iloc[-1] > 1e-12:
-        raise ValueError("its last number is cut off")
+def load_predictions(out: str | Path) -> pd.DataFrame:
+    """Return a row for each prediction of each finished run of a study.
 
+    Args:
+        out: the study's output folder. A run that has not finished is left out, with a warning.
 
-def _check_length(frame: pd.DataFrame, path: Path) -> None:
-    """A cut between two rows leaves a valid file, so the rows are counted against what else is known."""
-    expected = 0
-    if path.name == RESULTS:
-        # The summary has a row for each mean, with the number of rows that went into it.
-        with suppress(OSError, ValueError):
-            expected = int(pd.read_csv(path.parent / TABLES / "summary.csv", usecols=["seeds"])["seeds"].sum())
-    if len(frame) < expected:
-        raise ValueError(f"it has {len(frame):,} of its {expected:,} rows")
-    if frame.empty:
-        return
-    arm = list(frame.columns[: -len(COUNT_COLUMNS)].drop(["run", "seed"]))
-    seeds = frame[(frame[arm] == frame[arm].iloc[-1]).all(axis=1)].groupby("seed", sort=False)
-    *others, last = [rows[["split", "slice", "value"]].to_numpy().tolist() for _, rows in seeds]
-    if others and all(len(cells) > len(last) and cells[: len(last)] == last for cells in others):
-        raise ValueError("its last run lacks rows that the other seeds have")
+    Returns:
+        The columns `run`, `model`, `seed`, any swept keys, `split`, `input`, `target`, `prediction`,
+        `correct` and `output`; any others of predictions.jsonl; and one for each fact. Answers are
+        text, and `prediction` is None where there was none. A fact that shares its name with another
+        column is called `NAME (fact)`.
+    """
+    folder = StudyFolder(out)
+    index = folder.read_index()
+    rows: list[dict[str, Any]] = []
+    for entry in index.runs:
+        run = folder.run_folder(entry.run)
+        state, reason = run.state(index.hashes(entry), needed=(PREDICTIONS,))
+        if state != "finished":
+            because = f": {reason}" if reason else ""
+            warnings.warn(f"{entry.run} is left out; it is {state}{because}", DataWarning, stacklevel=2)
+            continue
+        unit = index.datasets[entry.dataset]["audit"]["files"][0]["tokens"]
+        labels = {"run": entry.run, "model": entry.model, "seed": entry.seed, **entry.swept}
+        with (run.path / PREDICTIONS).open(encoding="utf-8", newline="\n") as file:
+            for row in map(json.loads, file):
+                rows.append(upgrade_prediction(row, unit) | labels)
+    frame = predictions_frame(rows, ["run", "model", "seed", *index.study["sweep"], "split"])
+    for swept in index.study["sweep"]:
+        numbers = pd.to_numeric(frame[swept], errors="coerce")
+        if numbers.count() == frame[swept].count():
+            frame[swept] = numbers
+    return frame

@@ -1,19 +1,21 @@
-"""Accuracy tables, and their plain-text, Markdown and LaTeX forms."""
+"""Tables of text, and how they are written as Markdown and LaTeX."""
 
+import math
 import re
-from collections.abc import Sequence
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from compgen.config.style import Style
+from compgen.config.schema import Style
 from compgen.metrics.slices import ALL, DIVISION, REAL_DIVISION, slice_order, value_order
-from compgen.report.latex import typeset
 from compgen.report.names import Names, capitalised
-from compgen.store.run_spec import slug
+from compgen.store.record import slug
 from compgen.text_table import text_table
-from generator.common.escaping import escape_markdown
+from generator.common.escaping import escape_latex, escape_markdown
 from generator.problem import VALIDATION, is_unseen
 
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
@@ -160,3 +162,116 @@ def signed(value: Any, scale: float = 100, decimals: int = 1) -> str:
 
 def signed_range(low: Any, high: Any, scale: float = 100, decimals: int = 1) -> str:
     return "-" if pd.isna(low) else f"{signed(low, scale, decimals)} to {signed(high, scale, decimals)}"
+
+
+_NUMBERS = re.compile(r"(?:[-+<>.\d e]|to)+")
+_SIGNS = str.maketrans({"†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\mathsection$"})
+_CHARACTERS_PER_INCH = 19  # about, at 8 points
+_LONGEST_LINE = 24  # characters, in a cell that has to be wrapped
+_MOST_LINES = 50  # of a table that still fits on a page
+_SHRINK_TO_FIT = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+_PLACES = {"column": "It fits one column: put it in `table`.", "page": "It needs the page's width: put it in `table*`."}
+_LONG_PLACES = {
+    "column": r"It is too long for a float: \input it between paragraphs.",
+    "page": r"It is too long for a float: \input it between paragraphs, after \onecolumn.",
+}
+
+Cell = list[str]  # its lines
+
+
+def typeset(table: Table, notes: Sequence[str], style: Style) -> str:
+    """Return a table as LaTeX, under comments that give its notes and say where to put it.
+
+    A table that is too wide or too long becomes several, each with the headings and the labels. Widths are
+    only estimated here, and LaTeX shrinks a table that is still too wide.
+    """
+    rows = [[textwrap.wrap(cell, _LONGEST_LINE) or [""] for cell in row] for row in table.rows]
+    header = []
+    widths = []
+    for column, heading in enumerate(table.header):
+        lines = [line.replace(" ± ", "±") for row in rows for line in row[column]]
+        longest = min(max(map(len, [*lines, *heading.split(), " "])), _LONGEST_LINE)
+        header.append(textwrap.wrap(heading, longest) or [""])
+        widths.append(longest + 2)
+    fits_column = sum(widths) <= style.inches("column") * _CHARACTERS_PER_INCH
+    place = "column" if table.one_column or fits_column else "page"
+    blocks = []
+    for columns in _column_blocks(widths, table.text_columns, style.inches(place) * _CHARACTERS_PER_INCH):
+        for numbers in _row_blocks(rows):
+            blocks.append(_tabular(table, header, {number: rows[number] for number in numbers}, columns))
+    places = _LONG_PLACES if sum(map(len, blocks)) > _MOST_LINES + 10 else _PLACES
+    remarks = [table.title, rf"Needs \usepackage{{booktabs, graphicx}}. {places[place]}"]
+    body = ["\n".join(block) for block in blocks]
+    if any(map(_is_beyond_latin, "".join(body))):
+        remarks.append("It has characters that pdfLaTeX cannot set: use XeLaTeX or LuaLaTeX, and a font that has them.")
+    if table.footnotes:
+        footnotes = r"\par ".join(map(_escaped, table.footnotes))
+        body.append(rf"\noindent\parbox{{\linewidth}}{{\raggedright {footnotes}}}%")
+    lines = [f"% {' '.join(remark.split())}" for remark in (*remarks, *table.notes, *notes)]
+    lines.append(r"\begingroup\fontsize{8}{9.6}\selectfont\setlength{\tabcolsep}{3pt}")
+    return "\n".join([*lines, "\n\\par\\smallskip\n".join(body), r"\endgroup", ""])
+
+
+def _is_beyond_latin(character: str) -> bool:
+    return character.isalpha() and "LATIN" not in unicodedata.name(character, "")
+
+
+def _column_blocks(widths: list[int], labels: int, room: float) -> list[list[int]]:
+    """Return the fewest blocks of columns that fit, of about equal size. Each starts with the columns of labels."""
+    numbers = list(range(labels, len(widths)))
+    blocks = [list(range(labels))]
+    for count in range(1, len(numbers) + 1):
+        size = math.ceil(len(numbers) / count)
+        blocks = [[*range(labels), *numbers[start : start + size]] for start in range(0, len(numbers), size)]
+        if all(sum(widths[column] for column in block) <= room for block in blocks):
+            break
+    return blocks
+
+
+def _row_blocks(rows: list[list[Cell]]) -> list[list[int]]:
+    blocks: list[list[int]] = [[]]
+    lines = 0
+    for number, row in enumerate(rows):
+        height = max(map(len, row))
+        if lines + height > _MOST_LINES:
+            blocks.append([])
+            lines = 0
+        blocks[-1].append(number)
+        lines += height
+    return blocks
+
+
+def _tabular(table: Table, header: list[Cell], rows: dict[int, list[Cell]], columns: list[int]) -> list[str]:
+    def lines_of(cells: list[Cell], row: int | None) -> Iterator[str]:
+        height = max(len(cells[column]) for column in columns)
+        for line in range(height):
+            texts = []
+            for column in columns:
+                blanks = [""] * (height - len(cells[column]))
+                padded = [*blanks, *cells[column]] if row is None else [*cells[column], *blanks]
+                texts.append(_cell(padded[line], column >= table.text_columns, (row, column) in table.bold))
+            yield " & ".join(texts) + r" \\"
+
+    alignment = "".join("l" if column < table.text_columns else "r" for column in columns)
+    lines = [_SHRINK_TO_FIT, rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}"]
+    lines += [r"\toprule", *lines_of(header, None), r"\midrule"]
+    for number, cells in rows.items():
+        lines += lines_of(cells, number)
+    return [*lines, r"\bottomrule", r"\end{tabular}}%"]
+
+
+def _escaped(text: str) -> str:
+    """The footnote signs come from the mathematics font, as LaTeX may have them in text only as bitmaps."""
+    return escape_latex(text).translate(_SIGNS)
+
+
+def _cell(text: str, is_number: bool, is_bold: bool) -> str:
+    """Numbers get true dashes and minus signs, and room between them."""
+    text, _, spread = text.partition(" ± ") if is_number else (text, "", "")
+    typed = _escaped(text)
+    if is_number and _NUMBERS.fullmatch(text):
+        typed = re.sub(r"(?<=\d)-", "--", typed)
+        typed = re.sub(r"(?<![\de-])-(?=\d)", "$-$", typed).replace(" ", " " if "to" in text else r"\enspace ")
+    if is_bold:
+        typed = rf"\textbf{{{typed}}}"
+    return rf"{typed}$\pm${_escaped(spread)}" if spread else typed

@@ -1,8 +1,8 @@
-"""Write a section's tables and figures to files, and keep what the page shows of them."""
+"""The sections of a report, and the writing of their tables and figures to files."""
 
 import base64
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +10,31 @@ from matplotlib.figure import Figure
 
 from compgen.report.plots.style import Chart, Look, paper_style
 from compgen.report.results import csv_text
-from compgen.report.section import Section
 from compgen.report.tables import Table
-from compgen.store.report_files import ReportFiles
-from compgen.store.study_folder import FIGURES, TABLES
+from compgen.store.study_folder import FIGURES, TABLES, ReportFiles
 from generator.common.errors import InputError
+
+
+@dataclass
+class Section:
+    """A titled part of the report.
+
+    Attributes:
+        tables: shown on the page, and written to tables/ as Markdown and LaTeX.
+        charts: shown on the page, and written to figures/.
+        numbers: written to tables/ as CSV files, by name.
+        notes: sentences under the title.
+    """
+
+    title: str
+    tables: list[Table] = field(default_factory=list)
+    charts: Iterable[Chart] = ()
+    numbers: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+# Write a section's tables and figures to files, and keep what the page shows of them.
+
 
 _WIDE_INCHES = 4  # a wider figure takes the whole width of report.html
 

@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from compgen.config.arms.expansion import frozen
+from compgen.config.arms import frozen
 from compgen.config.study import Study
 from compgen.config.yaml_reader import as_text, flow_yaml
 from compgen.migrate import upgrade_extra_identity, upgrade_task_identity
-from compgen.store.record import RunRecord
+from compgen.store.record import RunRecord, RunSpec, slug
 from compgen.store.run_folder import CONTINUE, RunFolder
-from compgen.store.run_spec import RunSpec, slug
 from compgen.store.study_folder import DATA, StudyFolder
 from generator.common.errors import InputError, listed
 from generator.common.seeding import stable_hash

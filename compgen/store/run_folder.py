@@ -1,18 +1,18 @@
 """A run's folder: the names of its files, its record, its lock and its state."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from compgen.migrate import upgrade_record
 from compgen.store.record import RunRecord
-from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, excerpt
 from generator.common.paths import without_folders
-from generator.common.storage import NewerFormatError, read_record, write_file, write_record
+from generator.common.storage import NewerFormatError, read_record, sha256_of, write_file, write_record
 
 RECORD = "run.json"
 HISTORY = "history.csv"
@@ -26,6 +26,8 @@ TRAINING_FILES = (*WEIGHTS.values(), HISTORY)
 ANALYSIS = "analysis"
 ANALYSIS_RECORD = "analysis.json"
 LOCK = ".lock"
+# By suffix, what reads a checkpoint that other code wrote, as a record and its weights. A paper adds its own.
+CHECKPOINT_READERS: dict[str, Callable[[Path], tuple[RunRecord, dict[str, Any]]]] = {}
 
 
 class RunFolder:
@@ -52,6 +54,13 @@ class RunFolder:
 
     def write(self, record: RunRecord) -> None:
         write_record(self.path / RECORD, record.model_dump(mode="json"))
+
+    def weights_file(self, record: RunRecord, which: str | None = None) -> Path | None:
+        """Return the file of the "best" or "last" weights, by default those that the run is scored with.
+
+        None means that the model is used as its architecture builds it.
+        """
+        return self.path / WEIGHTS[which or record.train.select] if record.has_weights else None
 
     def write_failure(self, record: RunRecord, message: str, error: Exception | None = None) -> None:
         """Mark the run as failed, and keep the traceback of any `error`. Neither says where the user's files are."""

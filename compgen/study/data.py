@@ -1,22 +1,27 @@
-"""A study's data without its training: `generate`, and what `export` and `score` share with it."""
+"""What needs no training: `make_data`, `generate`, `init_study`, and what `export` and `score` share with them."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from compgen.config.load import StudySource, load_study
+from compgen.config.arms import unused_warnings
+from compgen.config.load import STUDY_SUFFIXES, StudySource, bundled_paths, load_study
 from compgen.config.overrides import Overrides
-from compgen.config.study import Study
-from compgen.config.unused import unused_warnings
+from compgen.config.schema import StudyConfig
+from compgen.config.study import Study, annotated
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.scorers import SCORERS
 from compgen.store.study_folder import StudyFolder
 from generator.common.errors import DataWarning, InputError, SettingError
+from generator.common.paths import with_absolute_paths
+from generator.common.storage import write_file
 from generator.formats import FORMATS
-from generator.published.procedure import write_published
-from generator.splits import generate_into
+from generator.problem import Problems
+from generator.published import write_published
+from generator.splits import SplitSet, generate_into
 from generator.tasks import Task
 
 PUBLISHED = "published"
@@ -45,6 +50,31 @@ def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) 
         return generate_into(task, Path(out), loaded.extra_splits_of(task)).folder
 
 
+def make_data(data: StudySource, *, overrides: Overrides = ()) -> dict[str, Problems]:
+    """Return the rows that a study would train and score on, as a list of `Problem` for each split.
+
+    Args:
+        data: the `data:` section of a study, as a mapping. Or a whole study: a bundled one's name, a path or a mapping.
+        overrides: settings to change, as for `run_study`.
+    """
+    if isinstance(data, Mapping) and not data.keys() & {"data", "extends"}:
+        data = {"data": data}
+    loaded = load_study(data, overrides)
+    # The splits pass through the same writer as a study's, so that they get the same checks and the same rows.
+    with single_task(loaded) as task, TemporaryDirectory() as scratch:
+        splits = SplitSet.write(task, Path(scratch), loaded.extra_splits_of(task))
+        made = {name: Problems(splits.problems(name)) for name in splits.hashes}
+    for warning in splits.warnings():
+        warnings.warn(warning, DataWarning, stacklevel=2)
+    held_out = [problem for name in splits.own_held_out for problem in made[name]]
+    for name, rows in made.items():
+        rows.split = name
+        rows.unit = splits.tokens
+        rows.characters = splits.characters
+        rows.held_out = held_out
+    return made
+
+
 def common_part(study: Study, role: str) -> Any:
     """Return the format, decoder or scorer that all the study's models have, or else the study's shared one."""
     parts = [arm.recipe.parts[role] for arm in study.arms if role not in arm.recipe.model.fixed_sections]
@@ -67,3 +97,36 @@ def single_task(study: Study) -> Iterator[Task]:
         yield study.tasks[0]
     except SettingError as error:
         raise study.document.explain(error) from None
+
+
+# `init_study`: a new study file, with a comment on each setting.
+
+
+_STARTER = "starter"
+
+
+def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: bool = False) -> Path:
+    """Write a new study file to edit, with a comment on each setting.
+
+    Args:
+        name: the file is NAME.yaml, which must not exist yet.
+        source: the path or bundled name of the study to start from. By default it is `starter`.
+        all_keys: whether to write every setting, as `init --all` does, or only those that the study states.
+
+    Returns:
+        The new file's path.
+    """
+    path = Path(name) if Path(name).suffix in STUDY_SUFFIXES else Path(f"{name}.yaml")
+    if path.exists():
+        raise InputError(f"{path} exists already; choose another name")
+    study = load_study(source or bundled_paths()[_STARTER])
+    heading = "# Run with: python -m compgen run THIS_FILE    (add --dry-run to see the cost first)\n"
+    if all_keys:
+        settings = {**study.resolved, "name": path.stem, "description": ""}
+    else:
+        heading += "# For every other setting and its default, use `init --all`.\n"
+        stated = with_absolute_paths({**study.document.values, "name": path.stem, "description": None, "cost": None})
+        stated["defaults"] = study.resolved.get("defaults")  # only those that it needs
+        settings = {key: stated[key] for key in StudyConfig.model_fields if stated.get(key) is not None}
+    write_file(path, heading + annotated(settings))
+    return path

@@ -10,21 +10,21 @@ import torch
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
+from compgen.data.datasets import epoch_batches
 from compgen.evaluation.model_checks import check_shapes
-from compgen.evaluation.predictor import build_model
-from compgen.execution.scheduling import largest_stack
+from compgen.evaluation.predictor import initial_model
+from compgen.execution.job import largest_stack
+from compgen.execution.training_data import training_dataset
 from compgen.store.matching import run_to_continue
-from compgen.store.run_spec import RunSpec
+from compgen.store.record import RunSpec
+from compgen.store.training_rows import training_rows
 from compgen.study.plan import make_plan
 from compgen.study.run_study import is_up_to_date, output_folder, resolve_resources
 from compgen.study.status import epochs_done
 from compgen.train_config import TrainConfig
-from compgen.training.build import trainer_class
-from compgen.training.data import training_dataset
-from compgen.training.datasets import epoch_batches
 from compgen.training.devices import controlled_torch
-from compgen.training.loss import batch_loss, loss_reads_facts
-from compgen.training.stacked import StackedTrainer, stacked_step
+from compgen.training.fast import StackedTrainer, stacked_step, trainer_class
+from compgen.training.trainer import batch_loss, loss_reads_facts
 from generator.common.errors import InputError
 from generator.common.seeding import stable_hash
 from generator.problem import VALIDATION
@@ -156,8 +156,8 @@ def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: 
             batch_loss(first.model, first.collate(rows))
 
     try:
-        models = [build_model(run, device) for _ in range(together)]
-        check_shapes(models[0], run, splits, device)
+        models = [initial_model(run.recipe.model, run.vocabulary, run.seed, device) for _ in range(together)]
+        check_shapes(models[0], run, training_rows(splits, run.recipe.train))
         examples = training_dataset(run, splits, device, loss_reads_facts(models[0]))
         trainers = [trainer_class(settings)(model.train(), examples, settings, run.seed) for model in models]
         batches = epoch_batches(examples.lengths, settings, run.seed, 0)

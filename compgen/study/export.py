@@ -1,21 +1,347 @@
-"""`export`: a study's data, for other tools."""
+"""`export`: a study's data, as flat tables with a dataset card or as other tools take it."""
 
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+
+import yaml
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
-from compgen.config.recipe import Recipe
 from compgen.config.study import Study
-from compgen.external.api.config import ApiConfig
-from compgen.external.export import batch_files, lm_eval_files, parallel_files, tsv_files
-from compgen.external.planning import external_run
+from compgen.recipe import Recipe
+from compgen.sources.base import external_run
+from compgen.sources.layouts import SPACE_TOKEN, row_id, without_loose_spaces
+from compgen.sources.server import ApiConfig
+from compgen.store.record import RunSpec
 from compgen.store.study_folder import StudyFolder
 from compgen.study.data import common_part, single_task
-from generator.common.errors import InputError, suggest
-from generator.export import check_kind, export_splits, write_files
+from generator.common.errors import InputError, excerpt, suggest
+from generator.common.escaping import escape_markdown, is_formula, refuse_active_cells
+from generator.common.storage import CHECKSUMS, FORMAT_VERSION, sha256_of, write_checksums
+from generator.digits import columns as hf_layout
 from generator.formats import Format
-from generator.splits import SplitSet
+from generator.problem import TRAIN, Problem
+from generator.splits import SplitSet, staging_folder
+from generator.tasks import Task
+from generator.tasks.carries import Carries
+from generator.tokens import WORDS, answer_unit, input_unit, split_text
+
+_SUFFIXES = {"parquet": "parquet", "csv": "csv", "jsonl": "jsonl", "prompt-completion": "jsonl"}
+_CARD = "README.md"
+_PARQUET_GROUP_ROWS = 100_000
+_LIST = "list of "
+_ABOUT_TEXT = (
+    "Answers are text: in pandas, pass `dtype=str` for CSV and `dtype=False` for JSON Lines to keep leading zeros. "
+    "Lists and mappings are stored as JSON text.\n"
+)
+_ABOUT_THE_CARD = (
+    "The layout and labels are those of `thoughtworks/arithmetic-sorl-data`, after Quirke et al. "
+    "Token ids are the digits, then `+` 10, `=` 11 and `-` 12.\n"
+)
+Record = dict[str, Any]
+Schema = dict[str, str]  # column to "int64" or "string", or a list of either
+
+
+def check_kind(kind: str, further_kinds: Iterable[str] = ()) -> None:
+    kinds = [*_SUFFIXES, *further_kinds]
+    if kind not in kinds:
+        raise InputError(f"cannot export as {kind!r}. {suggest(kind, kinds)}")
+
+
+def write_files(files: Mapping[str, Iterable[str]], out: Path) -> None:
+    """Write text files, given piece by piece, and their checksums. Either all of them appear in `out`, or none."""
+    with staging_folder(out) as staging:
+        for name, pieces in files.items():
+            with (staging / name).open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(pieces)
+        write_checksums(staging, {name: sha256_of(staging / name) for name in files})
+        _move_without_overwriting([*files, CHECKSUMS], staging, out)
+
+
+def _move_without_overwriting(names: list[str], staging: Path, out: Path) -> None:
+    for name in names:
+        if (out / name).exists() and sha256_of(out / name) != sha256_of(staging / name):
+            raise InputError(f"{out / name} exists with other content; delete it or choose another --out")
+    for name in names:
+        os.replace(staging / name, out / name)
+
+
+def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Format, stop: str, task: Task) -> list[str]:
+    """Returns any warnings."""
+
+    def rows(name: str) -> Iterator[Record]:
+        for problem in splits.problems(name):
+            if kind == "prompt-completion":
+                target = form.target(problem)
+                yield {"prompt": form.text(problem).removesuffix(target), "completion": target + stop}
+            else:
+                yield _flatten(problem)
+
+    carries = task if isinstance(task, Carries) and kind == "parquet" else None
+    schema, formulas = (
+        (hf_layout.SCHEMA, 0) if carries else _survey(row for name in splits.hashes for row in rows(name))
+    )
+    files = {name: f"{name}.{_SUFFIXES[kind]}" for name in splits.hashes}
+    write = {"parquet": _write_parquet, "csv": _write_csv}.get(kind, _write_jsonl)
+    with staging_folder(out) as staging:
+        for name, file in files.items():
+            if carries:
+                _write_parquet(staging / file, splits.problems(name), schema, hf_layout.card_table)
+            else:
+                write(staging / file, (_conform(row, schema) for row in rows(name)), schema)
+        if carries:
+            config = hf_layout.card_config(
+                carries.digits, carries.operation, {name: splits.rows(name) for name in files}
+            )
+            (staging / hf_layout.CONFIG).write_bytes(json.dumps(config, indent=2).encode() + b"\n")
+        names = [*files.values(), *([hf_layout.CONFIG] if carries else [])]
+        write_checksums(staging, {name: sha256_of(staging / name) for name in names})
+        (staging / _CARD).write_text(_card(splits, files, schema, title), encoding="utf-8", newline="\n")
+        _move_without_overwriting([*names, CHECKSUMS, _CARD], staging, out)
+    if kind == "csv" and formulas:
+        return [
+            *splits.warnings(),
+            f"{formulas:,} cells are arithmetic that a spreadsheet would work out; open the columns as text",
+        ]
+    return splits.warnings()
+
+
+def _flatten(problem: Problem) -> Record:
+    """A column whose name is taken by something else keeps its value under another name."""
+    row: Record = {"input": problem.input, "output": problem.answer}
+    for name, value in (*problem.facts.items(), *problem.fields.items()):
+        is_taken = name in row and _as_text(row[name]) != _as_text(value)
+        row.setdefault(f"recorded_{name}" if is_taken else name, value)
+    return row
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _survey(rows: Iterator[Record]) -> tuple[Schema, int]:
+    """One schema for all splits, as `datasets` requires, and how many cells look like formulas."""
+    schema: Schema = {}
+    formulas = 0
+    for row in rows:
+        for column, value in row.items():
+            is_integer = value is None or (type(value) is int and abs(value) < 2**63)
+            schema[column] = schema.get(column, "int64") if is_integer else "string"
+            formulas += isinstance(value, str) and is_formula(value)
+    return schema, formulas
+
+
+def _conform(row: Record, schema: Schema) -> Record:
+    def cell(value: Any, kind: str) -> Any:
+        return value if value is None or kind == "int64" else _as_text(value)
+
+    return {column: cell(row.get(column), kind) for column, kind in schema.items()}
+
+
+def _write_jsonl(path: Path, rows: Iterator[Record], _: Schema) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _write_csv(path: Path, rows: Iterator[Record], schema: Schema) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(schema), lineterminator="\n")
+        refuse_active_cells(schema, f"the header of {path.name}")
+        writer.writeheader()
+        for number, row in enumerate(rows, 1):
+            refuse_active_cells(row.values(), f"split {path.stem}, row {number}")
+            writer.writerow(row)
+
+
+def _write_parquet(path: Path, rows: Iterator[Any], schema: Schema, to_table: Callable[..., Any] | None = None) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    def type_of(kind: str) -> Any:
+        return pyarrow.list_(type_of(kind.removeprefix(_LIST))) if _LIST in kind else pyarrow.type_for_alias(kind)
+
+    layout = pyarrow.schema([(column, type_of(kind)) for column, kind in schema.items()])
+    with pyarrow.parquet.ParquetWriter(path, layout) as writer:
+        while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
+            writer.write_table((to_table or pyarrow.Table.from_pylist)(group, layout))
+
+
+def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -> str:
+    # `datasets` allows only word characters in a split's name, and keeps "all" for itself.
+    data_files = [{"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()]
+    features = [
+        {"name": column, "sequence" if _LIST in kind else "dtype": kind.removeprefix(_LIST)}
+        for column, kind in schema.items()
+    ]
+    # Given to the loader itself, which would otherwise guess types and drop leading zeros.
+    config: dict[str, Any] = {"config_name": "default", "data_files": data_files, "features": features}
+    if data_files[0]["path"].endswith(".csv"):
+        config |= {"keep_default_na": False, "na_values": [""]}
+    header = {
+        "pretty_name": title,
+        "configs": [config],
+        "compgen_format_version": FORMAT_VERSION,
+    }
+    described = splits.manifest["splits"]
+    lines = [
+        f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n",
+        f"# {escape_markdown(title)}\n",
+        "Splits made by compgen. Check them with `sha256sum -c CHECKSUMS.txt`, and load them with",
+        "`datasets.load_dataset(FOLDER)` or pandas.",
+        _ABOUT_THE_CARD if schema == hf_layout.SCHEMA else _ABOUT_TEXT,
+        "| Split | File | Rows |\n|---|---|---:|",
+        *(
+            f"| {escape_markdown(name)} | {escape_markdown(file)} | {described[name]['rows']:,} |"
+            for name, file in files.items()
+        ),
+        "\n## Source\n",
+        "The study's `data` settings:\n",
+        *(f"    {line}" for line in yaml.safe_dump(splits.manifest["data"], default_flow_style=None).splitlines()),
+    ]
+    if published := splits.manifest.get("published"):
+        lines.append(f"\nThese are the splits of {escape_markdown(published['source'])}; credit and cite the authors.")
+    return "\n".join(lines) + "\n"
+
+
+# A study's problems as other tools take them. `score` reads what those tools write back.
+
+
+Files = dict[str, Iterable[str]]  # the text of each file, piece by piece
+BATCH_FILE = "requests.jsonl"
+_LM_EVAL_TAG = "compgen"
+_SPARE_TOKENS = 16
+
+
+def tsv_files(splits: SplitSet, form: Format) -> Files:
+    """Return a prompt and a target on each line, with no header, as Yoyodyne reads them."""
+
+    def lines(name: str) -> Iterator[str]:
+        for number, pair in enumerate(_one_line_examples(splits, name, form), 1):
+            refuse_active_cells(pair, f"split {name}, row {number}")
+            line = io.StringIO()
+            csv.writer(line, delimiter="\t", lineterminator="\n").writerow(pair)
+            yield line.getvalue()
+
+    return {f"{name}.tsv": lines(name) for name in splits.hashes}
+
+
+def parallel_files(splits: SplitSet, form: Format) -> Files:
+    """Return aligned .src and .tgt files whose tokens are parted by spaces, as Joey NMT and fairseq read them."""
+    tokens = form.tokens or splits.tokens
+
+    def line(text: str, unit: str) -> str:
+        return " ".join(token.replace(" ", SPACE_TOKEN) for token in split_text(text, unit)) + "\n"
+
+    def sources(name: str) -> Iterator[str]:
+        unit = input_unit(tokens)
+        for prompt, _ in _one_line_examples(splits, name, form):
+            yield line(prompt if unit == WORDS else without_loose_spaces(prompt), unit)
+
+    def targets(name: str) -> Iterator[str]:
+        for _, target in _one_line_examples(splits, name, form):
+            yield line(target, answer_unit(tokens))
+
+    files: Files = {}
+    for name in splits.hashes:
+        files[f"{name}.src"] = sources(name)
+        files[f"{name}.tgt"] = targets(name)
+    return files
+
+
+def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> Files:
+    """Return the splits, and a task of lm-evaluation-harness for each held-out one. `out` is where they will stand."""
+
+    def documents(name: str) -> Iterator[str]:
+        for row, problem in enumerate(splits.problems(name)):
+            texts = {"prompt": form.prompt(problem) + form.target_separator, "completion": form.target(problem)}
+            yield _json_line({"id": row_id(name, row, problem), "input": problem.input, **texts})
+
+    examples = [TRAIN] if TRAIN in splits.hashes else []
+    files: Files = {f"{name}.jsonl": documents(name) for name in (*examples, *splits.held_out)}
+    for name in splits.held_out:
+        targets = [form.target(problem) for problem in splits.problems(name)]
+        end = "\n\n" if any("\n" in target for target in targets) else "\n"
+        # lm-eval starts a relative path at the working directory. An absolute one would say where the author works.
+        folder = Path(os.path.relpath(out))
+        data_files = {split: (folder / f"{split}.jsonl").as_posix() for split in examples}
+        data_files["test"] = (folder / f"{name}.jsonl").as_posix()
+        task: dict[str, Any] = {
+            "task": f"{_LM_EVAL_TAG}_{re.sub(r'[^A-Za-z0-9_-]', '_', name)}",
+            "tag": _LM_EVAL_TAG,
+            "dataset_path": "json",
+            "dataset_kwargs": {"data_files": data_files},
+            "test_split": "test",
+            "output_type": "generate_until",
+            "doc_to_text": "prompt",
+            "doc_to_target": "completion",
+            "target_delimiter": "",
+            "fewshot_delimiter": end,
+            "generation_kwargs": {
+                "until": [end],
+                "max_gen_toks": 2 * max(map(len, targets)) + _SPARE_TOKENS,
+                "do_sample": False,
+            },
+            "metric_list": [
+                {
+                    "metric": "exact_match",
+                    "aggregation": "mean",
+                    "higher_is_better": True,
+                    "regexes_to_ignore": [r"^\s+", r"\s+$"],
+                }
+            ],
+        }
+        if examples:
+            task["fewshot_split"] = TRAIN
+        if shots:  # lm-eval ignores --num_fewshot for a task that says 0
+            task["num_fewshot"] = shots
+        files[f"{name}.yaml"] = [yaml.safe_dump(task, sort_keys=False)]
+    return files
+
+
+def batch_files(splits: SplitSet, run: RunSpec) -> Files:
+    """Return the requests that a served model's run would send, as one file for a batch service."""
+    model = run.recipe.model
+    assert isinstance(model, ApiConfig)
+    model.check_run(run)
+    requests = (
+        {
+            "custom_id": row_id(name, row, problem),
+            "method": "POST",
+            "url": f"/v1{model.path}",
+            "body": model.request_body(run, problem),
+        }
+        for name in model.chosen_splits(splits, splits.held_out)
+        for row, problem in enumerate(splits.problems(name))
+    )
+    return {BATCH_FILE: map(_json_line, requests)}
+
+
+def _one_line_examples(splits: SplitSet, name: str, form: Format) -> Iterator[tuple[str, str]]:
+    for row, problem in enumerate(splits.problems(name), 1):
+        pair = form.prompt(problem), form.target(problem)
+        for text in pair:
+            if re.search(r"[\t\n\r]", text):
+                raise InputError(
+                    f"split {name}, row {row}: in the format {form.part_name!r}, {excerpt(text)} holds a tab or a line "
+                    "break, which these files cannot; export as prompt-completion, or choose another format"
+                )
+        yield pair
+
+
+def _json_line(record: dict[str, Any]) -> str:
+    return json.dumps(record, ensure_ascii=False) + "\n"
+
+
+# `export`: a study's data, for other tools.
+
 
 _FOR_PEERS = ("tsv", "parallel", "lm-eval", "batch")
 _PLACEHOLDER = "MODEL"

@@ -12,28 +12,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from compgen.config.arms.expansion import Arm
-from compgen.config.arms.parents import find_parents
-from compgen.config.study import Study
-from compgen.config.template import annotated
+from compgen.config.arms import Arm, find_parents
+from compgen.config.study import Study, annotated
 from compgen.execution.tracking import require_trackers
-from compgen.external.base import ReplySource
-from compgen.external.planning import external_runs
-from compgen.metrics.baselines import chance_baselines
 from compgen.migrate import warnings_about_reuse
-from compgen.store.code_record import describe_code
+from compgen.sources.base import ReplySource, external_runs
 from compgen.store.matching import StoredData, StoredRuns
+from compgen.store.record import RunSpec, describe_code
 from compgen.store.run_folder import is_locked, locked
-from compgen.store.run_spec import RunSpec
 from compgen.store.study_folder import RUNS, STUDY, Index, IndexedRun, StudyFolder
-from compgen.study.controls import with_controls
-from compgen.study.design_warnings import design_warnings
-from compgen.study.preflight import Preflight
+from compgen.study.baselines import chance_baselines
+from compgen.study.preflight import Preflight, design_warnings, with_controls
 from generator.audit import audit_splits
-from generator.common.checksums import CHECKSUMS
 from generator.common.errors import SettingError
 from generator.common.paths import with_texts_replaced
-from generator.common.storage import FORMAT_VERSION, write_file
+from generator.common.storage import CHECKSUMS, FORMAT_VERSION, write_file
 from generator.splits import MANIFEST, SplitSet
 
 Log = Callable[[str], None]

@@ -1,16 +1,18 @@
-"""Check every row against every model before any training, and fix each run's vocabulary."""
+"""Check every row against every model before any training, add the controls, and warn of settings without effect."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from compgen.config.arms.expansion import Arm
-from compgen.config.recipe import Recipe
-from compgen.store.record import FreshRows
-from compgen.store.run_spec import RunSpec
-from compgen.training.row_check import RowCheck
-from compgen.training.rows import further_forms, passages, preamble, require_training_split, training_rows
-from compgen.vocabulary import Vocabulary
-from generator.common.errors import InputError, SettingError
+from compgen.config.arms import Arm, find_parents, unused_warnings
+from compgen.config.study import Study
+from compgen.data.vocabulary import Vocabulary
+from compgen.recipe import Recipe, RowCheck
+from compgen.store.record import FreshRows, RunSpec
+from compgen.store.training_rows import further_forms, passages, preamble, require_training_split, training_rows
+from generator.common.errors import InputError, SettingError, listed
 from generator.common.seeding import stable_hash
 from generator.problem import TRAIN, VALIDATION
 from generator.splits import SplitSet
@@ -185,3 +187,117 @@ class Preflight:
                 "give both the same format.tokens and format.extra_characters"
             )
         return inherited or vocabulary
+
+
+# `train.adds`: the volume-matched control that goes with each intervention.
+
+
+def with_controls(arms: Sequence[Arm], splits: SplitSet) -> list[Arm]:
+    """A control repeats as many of the starting rows as its arm adds. Arms that would have the same one share it."""
+    sharing: dict[str, list[int]] = defaultdict(list)
+    for index, arm in enumerate(arms):
+        if arm.recipe.train.adds:
+            sharing[stable_hash([_control(arm, splits).recipe.identity(), arm.swept, arm.seeds])].append(index)
+    taken = {(arm.model, *arm.swept.items()) for arm in arms}
+    placed = [[arm] for arm in arms]  # a control follows the last arm that shares it
+    for group in sharing.values():
+        first = arms[group[0]]
+        name = _name([arms[index].model for index in group], taken, first.swept)
+        taken.add((name, *first.swept.items()))
+        for index in group:
+            placed[index] = [replace(arms[index], control=name)]
+        placed[group[-1]].append(replace(_control(first, splits), model=name))
+    return [arm for place in placed for arm in place]
+
+
+def _control(arm: Arm, splits: SplitSet) -> Arm:
+    train = arm.recipe.train
+    try:
+        require_training_split(splits, str(train.adds))
+    except InputError as error:
+        raise SettingError(("models", arm.model, "train", "adds"), str(error)) from None
+    matched = train.model_copy(update={"adds": None, "repeats": splits.rows(str(train.adds))})
+    return replace(arm, recipe=replace(arm.recipe, train=matched))
+
+
+def _name(models: list[str], taken: set[tuple[Any, ...]], swept: dict[str, str]) -> str:
+    """`3-tail` and `3-tailhigh` share `3-control`."""
+    stems = ["", *(f"{models[0]}-"[: mark.end()] for mark in re.finditer("[-_ ]", f"{models[0]}-"))]
+    stem = [stem for stem in stems if all(f"{model}-".startswith(stem) for model in models)][-1]
+    for name in (f"{stem}control", f"{models[0]}-control"):
+        if (name, *swept.items()) not in taken:
+            return name
+    raise SettingError(("models", name), f"this is the name of the control for {models[0]!r}; choose another")
+
+
+# Warn where a study's results would not show what their labels say. This needs the data, so it is part of planning.
+
+
+def design_warnings(study: Study, data: Sequence[SplitSet]) -> list[str]:
+    """Return the warnings for a study. `data` holds the splits of each of its arms, in their order."""
+    return [*unused_warnings(study.unused), *_sweep_warnings(study, data), *_schedule_warnings(study.arms, data)]
+
+
+def _sweep_warnings(study: Study, data: Sequence[SplitSet]) -> Iterable[str]:
+    keys = [key for key in study.config.sweep if key not in study.unused]
+    effects = _effects(study.arms, data) if keys else []
+    for key in keys:
+        # By a model and the other swept values: the values of this key, grouped by the run that they give.
+        groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for arm, effect in zip(study.arms, effects, strict=True):
+            if key in arm.swept:
+                others = [f"{other}={value}" for other, value in arm.swept.items() if other != key]
+                label = f"{arm.model} with {', '.join(others)}" if others else arm.model
+                groups[label][effect].append(arm.swept[key])
+        alike = {label: values for label, runs in groups.items() if len(values := max(runs.values(), key=len)) > 1}
+        if not alike:
+            continue
+        values = next(iter(alike.values()))
+        labels = [label for label in alike if alike[label] == values]
+        where = "" if len(labels) == len(groups) else f" on {listed(labels)}"
+        between = "" if len(values) == len(study.config.sweep[key]) else " between some of its values"
+        yield f"the swept key {key} has no effect{where}{between}: {listed(values)} give the same data and training"
+
+
+def _effects(arms: Sequence[Arm], data: Sequence[SplitSet]) -> list[str]:
+    """For each arm, a hash of all that can change its results."""
+    own = []
+    for arm, splits in zip(arms, data, strict=True):
+        recipe = arm.recipe
+        identity = recipe.identity()
+        for role, settings in {**recipe.parts, "train": recipe.train}.items():
+            unused = settings.unused_settings()
+            identity[role] = {key: value for key, value in identity[role].items() if key not in unused}
+        rows: list[Any] = [splits.hashes, splits.tokens, splits.characters]
+        if recipe.train.text or recipe.decoder.text_characters:
+            rows.append(splits.manifest.get("text"))
+        if recipe.train.fresh:
+            rows.append(arm.task.identity())
+        own.append(stable_hash([identity, arm.seeds, rows]))
+    parents = find_parents(arms)
+
+    def with_earlier_stages(index: int | None) -> str:
+        return "" if index is None else own[index] + with_earlier_stages(parents[index])
+
+    return list(map(with_earlier_stages, range(len(arms))))
+
+
+def _schedule_warnings(arms: Sequence[Arm], data: Sequence[SplitSet]) -> Iterable[str]:
+    """How many steps an epoch has is known only from the data."""
+    models: dict[str, dict[str, None]] = defaultdict(dict)
+    for arm, splits in zip(arms, data, strict=True):
+        train = arm.recipe.train
+        if train.horizon and train.epochs > train.horizon and not train.min_lr:
+            warning = "the epochs after train.horizon have no effect, since the learning rate is 0 there"
+            models[warning][arm.model] = None
+        if train.epoch_steps or not train.epochs or arm.recipe.format.has_own_examples:
+            continue
+        rows = (train.rows or splits.rows(train.split)) + train.repeats + sum(train.also.values())
+        steps = train.epochs * train.steps_per_epoch(rows + sum(map(splits.rows, train.further_splits)))
+        if train.warmup_steps and train.warmup_steps > steps:
+            warning = (
+                f"training ends after {steps:,} of its {train.warmup_steps:,} warm-up steps, so the learning rate "
+                "never reaches train.lr and train.schedule has no effect"
+            )
+            models[warning][arm.model] = None
+    return [f"for {listed(names)}, {warning}" for warning, names in models.items()]

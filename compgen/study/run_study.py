@@ -1,27 +1,30 @@
-"""`run_study`: everything from the study file to the report."""
+"""`run_study` and `build_report`: everything from the study file, or from its finished runs, to the report."""
 
+import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
+from compgen.config.plugins import load_plugins
 from compgen.config.study import Study
 from compgen.execution import slurm
-from compgen.execution.external import run_external
-from compgen.execution.job import Job
-from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, usable_cores, visible_cards
+from compgen.execution.job import Job, can_share_a_gpu, in_stages
+from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, visible_cards
 from compgen.execution.progress import Reporter
-from compgen.execution.scheduling import can_share_a_gpu, idle_cores_hint, in_stages, would_gain_from_stacking
+from compgen.execution.run_attempt import RunAttempt, score_replies
 from compgen.metrics.diagnostic import annotators, diagnostics_for
 from compgen.report.build import Report, write_report
 from compgen.report.results import StudyResults
-from compgen.store.run_folder import LOCK, RECORD, RunFolder, is_locked, locked
-from compgen.store.run_spec import RunSpec, slug
-from compgen.store.study_folder import FIGURES, TABLES, Index, StudyFolder
-from compgen.study.plan import Plan, commit_plan, make_plan
+from compgen.report.results_file import has_results
+from compgen.store.record import RunSpec, slug
+from compgen.store.run_folder import LOCK, RunFolder, is_locked, locked
+from compgen.store.study_folder import FIGURES, INDEX, RESULTS, RUNS, TABLES, DamagedIndex, Index, StudyFolder
+from compgen.study.plan import Plan, commit_plan, index_of, make_plan
 from generator.common import limits
 from generator.common.errors import InputError, suggest
 from generator.common.registry import is_built_in
@@ -38,7 +41,7 @@ def run_study(
     overrides: Overrides = (),
     jobs: int | None = None,
     device: str = "auto",
-    executor: str = "local",
+    executor: str | None = None,
     wait: bool = True,
     quiet: bool = False,
 ) -> Report:
@@ -50,7 +53,8 @@ def run_study(
         overrides: settings to change, as a mapping of dotted keys to values or a list of "key=value" texts.
         jobs: the number of worker processes. By default it suits the cores or the GPUs.
         device: "auto", "cpu", "cuda" or "mps".
-        executor: "local", or "slurm" to submit each run as a job.
+        executor: "local" for worker processes, "inline" for this process, as a debugger needs, or "slurm".
+            By default it is $COMPGEN_EXECUTOR, or "local".
         wait: whether to wait for the runs that Slurm holds.
         quiet: whether to leave out progress and warnings, which go to stderr.
 
@@ -61,6 +65,7 @@ def run_study(
     loaded = load_study(study, overrides)
     folder = output_folder(loaded, out)
     reporter = Reporter(quiet)
+    executor = executor or os.environ.get("COMPGEN_EXECUTOR") or "local"
     device, start = _executor(executor, loaded, folder, device, jobs, reporter)
     with _claimed(folder):
         queued = slurm.queued_runs(folder)
@@ -78,20 +83,12 @@ def run_study(
         reporter.log(
             f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}{_kinds_of_work(fresh)}"
         )
-        if executor == "local" and not finished and would_gain_from_stacking(fresh):
-            reporter.log("Many runs of a model this small are several times faster with --set train.stack=true")
-        is_untouched = not any((Path(job.folder) / RECORD).exists() for job in fresh)  # other threads make other runs
-        if (
-            place == "cpu"
-            and is_untouched
-            and not (jobs or finished)
-            and (hint := idle_cores_hint(fresh, usable_cores()))
-        ):
-            reporter.log(hint)
         on_slurm: list[Job] = []
         with reporter.expect(len(pending)):
             external = plan.reply_sources
-            run_external([job for job in pending if job.name in external], external, reporter)
+            for job in pending:
+                if job.name in external:
+                    score_replies(RunAttempt(job, reporter, should_stop=lambda: False), external[job.name])
             for stage in in_stages([job for job in pending if job.name not in external]):
                 if on_slurm and not wait:
                     reporter.log("Runs that start from others are not queued; run this again when those have finished.")
@@ -113,13 +110,13 @@ def _executor(
 ) -> tuple[str, Callable[[list[Job]], None]]:
     """The device to ask for, and the function that sets jobs going."""
     config = study.config
-    if name == "local":
+    if name in ("local", "inline"):
         device, count = resolve_resources(study, device, jobs)
-        if _workers_can_import(study):
+        if name == "local" and _workers_can_import(study):
             return device, lambda todo: run_in_workers(todo, count, visible_cards(device), config.plugins, reporter)
         return device, lambda todo: run_in_this_process(todo, reporter)
     if name != "slurm":
-        raise InputError(f"unknown executor {name!r}. {suggest(name, ['local', 'slurm'])}")
+        raise InputError(f"unknown executor {name!r}. {suggest(name, ['local', 'inline', 'slurm'])}")
     slurm.require_slurm(folder)
     if not _workers_can_import(study):
         raise InputError("Slurm's nodes cannot see parts defined in a script or notebook; list their file in plugins")
@@ -232,3 +229,57 @@ def _workers_can_import(study: Study) -> bool:
     parts += [arm.task for arm in study.arms if arm.recipe.train.fresh]
     own = [type(part) for part in parts if not is_built_in(type(part))]
     return not own or (bool(study.config.plugins) and all(part.__module__ != "__main__" for part in own))
+
+
+# `build_report`: a study's report made again from its runs, and its index too if that is damaged.
+
+
+def build_report(out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:
+    """Rebuild a study's tables, figures and report from its finished runs.
+
+    A damaged index.json is rebuilt too. If rows of results.csv would be lost, the earlier report is kept in previous/.
+
+    Args:
+        out: the study's output folder. An archive in previous/ is refused.
+        plugins: the files that define its own diagnostics. No code that the folder names is run unasked.
+
+    Returns:
+        The report, whose files are written into `out`.
+    """
+    folder = StudyFolder(out)
+    folder.require_outside_archives()
+    load_plugins(plugins)
+    try:
+        folder.read_index()
+    except DamagedIndex:
+        _rebuild_index(folder)
+    results = StudyResults.read(folder)
+    if not results.finished and has_results(folder):
+        raise InputError(
+            f"{folder.path / RUNS} has no finished run of this study, so a new report would be empty; "
+            f"{RESULTS} is left as it is. Restore the runs, or run the study again"
+        )
+    return write_report(results, folder)
+
+
+def _rebuild_index(folder: StudyFolder) -> None:
+    """Plan the folder's own study again, which names the same runs."""
+    cannot = f"{folder.path / INDEX} is damaged or missing, and cannot be rebuilt from the folder alone"
+    cure = f"Run the study again with --out {folder.path}, which keeps its finished runs"
+    if (study_file := folder.written_study()) is None:
+        raise InputError(f"{cannot}, as its study.yaml is gone or edited. {cure}")
+    with locked(folder.path, _LOCK_WAIT_SECONDS), TemporaryDirectory() as staging:
+        try:
+            study = load_study(study_file, {"plugins": [], "track": []})
+            plan = make_plan(study, folder, Path(staging), lambda _: None)
+        except InputError as error:
+            raise InputError(f"{cannot}: {error} Give any plugin with --plugin. {cure}") from None
+        if any(splits.folder != folder.path / home for home, splits in plan.datasets.items()):
+            raise InputError(f"{cannot}, as its data is gone or was made by other code. {cure}")
+        # Otherwise an edited plugin would pass finished runs off as never started.
+        absent = [run for _, run in plan.runs if not folder.run_folder(run.name).path.exists()]
+        planned = {run.name for _, run in plan.runs}
+        has_others = any(path.name not in planned for path in folder.path.glob(f"{RUNS}/*/"))
+        if has_others and any(run.code for run in absent):
+            raise InputError(f"{cannot}, as a plugin is not the one that made its runs. {cure}")
+        folder.write_index(replace(index_of(plan, None), study=folder.recorded_study()))

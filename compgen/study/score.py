@@ -1,8 +1,6 @@
 """`score`: files of predictions as the models of a study."""
 
-import gc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,6 @@ from generator.common.errors import InputError
 
 _OUR_OVERRIDE = "--set models: "  # how an error begins that blames the models made here, which the user never typed
 _ABOUT_ITS_OWN_MODELS = ("sweep", "figures", "tables", "comparisons", "hidden_models", "published_curves")
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def score(
@@ -71,23 +68,11 @@ def score(
         "models": {name: {**settings, "files": [str(path)]} for name, path in _named(paths).items()},
     }
     try:
-        with _collecting_rarely():
-            return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
+        return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
     except InputError as error:
         if str(error).startswith(_OUR_OVERRIDE):
             raise InputError(str(error).removeprefix(_OUR_OVERRIDE)) from None
         raise
-
-
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Rows hold no cycles, and at Python's usual rate much of the time goes into searching them for some."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:

@@ -69,7 +69,7 @@ def epochs_done(run: RunFolder) -> int:
 def _checkpoint_damage(run: RunFolder) -> str | None:
     if not (run.path / RESUME).exists():
         return None
-    from compgen.store.checkpoint import load_tensors
+    from compgen.training.checkpoint import load_tensors
 
     try:
         load_tensors(run.path / RESUME)

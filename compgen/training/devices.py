@@ -119,3 +119,8 @@ def _cpu_name() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.processor() or platform.machine()
+
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    """Return where the model's weights are, or the CPU if it has none."""
+    return next(model.parameters(), torch.empty(0)).device

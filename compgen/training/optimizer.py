@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from compgen.nn.base import SequenceModel
-from compgen.nn.positions import PositionEncoding
+from compgen.models.base import SequenceModel
+from compgen.models.positions import PositionEncoding
 from compgen.train_config import TrainConfig
 
 _MUON_MOMENTUM = 0.95

@@ -15,12 +15,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.models.lstm.model import Recurrent
-from compgen.nn.attention import ScaledDotProductAttention, attention_weights
-from compgen.nn.base import SequenceModel
-from compgen.nn.dropout import Dropout, draw_mask
-from compgen.nn.linear import Linear
-from compgen.nn.positions import FIRE, T5, Learned, PositionEncoding
+from compgen.models.base import SequenceModel
+from compgen.models.layers import Dropout, Linear, ScaledDotProductAttention, attention_weights, draw_mask
+from compgen.models.positions import FIRE, T5, Learned, PositionEncoding
+from compgen.models.recurrent import Recurrent
 
 # Vector units round the tail of an array differently. With whole blocks, no member ever holds a tail.
 BLOCK = 32

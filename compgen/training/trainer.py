@@ -1,39 +1,143 @@
-"""The training loop. It can stop between any two steps, and resume to the same weights."""
+"""The loss and the training loop. Training can stop between any two steps, and resume to the same weights."""
 
+import inspect
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from compgen.nn.base import SequenceModel
-from compgen.nn.batch import Batch
-from compgen.store.checkpoint import load_tensors, named_for, save_tensors, under_prefix, with_prefix
+from compgen.data.datasets import (
+    Batch,
+    BatchWithFacts,
+    LMDataset,
+    PackedLMDataset,
+    Seq2SeqDataset,
+    TokenDataset,
+    epoch_batches,
+)
+from compgen.data.vocabulary import PAD
+from compgen.models.base import SequenceModel
+from compgen.recipe import Setup
 from compgen.train_config import TrainConfig
-from compgen.training.datasets import TokenDataset, epoch_batches
+from compgen.training import Diverged, Interrupted
+from compgen.training.checkpoint import load_tensors, save_tensors, under_prefix, with_prefix
 from compgen.training.devices import allowing_tf32, random_state, set_random_state
-from compgen.training.loss import training_loss
 from compgen.training.optimizer import Optimizer
+from generator.common.errors import InputError
 from generator.common.seeding import derive_seed
+from generator.formats import Format
+from generator.problem import Problem
 
+
+def token_loss(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """logits [..., B, T, V] -> the token-mean loss [...], and the sums [..., 3] of loss, tokens and right rows."""
+    is_token = target != PAD
+    losses = functional.cross_entropy(logits.flatten(0, -2), target.flatten(), ignore_index=PAD, reduction="none")
+    total = losses.view(*target.shape[:-2], -1).sum(-1)
+    tokens = is_token.flatten(-2).sum(-1)
+    right = (((logits.argmax(dim=-1) == target) | ~is_token).all(dim=-1) & is_token.any(dim=-1)).sum(-1)
+    return total / tokens.clamp(min=1), torch.stack([total.detach(), tokens.to(total), right.to(total)], dim=-1)
+
+
+def batch_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor]:
+    return token_loss(model(batch.source, batch.prefix), batch.target)
+
+
+def loss_reads_facts(model: SequenceModel) -> bool:
+    """Whether the model's `compute_loss` has an argument named `facts`."""
+    return "facts" in inspect.signature(model.compute_loss).parameters
+
+
+def training_loss(model: SequenceModel, batch: Batch) -> tuple[Tensor, Tensor, Mapping[str, Tensor | float]]:
+    """Return the loss to train on, the sums [3] of `token_loss`, and any named terms of the model's own loss."""
+    own = _own_loss(model, batch)
+    if own is None:
+        return *batch_loss(model, batch), {}
+    loss, logits, terms = _checked(own, batch.target)
+    return loss, token_loss(logits, batch.target)[1], terms
+
+
+def describe_value(value: Any) -> str:
+    """Return a tensor's shape, or else the value's type, for a message."""
+    return str(list(value.shape)) if isinstance(value, Tensor) else f"a {type(value).__name__}"
+
+
+def _own_loss(model: Any, batch: Batch) -> Any:
+    if isinstance(batch, BatchWithFacts):
+        return model.compute_loss(*batch, facts=batch.facts)
+    return model.compute_loss(*batch)
+
+
+def _checked(own: Any, target: Tensor) -> tuple[Tensor, Tensor, Mapping[str, Tensor | float]]:
+    if not isinstance(own, tuple | list) or len(own) < 2:
+        raise InputError("compute_loss must return (loss, logits) or (loss, logits, terms), not the loss alone")
+    loss, logits = own[:2]
+    terms = own[2] if len(own) > 2 and isinstance(own[2], Mapping) else {}
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        raise InputError(f"compute_loss returned {describe_value(loss)} as its loss; expected a tensor of one number")
+    if not isinstance(logits, Tensor) or logits.shape[:-1].numel() != target.numel():
+        expected = f"[{', '.join(map(str, target.shape))}, vocabulary size]"
+        raise InputError(f"compute_loss returned {describe_value(logits)} as its logits; expected {expected}")
+    for name, term in terms.items():
+        if not (term.numel() == 1 if isinstance(term, Tensor) else isinstance(term, Real)):
+            raise InputError(f"compute_loss returned {describe_value(term)} as its term {name!r}; expected one number")
+    return loss, logits, terms
+
+
+def training_examples(
+    forms: Sequence[tuple[Format, Sequence[Problem]]],
+    run: Setup,
+    device: torch.device,
+    with_facts: bool = False,
+    passages: Sequence[str] = (),
+) -> TokenDataset:
+    """Return all that a model trains on, as token ids.
+
+    Args:
+        forms: each format, with the rows that are written in it.
+        run: the model's settings and vocabulary.
+        device: where the ids are kept.
+        with_facts: keep each example's facts, for a loss that reads them.
+        passages: ordinary text, which joins the stream that `train.windows` are cut from.
+    """
+    train = run.recipe.train
+    vocabulary = run.vocabulary
+    if with_facts and (train.windows or run.recipe.format.has_own_examples):
+        setting = "train.windows" if train.windows else f"the format {run.recipe.format.part_name!r}"
+        raise InputError(f"compute_loss takes `facts`, but with {setting} an example is not one row; drop either")
+    pairs = [pair for form, problems in forms for pair in form.examples(problems)]
+    dataset: TokenDataset
+    if train.windows:
+        pieces = [vocabulary.sequence(prompt, target) for prompt, target in pairs]
+        if train.loss == "all":
+            pieces = [(ids, 0) for ids, _ in pieces]
+        pieces += [(vocabulary.encode(passage), 0) for passage in passages]
+        Random(derive_seed(run.seed, "stream")).shuffle(pieces)
+        dataset = PackedLMDataset(pieces, train.windows, device)
+    elif train.loss == "all":
+        dataset = LMDataset([vocabulary.sequence(prompt, target) for prompt, target in pairs], device)
+    else:
+        dataset = Seq2SeqDataset(pairs, vocabulary, device, run.recipe.format.uses_eos)
+    if with_facts:
+        dataset.facts = [problem.facts for _, problems in forms for problem in problems]
+    return dataset
+
+
+DIVERGED_LOSS_RATIO = 10  # a final loss this many times that of guessing is divergence, though it never overflowed
 SAVE_INTERVAL_SECONDS = 60
 # An epoch ends in a checkpoint unless that would take more than this share of the run's time.
 SAVING_SHARE = 0.05
 TERM_COLUMN = "loss_"  # how the history's columns for the named terms of a model's own loss begin
-
-
-class Diverged(Exception):
-    """The loss or the weights have blown up."""
-
-
-class Interrupted(Exception):
-    """A stop was asked for, and everything needed to resume has been saved."""
 
 
 @dataclass
@@ -197,11 +301,12 @@ class Trainer:
         self._saved_seconds = self.state.seconds
         self._saving_seconds = self._saved_at - began
 
-    def restore(self, path: Path) -> None:
+    def restore(self, path: Path, renamed: Callable[[dict[str, Tensor]], dict[str, Tensor]] = dict) -> None:
+        """Resume from a checkpoint. `renamed` gives its weights the names that the model has for them."""
         tensors, state = load_tensors(path)
         self.state = TrainState(**state)
-        self.model.load_state_dict(named_for(self.model, under_prefix("model", tensors)))
-        self.best_weights = named_for(self.model, under_prefix("best", tensors))
+        self.model.load_state_dict(renamed(under_prefix("model", tensors)))
+        self.best_weights = renamed(under_prefix("best", tensors))
         self._epoch_sums = tensors["epoch_sums"].to(self.device)
         self._term_sums = {name: sums.to(self.device) for name, sums in under_prefix("terms", tensors).items()}
         self.optimizer.load(under_prefix("optimizer", tensors))
@@ -266,6 +371,12 @@ class Trainer:
         now = time.monotonic()
         self.state.seconds += (now - self._ticked_at) * self.time_share
         self._ticked_at = now
+
+    def require_convergence(self, vocabulary_size: int) -> None:
+        """Raise Diverged if training ended with a loss far above that of guessing."""
+        loss = self.state.history[-1]["train_loss"]
+        if loss > DIVERGED_LOSS_RATIO * math.log(vocabulary_size):
+            raise Diverged(f"the training loss ended at {loss:.3g}, far above that of guessing; lower train.lr")
 
     def _require_finite(self) -> None:
         if not torch.stack([tensor.isfinite().all() for tensor in (self._epoch_sums, *self.weights)]).all():

@@ -7,20 +7,25 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 import compgen
-from compgen.config.comparisons import PlannedComparison
-from compgen.config.schema import PublishedCurves, StudyConfig
-from compgen.config.sections import DeclaredFigure, DeclaredTable, Slurm
-from compgen.config.style import Style
+from compgen.config.schema import (
+    DeclaredFigure,
+    DeclaredTable,
+    PlannedComparison,
+    PublishedCurves,
+    Slurm,
+    StudyConfig,
+    Style,
+)
 from compgen.config.yaml_reader import flow_yaml
-from compgen.external.predictions.config import PredictionColumns
+from compgen.sources.files import PredictionColumns
 from compgen.train_config import TrainConfig
 from generator.common.registry import is_built_in
 from generator.common.settings import Settings
-from generator.digits.rules import DigitBucket, ExcludedDigit
+from generator.digits.sampler import DigitBucket, ExcludedDigit
 from generator.expressions.rules import Bucket
 from generator.readers.columns import Columns
-from generator.readers.location import Location
-from generator.tasks.carries.sampler import CarryBucket
+from generator.readers.source import Location
+from generator.tasks.carries import CarryBucket
 from generator.tasks.listops import ListBucket, ListOps
 from generator.tasks.mcd import MaximumCompoundDivergence
 

@@ -14,7 +14,7 @@ import compgen
 from generator.arithmetic import parse_problem
 from generator.common.errors import DataWarning
 from generator.digits.columns import as_column_problem
-from generator.expressions.trivial_steps import has_wiped_subtree, trivial_steps
+from generator.expressions import has_wiped_subtree, trivial_steps
 from generator.problem import TRAIN, Problem
 from generator.splits import SplitSet
 

@@ -53,10 +53,10 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
-from compgen.config.bundled import find_study
-from compgen.config.style import Style
-from compgen.metrics.intervals import accuracy_interval, mean_interval
-from compgen.papers.battery.profile_figure import draw_profile
+from compgen.battery.profile import draw_profile
+from compgen.config.load import find_study
+from compgen.config.schema import Style
+from compgen.metrics.statistics import accuracy_interval, mean_interval
 from compgen.report.names import Names
 from compgen.report.plots.facets import line_panels
 from compgen.report.plots.style import Chart, Look, paper_style

@@ -10,8 +10,8 @@ from generator.common.errors import InputError
 from generator.formats.base import DigitOrder
 from generator.problem import TRAIN, is_for_training
 from generator.readers import read_problems, stream_arithmetic
+from generator.readers.answers import USUAL_ORDER, digit_order
 from generator.readers.columns import Columns
-from generator.readers.own_formats import USUAL_ORDER, digit_order
 from generator.splits import SplitSet
 from generator.tokens import CHARACTERS, guess_tokens
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from generator.audit.profile import FACTORS, Profile
 from generator.common.errors import excerpt
-from generator.readers.damage import DAMAGE
+from generator.readers.checks import DAMAGE
 
 Finding = tuple[str, str, int, str]  # severity, kind, rows or operators concerned, message
 

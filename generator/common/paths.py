@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, PlainSerializer, SerializationInfo
 
-from generator.common.checksums import sha256_of
 from generator.common.settings import FOR_IDENTITY
+from generator.common.storage import sha256_of
 
 
 class StudyText(str):

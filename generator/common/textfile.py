@@ -2,21 +2,12 @@
 
 import gzip
 import json
-import logging
-import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from generator.common.errors import InputError
 
-# It logs a complaint about every empty file.
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
-
-# Outside Unicode, only these mean the same in every Western code page: ASCII, a no-break space and arithmetic signs.
-_DEPENDS_ON_CODE_PAGE = re.compile("[^\x00-\x7f\xa0×÷\u2013]")
 _GZIP_MAGIC = b"\x1f\x8b"
 _CHUNK = 1 << 24
 
@@ -59,19 +50,16 @@ def decode(content: bytes, path: Path | str) -> str:
 
 
 def to_text(content: bytes, path: Path | str) -> str:
-    """Return the text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with its line ends as they are."""
+    """Return the text of a file in UTF-8, UTF-16 or UTF-32, with its line ends as they are."""
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a spreadsheet or a zip archive; save it as CSV, or unpack it")
-    # The first that fits is taken, after a byte-order mark's. Latin-1 fits any bytes, so nothing is left to statistics.
-    # json tells UTF-16 by a Latin character, and a file that does not start with one ends with a line break.
-    unicode = max(json.detect_encoding(content), json.detect_encoding(content[-4:]), key=len)
-    decoded = UnicodeDammit(content, user_encodings=[unicode, "cp1252", "latin-1"])
-    text = decoded.unicode_markup or ""
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not valid UTF-8 text; save the file as UTF-8") from None
     if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so it is binary or damaged; save it as UTF-8 text")
-    if not str(decoded.original_encoding).startswith("utf") and _DEPENDS_ON_CODE_PAGE.search(text):
-        line = str(content, "utf-8", "replace").partition("\ufffd")[0].count("\n") + 1
-        raise InputError(f"{path}, line {line}: not valid UTF-8 text; save the file as UTF-8")
     # Joining files leaves a mark at each seam, and DOS editors end a file with Ctrl-Z.
     return text.replace("\ufeff", "").removesuffix("\x1a")
 

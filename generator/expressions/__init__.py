@@ -1,1 +1,69 @@
-"""Sampling of expression trees. docs/generator.md describes the distribution."""
+"""Arithmetic expressions: their trivial steps and their swaps."""
+
+from collections.abc import Iterator
+
+from generator.arithmetic import NEGATE, Expression, Number, try_parse
+
+# Steps that can be done without arithmetic, and zeros that make other steps irrelevant.
+
+
+def is_trivial_step(left: Number, operator: str, right: Number, value: Number) -> bool:
+    """Whether an operand or the result is 0, or a factor, divisor or quotient is 1 or -1."""
+    if not (left and right and value):
+        return True
+    if operator == "*":
+        return left in (1, -1) or right in (1, -1)
+    if operator == "/":
+        return right in (1, -1) or value in (1, -1)
+    return False
+
+
+def trivial_steps(expression: Expression) -> list[bool]:
+    """Whether each of an expression's steps is trivial."""
+    nodes = zip(expression.postfix, expression.node_values(), strict=True)
+    values = [value for item, value in nodes if isinstance(item, str) and item != NEGATE]
+    return [is_trivial_step(*step, value) for step, value in zip(expression.steps, values, strict=True)]
+
+
+def has_wiped_subtree(expression: Expression) -> bool:
+    """Whether a zero factor or dividend makes the operations on its other side irrelevant to the answer."""
+    has_operator: list[bool] = []  # for each subtree that waits for its parent
+    steps = iter(expression.steps)
+    for item in expression.postfix:
+        if not isinstance(item, str):
+            has_operator.append(False)
+        elif item != NEGATE:
+            left, operator, right = next(steps)
+            right_is_subtree = has_operator.pop()
+            left_is_subtree = has_operator.pop()
+            if operator in "*/" and ((left == 0 and right_is_subtree) or (right == 0 and left_is_subtree)):
+                return True
+            has_operator.append(True)
+    return False
+
+
+# Expressions that differ only in the order of the sides of a + or a *.
+
+
+def up_to_swaps(text: str) -> str:
+    """A text that is the same for two expressions if swapping sides of + and * turns one into the other."""
+    expression = try_parse(text)
+    return expression.bracketed(sort_sides=True) if expression else text
+
+
+def single_swaps(text: str) -> Iterator[str]:
+    """Each other text that swapping the sides of one + or * gives. `text` is spelled as the generator spells it."""
+    starts: list[int] = []
+    signs: list[int] = []
+    for place, character in enumerate(text):
+        if character == "(":
+            starts.append(place + 1)
+        elif character == ")" and starts and signs:
+            start = starts.pop()
+            sign = signs.pop()
+            left = text[start : sign - 1]
+            right = text[sign + 2 : place]
+            if text[sign] in "+*" and left != right:
+                yield f"{text[:start]}{right} {text[sign]} {left}{text[place:]}"
+        elif text[place - 1 : place + 2 : 2] == "  " and not character.isdigit():
+            signs.append(place)

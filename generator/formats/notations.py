@@ -1,10 +1,13 @@
-"""Formats that write an expression, or the way to its answer, differently."""
+"""Formats that write an expression, its answer or the way to it differently."""
 
 import re
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
-from generator.arithmetic import ALPHABET, NEGATE, Expression, parse, parse_problem
+from pydantic import Field
+
+from generator.arithmetic import ALPHABET, NEGATE, Expression, parse, parse_problem, read_number
+from generator.common.errors import InputError, excerpt
 from generator.formats.base import FORMATS, DigitOrder, Format
 from generator.problem import Problem
 
@@ -90,3 +93,83 @@ def _notation(expression: Expression, join: Callable[[str, str, str], str]) -> s
             left = stack.pop()
             stack.append(join(left, item, right))
     return stack[0]
+
+
+# Arithmetic written in base two.
+
+
+_NUMBER = re.compile("[0-9]+")
+_BINARY_ANSWER = re.compile("-?[01]+")
+
+
+@FORMATS.register("binary")
+class Binary(Format):
+    """Every number in base two, and no spaces. The rows and their facts stay decimal."""
+
+    target_separator: ClassVar[str] = ""
+
+    tokens: Literal["characters"] = "characters"
+    reverse: bool = Field(default=False, description="write the answer from its lowest bit up")
+
+    def prompt(self, problem: Problem) -> str:
+        return _in_base_two(problem.input).replace(" ", "") + "="
+
+    def target(self, problem: Problem) -> str:
+        answer = _in_base_two(problem.answer)
+        return answer[::-1] if self.reverse else answer
+
+    def read_answer(self, output: str) -> str | None:
+        text = output[::-1] if self.reverse else output
+        return str(int(text, 2)) if _BINARY_ANSWER.fullmatch(text) else None
+
+
+def _in_base_two(text: str) -> str:
+    if "." in text:
+        raise InputError(f"this format is for whole numbers, not for {excerpt(text)}")
+    return _NUMBER.sub(lambda number: f"{int(number[0]):b}", text)
+
+
+# Answers as a fixed number of digit columns, in ten's complement.
+
+
+@FORMATS.register("complement")
+class Complement(Format):
+    """The answer modulo 10 ** columns, from its units up. With 3 columns, 25 is 520 and -25 is 579."""
+
+    ignores_spelling: ClassVar[bool] = True
+
+    tokens: Literal["characters"] = "characters"
+    extra_characters: str = ALPHABET
+    columns: int = Field(default=5, ge=1, le=50, description="digits in every number")
+
+    def prompt(self, problem: Problem) -> str:
+        half = 10**self.columns // 2
+        for value in parse_problem(problem).node_values():
+            if not isinstance(value, int):
+                raise InputError(f"{excerpt(problem.input)} has the value {value}, but columns hold only whole numbers")
+            if not -half <= value < half:
+                raise InputError(
+                    f"{excerpt(problem.input)} has the value {value}, but {self.columns} columns hold only "
+                    f"{-half} to {half - 1}; train with more `columns`"
+                )
+        return problem.input
+
+    def target(self, problem: Problem) -> str:
+        number = read_number(problem.answer)
+        if not isinstance(number, int):
+            raise InputError(f"the answer {excerpt(problem.answer)} is not a whole number")
+        return to_columns(number, self.columns)
+
+    def read_answer(self, output: str) -> str | None:
+        if len(output) != self.columns or not output.isdecimal():
+            return None
+        return str(from_columns(output))
+
+
+def to_columns(number: int, columns: int) -> str:
+    return str(number % 10**columns).zfill(columns)[::-1]
+
+
+def from_columns(digits: str) -> int:
+    number = int(digits[::-1])
+    return number - 10 ** len(digits) if digits[-1] >= "5" else number

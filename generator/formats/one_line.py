@@ -1,14 +1,17 @@
-"""Digit arithmetic on one line: Lee et al.'s formats, and those that position coupling and Abacus need."""
+"""Digit arithmetic on one line: wrapped, padded, reversed or in words."""
 
 import re
+from itertools import zip_longest
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from generator.common import limits
-from generator.common.errors import InputError
+from generator.common.errors import InputError, excerpt
+from generator.digits.columns import try_column_problem
 from generator.digits.questions import Pair, read_pair, read_question
 from generator.formats.base import FORMATS, DigitOrder, Format, read_numeral
+from generator.formats.scratchpads import Line
 from generator.problem import Problem
 
 PaddedDigits = Annotated[int, Field(ge=1, le=limits.EXPRESSION_DIGITS)]
@@ -109,3 +112,101 @@ class Abacus(OneLine):
     def _question(self, problem: Problem) -> str:
         pair = read_pair(problem.input)
         return f"{str(pair.left)[::-1]}{pair.operator}{str(pair.right)[::-1]}"
+
+
+# A sum or difference as it is typed, with an answer one digit wider than its operands and no end mark.
+
+
+BEGIN = "$"
+
+
+@FORMATS.register("fixed-width")
+class FixedWidth(Format):
+    required_parts: ClassVar[dict[str, str]] = {"decoder": "fixed-width"}
+    uses_eos: ClassVar[bool] = False
+
+    begin: bool = Field(default=False, description="put a start token before the prompt")
+
+    def extra_supervision(self) -> list[str]:
+        return ["the answer's length"]
+
+    @property
+    def digit_order(self) -> DigitOrder:
+        return DigitOrder()
+
+    def prompt(self, problem: Problem) -> str:
+        if (question := try_column_problem(problem.input)) is None:
+            raise InputError(f"{excerpt(problem.input)} is neither a sum nor a difference of zero or more")
+        return BEGIN * self.begin + str(question)
+
+    def target(self, problem: Problem) -> str:
+        return problem.answer.zfill(len(self.prompt(problem).removeprefix(BEGIN)) // 2 + 1)
+
+
+# Muffo et al.'s formats. A prompt ends at its full stop, so that a tokenizer joins the space to the next word.
+
+
+_WORDS = {"+": "plus", "-": "minus", "*": "times"}
+_VERBS = {"+": "Sum", "-": "Subtract", "*": "Multiply"}
+_PLACES = ("units", "tens", "hundreds", "thousands", "tot", "hot")
+
+
+@FORMATS.register("calculon-baseline")
+class Calculon(Format):
+    target_separator: ClassVar[str] = ""
+    opening: ClassVar[str] = "Compute"
+
+    def sentences(self, pair: Pair, answer: str) -> list[Line]:
+        return [("answer", f"Final result = {answer}")]
+
+    def prompt(self, problem: Problem) -> str:
+        pair = read_pair(problem.input)
+        return f"{self.opening} {pair.left} {_WORDS[pair.operator]} {pair.right}."
+
+    def target(self, problem: Problem) -> str:
+        return " " + ". ".join(text for _, text in self.sentences(read_pair(problem.input), problem.answer))
+
+    def read_answer(self, output: str) -> str | None:
+        _, equals, last = output.rpartition("=")
+        return read_numeral(last.strip(" ")) if equals else None
+
+    def classify_error(self, problem: Problem, output: str) -> str | None:
+        if not self.has_scratchpad:
+            return None
+        true = self.sentences(read_pair(problem.input), problem.answer)
+        pairs = zip_longest(true, output.strip(" ").split(". "))
+        return next((true[0] if true else "no end" for true, text in pairs if not true or true[1] != text), None)
+
+
+@FORMATS.register("calculon-spaced")
+class CalculonSpaced(Calculon):
+    has_scratchpad: ClassVar[bool] = True
+
+    def sentences(self, pair: Pair, answer: str) -> list[Line]:
+        left, right, result = (" ".join(str(number)) for number in (pair.left, pair.right, answer))
+        return [("computing", f"{left} {_WORDS[pair.operator]} {right} = {result}"), *super().sentences(pair, answer)]
+
+
+@FORMATS.register("calculon-decomposition")
+class CalculonDecomposition(Calculon):
+    has_scratchpad: ClassVar[bool] = True
+    opening: ClassVar[str] = "Compute with pipeline"
+
+    def extra_supervision(self) -> list[str]:
+        return ["named digit places"]
+
+    def sentences(self, pair: Pair, answer: str) -> list[Line]:
+        left, right, result = (_decomposed(str(number)) for number in (pair.left, pair.right, answer))
+        return [
+            ("decomposing", f"Translate from number to decomposition: {pair.left} = {left}"),
+            ("decomposing", f"Translate from number to decomposition: {pair.right} = {right}"),
+            ("computing", f"{_VERBS[pair.operator]} {left} {pair.operator} {right} = {result}"),
+            ("answer", f"Translate from decomposition to number: {result} = {answer}"),
+        ]
+
+
+def _decomposed(number: str) -> str:
+    digits = number.removeprefix("-")[::-1]
+    if len(digits) > len(_PLACES):
+        raise InputError(f"the decomposition names only {len(_PLACES)} places, and {number} has {len(digits)}")
+    return ("- " if number.startswith("-") else "") + ", ".join(map("{} {}".format, digits, _PLACES))

@@ -1,29 +1,31 @@
-"""Read a user's data file, whatever its layout, into problems. The content decides the layout."""
+"""Read a user's data file or DataFrame, whatever its layout, into problems. The content decides the layout."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from generator.arithmetic import Expression, read_number
 from generator.common import limits
 from generator.common.errors import InputError
 from generator.common.textfile import read_bytes, stray_returns, to_text, with_plain_line_ends
 from generator.problem import Problem
+from generator.readers import lines, structured, tables
+from generator.readers.answers import USUAL_ORDER, digit_order, read_back
+from generator.readers.checks import select_rows
 from generator.readers.columns import Columns, HeaderNames, column_name
-from generator.readers.layouts import delimited, headerless, lines, parallel, structured
-from generator.readers.location import Location, location_option
-from generator.readers.own_formats import USUAL_ORDER, digit_order, read_back
-from generator.readers.row_numbers import select_rows
 from generator.readers.rows import RowReader, to_problems
-from generator.readers.source import Records, Source
+from generator.readers.source import Location, Records, Source, location_option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LAYOUTS = (
     structured.try_json,
     lines.try_scratchpads,
-    delimited.try_with_header,
+    tables.try_with_header,
     lines.try_scan,
-    headerless.try_table,
+    tables.try_table,
     lines.try_alternating,
     lines.try_equations,
 )
@@ -62,7 +64,7 @@ def read_problems(
     """
     source = Source(Location.of(path), columns or Columns(), arithmetic)
     pair = _parallel_files(source)
-    problems = to_problems(parallel.read_parallel(*pair, source) if pair else _records(source), source)
+    problems = to_problems(lines.read_parallel(*pair, source) if pair else _records(source), source)
     if not problems:
         raise InputError(f"{source.path} holds no rows")
     problems = read_back(problems, source, plain)
@@ -124,7 +126,7 @@ def read_table(path: Path | str, input_column: str | None = None, header_names: 
     columns = HeaderNames(input=input_column, others=tuple(map(column_name, header_names)))
     source = Source(Location.of(path), columns)
     pair = _parallel_files(source)
-    records = parallel.read_parallel(*pair, source) if pair else _records(source)
+    records = lines.read_parallel(*pair, source) if pair else _records(source)
     rows = [(number, {column_name(key): value for key, value in row.items()}) for number, row in records]
     return Table(source.path, rows, source.unit, source.describe_changes())
 
@@ -140,9 +142,9 @@ def _parallel_files(source: Source) -> tuple[Path, Path] | None:
     location = source.location
     if location.input and location.output:
         return Path(location.input), Path(location.output)
-    if pair := parallel.by_suffix(source.path):
+    if pair := lines.by_suffix(source.path):
         return pair
-    if location.alternating or not (pair := parallel.by_word(source.path)):
+    if location.alternating or not (pair := lines.by_word(source.path)):
         return None
     # Files such as source.txt and target.txt may also be two whole data sets.
     alone = Source(Location(file=str(source.path)), Columns())
@@ -172,4 +174,26 @@ def _records(source: Source) -> Records:
     for layout in _LAYOUTS:
         if (records := layout(text, source)) is not None:
             return records
-    raise headerless.refusal(text, source)
+    raise tables.refusal(text, source)
+
+
+# Read a pandas DataFrame by the same rules as a file.
+
+
+FRAME = "DataFrame"  # what messages and results call it
+
+
+def read_frame(frame: "pd.DataFrame", columns: Columns, plain: bool = False, arithmetic: bool = True) -> DataFile:
+    """Read the rows as `read_problems` does. Messages count them from 1, whatever the frame's index."""
+    if len(frame) > limits.ROWS:
+        raise InputError(f"the {FRAME} has more than the limit of {limits.ROWS:,} rows")
+    if frame.columns.has_duplicates:
+        raise InputError(f"two columns of the {FRAME} have the same name; rename one")
+    source = Source(Location(file=FRAME), columns, arithmetic)
+    source.unit = "row"
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    records = ({str(column): value for column, value in row.items()} for row in rows)
+    problems = to_problems(enumerate(records, 1), source)
+    if not problems:
+        raise InputError(f"the {FRAME} holds no rows")
+    return DataFile(read_back(problems, source, plain), source.describe_changes())

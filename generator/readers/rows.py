@@ -11,15 +11,20 @@ from typing import Any, NamedTuple
 from generator.arithmetic import Expression, has_expression_facts, modulus_of, parse, plain_signs, try_parse
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
-from generator.digits.hf_layout import is_card_row, respelled
+from generator.digits.columns import is_card_row, respelled
 from generator.problem import Problem
 from generator.readers.answers import WHOLE_DECIMAL, AmbiguousNumber, plain_answer, unwrap
+from generator.readers.checks import (
+    EMPTY_ROWS,
+    ERROR_CODE,
+    DamageSurvey,
+    hint_at_final_answers,
+    refuse_missing_input,
+    set_aside_other_moduli,
+    without_strays,
+)
 from generator.readers.columns import ROLES, column_name, lookup, without
-from generator.readers.damage import ERROR_CODE, DamageSurvey
-from generator.readers.hints import hint_at_final_answers, refuse_missing_input
-from generator.readers.modulus import set_aside_other_moduli
 from generator.readers.source import Records, Source, most
-from generator.readers.strays import EMPTY_ROWS, without_strays
 
 # What a file may claim about an arithmetic input. The audit checks these; the slices use the true values.
 # A column of such a name whose values mean something else is the user's own.

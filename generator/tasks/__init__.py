@@ -1,6 +1,6 @@
 """Tasks make problems. Importing this package registers the built-in ones."""
 
-from generator.tasks import carries, digits, exceptions, expressions, files, ladder, listops, mcd, published
+from generator.tasks import carries, digits, expressions, files, ladder, listops, mcd, published
 from generator.tasks.base import TASKS, Task
 
 __all__ = [
@@ -8,7 +8,6 @@ __all__ = [
     "Task",
     "carries",
     "digits",
-    "exceptions",
     "expressions",
     "files",
     "ladder",

@@ -1,4 +1,4 @@
-"""What a task must provide."""
+"""What a task must provide, and what the built-in ones share."""
 
 import re
 from abc import abstractmethod
@@ -7,13 +7,15 @@ from dataclasses import replace
 from inspect import getattr_static
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, WrapSerializer, WrapValidator
 
-from generator.common.errors import SettingError
+from generator.common.errors import InputError, SettingError
 from generator.common.registry import Part, Registry
 from generator.common.settings import Settings
-from generator.problem import Problem, Split, is_for_training
-from generator.readers.location import is_location
+from generator.common.storage import sha256_of
+from generator.problem import TRAIN, Problem, Split, is_for_training
+from generator.readers import files_behind, read_problems
+from generator.readers.source import Location, dump_location, is_location, parse_location
 
 
 class Task(Part):
@@ -162,3 +164,68 @@ def unused_rules(task: Task, splits: Mapping[str, Any], rules: type[Settings]) -
         elif all(key in bucket.unused_settings() for bucket in reached):
             unused[key] = reached[0].unused_settings()[key]
     return unused
+
+
+# Tasks whose splits are each drawn from buckets or read from a file.
+
+
+def _path_or_buckets(value: Any, buckets: Callable[[Any], Any]) -> Any:
+    """Not a union, whose errors would name its members."""
+    return parse_location(value) if is_location(value) else buckets(value)
+
+
+def _dump(value: Any, buckets: Callable[[Any], Any]) -> Any:
+    return dump_location(value) if isinstance(value, str | Location) else buckets(value)
+
+
+# Lets a list of buckets be a path or a `Location` instead.
+OR_PATH = (
+    Field(min_length=1),
+    WrapValidator(_path_or_buckets),
+    WrapSerializer(_dump),
+)
+
+
+class SourcedTask(Task):
+    """A subclass has the field `splits`."""
+
+    @property
+    def files(self) -> dict[str, Location]:
+        return {name: Location.of(source) for name, source in vars(self)["splits"].items() if is_location(source)}
+
+    def identity(self) -> dict[str, Any]:
+        """Files count by name and content, not by place, so a project can be moved."""
+        identity = super().identity()
+        identity["splits"] |= {name: location.identity() for name, location in self.files.items()}
+        return identity
+
+    def sources(self) -> dict[str, str]:
+        return {
+            f"{path.name} (split {name})": sha256_of(path)
+            for name, location in self.files.items()
+            for path in files_behind(location)
+            if path.is_file()
+        }
+
+    def decides_overlap(self, split: str) -> bool:
+        """Drawn rows avoid all others, but two files may share rows."""
+        return split not in self.files or not any(map(is_for_training, self.files))
+
+    def require_drawn_training(self) -> None:
+        if TRAIN in self.files:
+            raise InputError("train.fresh cannot draw new rows for a split that is read from a file")
+
+    def read_split(self, name: str, normalize: Callable[[Problem], Problem]) -> Split:
+        """`normalize` raises InputError for a row that is not of this task."""
+        location = self.files[name]
+        problems = []
+        try:
+            file = read_problems(location, plain=self.reads_plain_spelling)
+            for row, problem in enumerate(file.problems, 1):
+                try:
+                    problems.append(normalize(problem))
+                except InputError as error:
+                    raise InputError(f"{location.path}, row {row}: {error}") from None
+        except InputError as error:
+            raise SettingError(("data", "splits", name), str(error)) from None
+        return Split(name, problems, {"warnings": file.notes})

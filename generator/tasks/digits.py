@@ -11,27 +11,56 @@ from pydantic import Field, field_validator, model_validator
 
 from generator.arithmetic import without_expression_facts
 from generator.common import limits
-from generator.common.checksums import sha256_of
 from generator.common.errors import InputError, SettingError
 from generator.common.paths import as_path
-from generator.common.seeding import derive_seed
+from generator.common.seeding import derive_seed, randbelow
 from generator.common.settings import Natural, Settings
+from generator.common.storage import sha256_of
 from generator.common.textfile import read_text
-from generator.digits.exclusion import Exclusion
 from generator.digits.questions import Pair, Question, problem_of, read_question, try_question
-from generator.digits.rules import DigitBucket, DigitRules, ExcludedDigit
-from generator.digits.sampler import DigitSampler
-from generator.digits.toy_corpus import stand_in_text
+from generator.digits.sampler import DigitBucket, DigitRules, DigitSampler, ExcludedDigit, Exclusion
 from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training, standard_order
 from generator.tasks.base import (
+    OR_PATH,
     TASKS,
+    SourcedTask,
     SplitName,
     drawn_in_an_order_that_fits,
     unused_rules,
     with_shared_rules,
     without_shared_rules,
 )
-from generator.tasks.sourced import OR_PATH, SourcedTask
+
+_SPEECHES = 7_200  # about as many as Tiny Shakespeare has
+_WORDS = {
+    "speaker": "KING|QUEEN|MESSENGER|FOOL|First Soldier|Second Soldier|NURSE|DUKE",
+    "opening": "Alas,|My lord,|Yet|And so|Tonight|I fear|They say|Once more",
+    "quality": "old|proud|weary|gentle|false|silent|restless|honest|pale|distant",
+    "thing": "crown|river|brother|letter|storm|garden|stranger|sword|winter|city|promise|shadow",
+    "deed": "follows|forgets|guards|betrays|awaits|hides|mourns|summons|outlives|finds",
+    "stop": ".|!|?|;",
+}
+
+
+def stand_in_text(seed: int) -> str:
+    rng = Random(derive_seed(seed, "stand-in text"))
+
+    def pick(kind: str) -> str:
+        words = _WORDS[kind].split("|")
+        return words[randbelow(rng, len(words))]
+
+    def line() -> str:
+        context, target = (f"the {pick('quality')} {pick('thing')}" for _ in range(2))
+        return f"{pick('opening')} {context} {pick('deed')} {target}{pick('stop')}\n"
+
+    def speech() -> str:
+        return f"{pick('speaker')}:\n" + "".join(line() for _ in range(1 + randbelow(rng, 4))) + "\n"
+
+    return "".join(speech() for _ in range(_SPEECHES))
+
+
+# `task: digits`: sums, differences, products, sines and square roots, drawn or read from files.
+
 
 STAND_IN = "stand-in"
 # Every model knows them all, as NanoGPT does, so that it can go on to another format or be prompted with text.

@@ -8,16 +8,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from generator.arithmetic import problem_key, try_parse
-from generator.common.checksums import find_fault, locate, read_checksums, sha256_of
 from generator.common.errors import InputError, SettingError
 from generator.common.paths import StudyPath
 from generator.common.seeding import stable_hash
 from generator.common.settings import Natural
-from generator.expressions.swaps import up_to_swaps
+from generator.common.storage import find_fault, locate, read_checksums, sha256_of
+from generator.expressions import up_to_swaps
 from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns
-from generator.readers.location import Location, PathOrLocation
+from generator.readers.source import Location, PathOrLocation
 from generator.tasks.base import TASKS, SplitName, Task
 from generator.tokens import Tokens, guess_tokens, with_single_spaces
 

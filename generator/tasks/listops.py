@@ -13,8 +13,7 @@ from generator.common.settings import Natural, Settings
 from generator.derived_facts import with_expression_facts
 from generator.listops import CLOSE, DIGITS, OPERATIONS, try_listops
 from generator.problem import TEST, TRAIN, VALIDATION, Problem, Split, standard_order
-from generator.tasks.base import TASKS, SplitName, with_shared_rules, without_shared_rules
-from generator.tasks.sourced import OR_PATH, SourcedTask
+from generator.tasks.base import OR_PATH, TASKS, SourcedTask, SplitName, with_shared_rules, without_shared_rules
 
 _OPENERS = [f"[{name}" for name in OPERATIONS]
 _DEFAULT_SPLITS = {TRAIN: {"count": 90_000}, VALIDATION: {"count": 1000}, TEST: {"count": 10_000}}

@@ -11,8 +11,7 @@ from generator.common import limits
 from generator.common.errors import SettingError
 from generator.common.seeding import derive_seed, shuffled
 from generator.common.settings import Natural, Settings
-from generator.divergence.compounds import Parts
-from generator.divergence.measure import divergences
+from generator.divergence import Parts, divergences
 from generator.expressions.rules import Bucket, Rules
 from generator.problem import TEST, TRAIN, VALIDATION, Problem, Split
 from generator.tasks.base import TASKS, Task, with_shared_rules, without_shared_rules
@@ -71,7 +70,7 @@ class MaximumCompoundDivergence(Rules, Task):
         return True
 
     def make_splits(self) -> Iterator[Split]:
-        from generator.divergence.splitter import split_by_divergence  # numpy is slow to import
+        from generator.tasks.mcd_splitter import split_by_divergence  # numpy is slow to import
 
         pool, warnings = self._draw_pool()
         parts = [Parts.of(parse_problem(problem)) for problem in pool]

@@ -9,8 +9,7 @@ from pydantic import Field
 from generator.arithmetic import parse
 from generator.common.seeding import derive_seed
 from generator.problem import TRAIN, Problem, Split, standard_order
-from generator.published.procedure import fill_bucket, rebuild
-from generator.published.release import ACCURACY, CITATION, FILES, PublishedFile
+from generator.published import ACCURACY, CITATION, FILES, PublishedFile, fill_bucket, rebuild
 from generator.tasks.base import TASKS, Task
 
 

@@ -10,7 +10,7 @@ from small_models import SMALL, TEXTS, VOCABULARY, build
 import compgen
 from compgen.config.load import load_study
 from compgen.decoding.generation import TextGenerator
-from compgen.metrics.measures import Measures
+from compgen.metrics.diagnostic import Measures
 from compgen.migrate import stored_defaults
 from compgen.train_config import TrainConfig
 from generator.common.errors import DataWarning

@@ -11,8 +11,8 @@ from small_models import SMALL, SMALL_GPT, SMALL_LSTM, TEXTS, TOY_PROBLEMS, VARI
 
 import compgen
 from compgen.config.load import load_study
+from compgen.data.datasets import Seq2SeqDataset
 from compgen.decoding.generation import TextGenerator
-from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.trainer import Interrupted
 from generator.formats.base import Plain
 
@@ -35,7 +35,7 @@ def simulated():
 
 @pytest.fixture(params=["cuda", "mps"])
 def device(request, simulated, monkeypatch):
-    for module in ("compgen.training.devices", "compgen.execution.pipeline", "compgen.evaluation.trained_run"):
+    for module in ("compgen.training.devices", "compgen.execution.training_step", "compgen.study.trained_run"):
         monkeypatch.setattr(f"{module}.choose_device", lambda name: simulated.DEVICE)
     with simulated.simulating(request.param) as device:
         yield device
@@ -127,7 +127,7 @@ def test_a_whole_study_runs_for_a_model_with_parts_of_its_own(name, model, setti
 @pytest.mark.parametrize("arch", ["lstm", "transformer", "gpt"])
 def test_a_run_predicts_and_is_analysed(arch, device, blank_figures, monkeypatch):
     # An untrained model is no likelier to give the true answer, and patching would stop before its last lines.
-    monkeypatch.setattr("compgen.analysis.patching.ratio_interval", lambda *_: (0.0, 1.0))
+    monkeypatch.setattr("compgen.analysis.interventions.ratio_interval", lambda *_: (0.0, 1.0))
     few_rows = {f"data.splits.{name}": {"ops": 1, "count": 12} for name in ("train", "val", "test")}
     few_rows |= {"data.splits.ood": None, "train.epochs": 1, "train.watched_rows": 0}
     study = {"extends": "smoke", "models": {"lstm": None, "transformer": None, "one": SMALL[arch]}}

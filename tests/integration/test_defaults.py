@@ -14,9 +14,9 @@ from outside import table, without_report
 from plans import TINY, plan_of
 
 import compgen
+from compgen.execution.training_data import rows_trained_on
+from compgen.store.training_rows import training_rows
 from compgen.train_config import TrainConfig
-from compgen.training.data import rows_trained_on
-from compgen.training.rows import training_rows
 from generator.common.errors import DataWarning
 from generator.splits import SplitSet
 

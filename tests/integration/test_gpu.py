@@ -9,15 +9,13 @@ import torch
 from helpers import can_train, fit, read_jsonl, run_folder
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import Vocabulary
 from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
-from compgen.training.build import trainer_class
-from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.devices import choose_device, controlled_torch
-from compgen.training.loss import batch_loss
-from compgen.training.stacked import stacked_step
-from compgen.training.trainer import Interrupted
-from compgen.vocabulary import Vocabulary
+from compgen.training.fast import stacked_step, trainer_class
+from compgen.training.trainer import Interrupted, batch_loss
 from generator.formats import Plain
 
 DEVICE = choose_device("mps" if torch.backends.mps.is_available() else "auto")

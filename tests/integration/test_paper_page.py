@@ -12,7 +12,7 @@ from matplotlib.image import imread
 
 import compgen
 from compgen.config.load import load_study
-from compgen.config.style import Style
+from compgen.config.schema import Style
 
 pytestmark = [
     pytest.mark.slow,

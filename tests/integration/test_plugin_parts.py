@@ -15,7 +15,7 @@ from small_models import BATCH, EXAMPLES, SMALL_GPT, SMALL_TRANSFORMER, assert_e
 import compgen
 from compgen.config.load import load_study
 from compgen.config.plugins import load_plugins
-from compgen.config.template import annotated
+from compgen.config.study import annotated
 from generator.common.errors import InputError
 
 SCHEME, SCHEME_STUDY = manual_example("A position scheme")

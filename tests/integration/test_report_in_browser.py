@@ -50,7 +50,7 @@ def seeded(smoke, tmp_path_factory):
     """`smoke` with a second seed, and the attention of one run."""
     out = shutil.copytree(smoke.folder, tmp_path_factory.mktemp("seeded") / "out")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("compgen.study.run_study._workers_can_import", lambda study: False)
+        patch.setenv("COMPGEN_EXECUTOR", "inline")
         patch.setattr("compgen.report.plots.style.Chart.render", lambda chart, kind: b"")
         report = compgen.run_study("smoke", out, overrides={"seeds": [0, 1]}, device="cpu", quiet=True)
     compgen.analyze(run_folder(out, "transformer"), only="attention", split="test", rows=8, device="cpu", quiet=True)

@@ -12,7 +12,7 @@ from small_models import VOCABULARY
 from torch.nn import functional
 
 import compgen
-from compgen.training.datasets import Seq2SeqDataset
+from compgen.data.datasets import Seq2SeqDataset
 from generator.common.errors import InputError
 from generator.formats import Plain
 

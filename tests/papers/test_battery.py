@@ -9,8 +9,8 @@ from helpers import PythonTree, read_jsonl, run_folder, run_without_figures, wri
 from scipy.stats import binomtest
 
 import compgen
-from compgen.metrics.measures import Measures
-from compgen.papers.battery import commutativity, localism
+from compgen.battery import measures as battery_measures
+from compgen.metrics.diagnostic import Measures
 from generator.tasks import TASKS
 
 # Every step of a test row is a training row.
@@ -156,7 +156,7 @@ def unrolled(text, answers):
         score=lambda problems: [{"prediction": answers[problem.input]} for problem in problems],
     )
     rows = [{}]
-    localism.add_unrolled_answers(predictor, [compgen.solve(text)], rows)
+    battery_measures.add_unrolled_answers(predictor, [compgen.solve(text)], rows)
     return rows[0]["unrolled"]
 
 
@@ -183,7 +183,7 @@ def test_swapped_answers_agree_only_if_they_are_read_and_the_same():
         for text, answer in zip(("(1 + 2)", "(2 + 1)"), pair, strict=True)
     ]
     measures = Measures()
-    commutativity.measure("pairs", rows, measures)
+    battery_measures.measure_commutativity("pairs", rows, measures)
     assert measures.mean(("pairs", "consistency", "")) == 2 / 4
     assert measures.mean(("pairs", "consistency when wrong", "")) == 1 / 3
     assert measures.mean(("pairs", "accuracy", "")) == 3 / 8

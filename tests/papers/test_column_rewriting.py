@@ -8,11 +8,11 @@ from helpers import PythonTree, read_jsonl, run_folder
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.generation import TextGenerator
+from compgen.methods.rewriting.model import mark
 from compgen.models.architecture import MODELS
-from compgen.papers.rewriting.decoder import mark
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import Vocabulary
 from generator.formats import FORMATS
 from generator.formats.rewriting.loop import rewrites_in
 

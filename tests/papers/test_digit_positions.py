@@ -5,11 +5,11 @@ import torch
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import Vocabulary
 from compgen.models.architecture import MODELS
-from compgen.nn.digit_ids import places_in_reading_order
+from compgen.models.positions import places_in_reading_order
 from compgen.papers.digit_positions.model import coupled_places
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import Vocabulary
 from generator.formats import FORMATS
 
 CPU = torch.device("cpu")

@@ -8,13 +8,13 @@ from helpers import read_jsonl, run_folder, run_without_figures
 from small_models import VOCABULARY
 
 import compgen
-from compgen.metrics.measures import Measures
+from compgen.data.vocabulary import START
+from compgen.metrics.diagnostic import Measures
 from compgen.models.architecture import MODELS
 from compgen.papers.digit_positions.model import ROLES, places_with_roles
 from compgen.papers.ladder import report as ladder
+from compgen.store.training_rows import all_training_rows
 from compgen.train_config import TrainConfig
-from compgen.training.rows import all_training_rows
-from compgen.vocabulary import START
 from generator.common.errors import InputError
 from generator.splits import SplitSet
 

@@ -8,12 +8,11 @@ from matplotlib.image import imread
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.generation import TextGenerator
+from compgen.methods.rewriting.model import DigitBias, mark
 from compgen.models.architecture import MODELS
-from compgen.papers.rewriting.decoder import mark
-from compgen.papers.rewriting.digit_bias import DigitBias
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import Vocabulary
 from generator.common.errors import InputError
 from generator.formats import FORMATS
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 import torch
 
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import START, Vocabulary
 from compgen.models.architecture import MODELS
-from compgen.papers.sorl.loss import search, slot_terms, sorl_loss, zipf_loss
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import START, Vocabulary
+from compgen.papers.sorl.model import search, slot_terms, sorl_loss, zipf_loss
 
 VOCABULARY = Vocabulary.covering(set(), "characters")
 SIZE = len(VOCABULARY)

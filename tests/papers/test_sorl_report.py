@@ -8,7 +8,7 @@ from statistics import fmean
 import pytest
 from helpers import ROOT, read_jsonl, run_folder, run_without_figures
 
-from compgen.metrics.measures import Measures
+from compgen.metrics.diagnostic import Measures
 from compgen.papers.sorl import report as abstractions
 
 

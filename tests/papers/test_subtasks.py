@@ -1,6 +1,6 @@
 """The measures of `diagnostics: [subtasks]`."""
 
-from compgen.metrics.measures import Measures
+from compgen.metrics.diagnostic import Measures
 from compgen.papers.subtasks import report as subtasks
 
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 from helpers import run_without_figures
 
+from compgen.data.vocabulary import Vocabulary
 from compgen.models.architecture import MODELS
 from compgen.papers.text_mix.perplexity import text_perplexity
-from compgen.vocabulary import Vocabulary
 
 GPT = {"arch": "gpt", "width": 16, "heads": 2, "layers": 1}
 VOCABULARY = Vocabulary("characters", tuple("\n abc"))

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 import compgen
 from compgen.decoding.generation import TextGenerator
-from compgen.papers.tree.cells import ColumnCell
-from compgen.papers.tree.trees import bracket_tree
-from generator.formats.complement import Complement
+from compgen.methods.tree.model import ColumnCell
+from compgen.methods.tree.trees import bracket_tree
+from generator.formats.notations import Complement
 
 TEXTS = ["7", "1 + 2 * 3", "((15 - 3) * (2 - 20))", "-(4 - 9) * -3", "8 / 2 / 2", "(3 - (3 - (3 - (3 - 40))))"]
 

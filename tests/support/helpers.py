@@ -91,9 +91,8 @@ def run_without_figures(study, out):
     """As with the fixtures `blank_figures` and `in_process`, for fixtures that outlive a test."""
     with (
         mock.patch("compgen.report.plots.style.Chart.render", return_value=b""),
-        mock.patch("compgen.study.run_study._workers_can_import", return_value=False),
     ):
-        return compgen.run_study(study, out, device="cpu", quiet=True)
+        return compgen.run_study(study, out, device="cpu", executor="inline", quiet=True)
 
 
 def outputs(out):

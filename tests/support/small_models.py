@@ -5,11 +5,11 @@ from helpers import built_in_names
 
 import compgen
 from compgen.config.load import load_study
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import Vocabulary
 from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
-from compgen.training.build import trainer_class
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import Vocabulary
+from compgen.training.fast import trainer_class
 from generator.formats import Plain
 
 VOCABULARY = Vocabulary.covering(set(), "characters")

@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.nn.digit_ids import places_in_reading_order
-from compgen.nn.positions import Learned, PositionEncoding
-from compgen.vocabulary import END, START, Vocabulary
+from compgen.data.vocabulary import END, START, Vocabulary
+from compgen.models.positions import Learned, PositionEncoding, places_in_reading_order
 
 ROLES = 4  # no digit, the left operand, the right one, the answer
 

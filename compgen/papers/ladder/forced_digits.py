@@ -10,14 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from compgen.evaluation.hooks import CROSS, DECODER, Site, has_heads, on_attention
-from compgen.evaluation.predictor import Predictor
-from compgen.evaluation.teacher_forcing import likeliest, teacher_forced_batches
-from compgen.metrics.measures import Row
-from compgen.models.gpt.model import GPTModel
-from compgen.nn.attention import attention_weights
-from compgen.nn.base import SequenceModel
-from compgen.nn.batch import Batch
+from compgen.analysis.hooks import CROSS, DECODER, Site, has_heads, on_attention
+from compgen.data.datasets import Batch
+from compgen.evaluation.predictor import Predictor, likeliest, teacher_forced_batches
+from compgen.metrics.diagnostic import Row
+from compgen.models.base import SequenceModel
+from compgen.models.layers import attention_weights
+from compgen.models.transformer import GPTModel
 from generator.digits.columns import as_column_problem
 from generator.formats.base import DigitOrder
 from generator.problem import Problem

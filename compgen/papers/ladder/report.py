@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from compgen.metrics.measures import COVERED, Measures, Row
+from compgen.metrics.diagnostic import COVERED, Measures, Row
 from compgen.report.aggregate import coverage_notes, measure_table
 from compgen.report.plots.facets import describe_marks, dot_panels
 from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import StudyResults
-from compgen.report.section import Section
 from compgen.report.tables import Table, held_out, signed, signed_range
+from compgen.report.writer import Section
 from generator.digits.columns import as_column_problem, digits_right, place_name
 
 FAMILY = "ladder"

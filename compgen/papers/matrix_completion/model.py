@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from compgen.nn.base import SequenceModel
-from compgen.vocabulary import END, PAD, Vocabulary
+from compgen.data.vocabulary import END, PAD, Vocabulary
+from compgen.models.base import SequenceModel
 from generator.common.errors import InputError
 from generator.digits.questions import Pair, try_question
 from generator.problem import Problem

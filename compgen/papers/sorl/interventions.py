@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compgen.evaluation.predictor import Predictor
-from compgen.evaluation.teacher_forcing import is_right, teacher_forced_batches
-from compgen.metrics.measures import Row
-from compgen.vocabulary import PAD
+from compgen.data.vocabulary import PAD
+from compgen.evaluation.predictor import Predictor, is_right, teacher_forced_batches
+from compgen.metrics.diagnostic import Row
 from generator.common.seeding import derive_seed
 from generator.problem import Problem
 

@@ -6,15 +6,15 @@ from functools import partial
 import pandas as pd
 from matplotlib.figure import Figure
 
-from compgen.metrics.measures import Measures, Row
+from compgen.metrics.diagnostic import Measures, Row
 from compgen.report.aggregate import counts_by_run, measure_table
 from compgen.report.plots.heatmap import SHADES, draw_shares
 from compgen.report.plots.style import Chart, current_look, new_figure
 from compgen.report.results import StudyResults
-from compgen.report.section import Section
 from compgen.report.tables import Table, held_out, percent
+from compgen.report.writer import Section
 from generator.digits.columns import Naming, as_column_problem
-from generator.tasks.carries.sampler import pooled
+from generator.tasks.carries import pooled
 
 FAMILY = "abstraction_edits"
 _EDIT = "edit"

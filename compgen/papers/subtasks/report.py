@@ -6,18 +6,16 @@ from functools import partial
 
 import pandas as pd
 
-from compgen.metrics.measures import COVERED, Measures, Row
+from compgen.metrics.diagnostic import COVERED, Measures, Row
 from compgen.report.aggregate import coverage_notes, measure_table
 from compgen.report.plots.facets import describe_marks, line_panels
 from compgen.report.plots.style import Chart
 from compgen.report.results import StudyResults
-from compgen.report.section import Section
-from compgen.report.sections.curves import over_epochs
+from compgen.report.sections.accuracy import over_epochs
 from compgen.report.tables import held_out
+from compgen.report.writer import Section
 from generator.digits.columns import LABELS, Naming, as_column_problem, place_name
-from generator.tasks.carries.sampler import pooled
-
-from .history import LABEL_COLUMN
+from generator.tasks.carries import pooled
 
 FAMILY = "subtasks"
 _LABEL = "digits by label"
@@ -48,7 +46,7 @@ def measure(split: str, rows: list[Row], measures: Measures, naming: Naming) -> 
             measures.share((group, _LABEL, label), sum(hits) * count, len(hits) * count, count)
 
 
-def section(summary: pd.DataFrame, results: StudyResults) -> Section:
+def section(summary: pd.DataFrame, results: StudyResults, label_column: str) -> Section:
     part = Section("Carry sub-tasks", notes=coverage_notes(summary))
     shown = held_out(summary[summary["measure"] != COVERED])
     if shown.empty:
@@ -71,7 +69,7 @@ def section(summary: pd.DataFrame, results: StudyResults) -> Section:
     return part
 
 
-def _charts(summary: pd.DataFrame, results: StudyResults) -> Iterator[Chart]:
+def _charts(summary: pd.DataFrame, results: StudyResults, label_column: str) -> Iterator[Chart]:
     if len(results.arms) > _MOST_MODELS:
         return
     if summary["split"].nunique() <= _MOST_PANELS:
@@ -79,7 +77,7 @@ def _charts(summary: pd.DataFrame, results: StudyResults) -> Iterator[Chart]:
         draw = partial(line_panels, rows, "value", "model", "split", ("Cascade depth", "Exact match (%)"))
         caption = f"Exact match by cascade depth. {describe_marks(rows)}"
         yield Chart("subtasks_by_cascade_depth", caption, draw, rows)
-    if len(curves := over_epochs(results, LABEL_COLUMN, "label")):
+    if len(curves := over_epochs(results, label_column, "label")):
         curves = curves.sort_values("label", key=lambda labels: labels.map(_ORDER.index), kind="stable")
         curves = curves.sort_values("model", key=lambda arms: arms.map(list(results.arms).index), kind="stable")
         width = "page" if len(results.arms) > 2 else "column"

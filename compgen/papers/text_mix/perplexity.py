@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import torch
 
-from compgen.nn.base import SequenceModel
-from compgen.training.datasets import LMDataset
-from compgen.training.loss import batch_loss
-from compgen.vocabulary import Vocabulary
+from compgen.data.datasets import LMDataset
+from compgen.data.vocabulary import Vocabulary
+from compgen.models.base import SequenceModel
+from compgen.training.trainer import batch_loss
 from generator.common.errors import InputError
 
 _TOKENS_IN_A_BATCH = 2048

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from compgen.metrics.slices import Grid, value_order
 from compgen.report.plots.style import Chart, characters_in, current_look, legend_handle, new_figure, wrapped
 from compgen.report.tables import held_out
-from compgen.store.run_spec import slug
+from compgen.store.record import slug
 from generator.problem import TRAIN
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from compgen.config.overrides import merge
-from compgen.config.style import Style
+from compgen.config.schema import Style
 from compgen.report.names import Names
-from compgen.report.plots.fonts import is_installed
-from compgen.report.plots.style import Chart, Look, current_look, paper_style
+from compgen.report.plots.style import Chart, Look, current_look, is_installed, paper_style
 from compgen.report.results import StudyResults
 from generator.common.errors import InputError, suggest
 from generator.common.registry import is_built_in
@@ -79,8 +78,7 @@ def font_cautions(look: Look, missing: Collection[str]) -> list[str]:
         )
     if missing:
         cautions.append(
-            f"No installed font has the characters {' '.join(sorted(missing)[:20])}, so the figures show boxes for "
-            "them. Install a font that has them, such as Noto Sans CJK for Chinese or Japanese, and delete "
-            "matplotlib's font cache; or give other display names under `style:`."
+            f"The figures' fonts lack the characters {' '.join(sorted(missing)[:20])}, so the figures show boxes for "
+            "them. Set style.font to a font that has them, or give other display names under `style:`."
         )
     return cautions

@@ -1,7 +1,4 @@
-"""The look that all figures share: as wide as a paper's column, and legible without colour.
-
-Like matplotlib's own settings, the study's style and display names are set around the drawing, with `paper_style`.
-"""
+"""How figures look: their sizes, fonts and colours."""
 
 import io
 import textwrap
@@ -10,19 +7,65 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 
-from compgen.config.style import Style
+from compgen.config.schema import Style
 from compgen.report.names import Names
-from compgen.report.plots.fonts import add_fallback_fonts, character_points, is_installed
+
+# matplotlib takes a character that the chosen font lacks from the first of these that has it.
+_FALLBACK_FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
+_SAMPLE = "LSTM Transformer 4 operators Accuracy (%) 100"
+
+
+@cache
+def is_installed(family: str) -> bool:
+    """Whether matplotlib can find a font of this name."""
+    try:
+        findfont(FontProperties(family=[family]), fallback_to_default=False)
+    except ValueError:
+        return False
+    return True
+
+
+def character_points() -> float:
+    """Return the mean width of a character of matplotlib's current font, at its current size."""
+    font = FontProperties()
+    return font.get_size_in_points() * _character_ems(findfont(font))
+
+
+@cache
+def _character_ems(file: str) -> float:
+    width, _, _ = text_to_path.get_text_width_height_descent(_SAMPLE, FontProperties(fname=file, size=1), ismath=False)
+    return width / len(_SAMPLE)
+
+
+def missing_characters(figure: Figure) -> set[str]:
+    """Return the characters of the figure that none of their text's fonts has."""
+    missing = set()
+    for text in figure.findobj(Text):
+        lacking = {character for character in text.get_text() if not character.isascii()}
+        for family in text.get_fontfamily() if lacking else []:
+            font = get_font(findfont(FontProperties(family=[family])))
+            lacking = {character for character in lacking if not font.get_char_index(ord(character))}
+        missing |= lacking
+    return missing
+
+
+# The look that all figures share: as wide as a paper's column, and legible without colour.
+#
+# Like matplotlib's own settings, the study's style and display names are set around the drawing, with `paper_style`.
+
 
 GREY = "#666666"
 ROW_INCHES = 2.0  # the height of a figure with one row of panels, before its legend
@@ -100,6 +143,7 @@ def paper_style(look: Look | None = None, overrides: Mapping[str, Any] | None = 
     settings: Any = {**_SETTINGS, "font.size": look.style.font_size}
     if look.style.font and is_installed(look.style.font):
         settings["font.family"] = [look.style.font]
+    settings["font.family"] = [*settings["font.family"], *filter(is_installed, _FALLBACK_FONTS)]
     token = _LOOK.set(look)
     try:
         with matplotlib.rc_context(), warnings.catch_warnings():
@@ -124,7 +168,7 @@ class Chart:
         formats: the kinds of file to write.
         cautions: what a reader must know about these numbers.
         is_main: whether the report should open with it. Of several, the last one does.
-        missing: once it is drawn, the characters in it that no installed font has.
+        missing: once it is drawn, the characters in it that its fonts lack.
     """
 
     name: str
@@ -137,13 +181,13 @@ class Chart:
     missing: set[str] = field(default_factory=set, init=False)
 
     def draw(self) -> Figure:
-        """Return the figure, with a fallback font for any character that needs one."""
+        """Return the figure, which is drawn if need be."""
         if not isinstance(self.figure, Figure):
             self.figure = self.figure()
             for text in self.figure.findobj(Text):
                 if "\n" in text.get_text():  # STIX leaves room for mathematics, which would run labels together
                     text.set_linespacing(1.1)
-        self.missing = add_fallback_fonts(self.figure)
+        self.missing = missing_characters(self.figure)
         return self.figure
 
     def render(self, kind: str) -> bytes:

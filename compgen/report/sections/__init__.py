@@ -1,1 +1,47 @@
-"""The tables and figures of each section of the report."""
+"""The sections of a report. The diagnostics that every report has are registered here, and import their code late."""
+
+from typing import TYPE_CHECKING, Any
+
+from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, Measures, Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from compgen.report.results import StudyResults
+    from compgen.report.writer import Section
+
+
+class _Standard(Diagnostic):
+    @classmethod
+    def is_automatic(cls, config: dict[str, Any]) -> bool:
+        return True
+
+
+@DIAGNOSTICS.register("errors")
+class ErrorKinds(_Standard):
+    """What kinds of mistake the wrong answers are."""
+
+    def measure(self, split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
+        from compgen.report.sections.mistakes import measure_errors
+
+        measure_errors(split, rows, measures)
+
+    def section(self, summary: "pd.DataFrame", results: "StudyResults") -> "Section":
+        from compgen.report.sections.mistakes import errors_section
+
+        return errors_section(summary, results)
+
+
+@DIAGNOSTICS.register("calibration")
+class Calibration(_Standard):
+    """Whether a model's confidence says how often it is right."""
+
+    def measure(self, split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
+        from compgen.report.sections.mistakes import measure_calibration
+
+        measure_calibration(split, rows, measures)
+
+    def section(self, summary: "pd.DataFrame", results: "StudyResults") -> "Section":
+        from compgen.report.sections.mistakes import calibration_section
+
+        return calibration_section(summary, results)

@@ -1,4 +1,4 @@
-"""The figures of accuracy that every report has."""
+"""The figures of accuracy and of training that every report has."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -6,17 +6,16 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from compgen.metrics.size_facts import LENGTHS
-from compgen.metrics.slices import ALL, REAL_DIVISION, value_order
-from compgen.report.plots.facets import describe_marks, dot_panels, line_panels
+from compgen.metrics.slices import ALL, LENGTHS, REAL_DIVISION, value_order
+from compgen.report.plots.facets import describe_marks, dot_panels, line_panels, set_accuracy_range
 from compgen.report.plots.heatmap import heat_map
-from compgen.report.plots.style import Chart, current_look
-from compgen.report.results import FinishedRun
-from compgen.report.sections.curves import training_curves
-from compgen.report.sections.sweep import sweep_charts
+from compgen.report.plots.style import GREY, Chart, current_look, hue_styles, legend_handle, new_figure
+from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.tables import held_out, rows_by
-from generator.problem import TRAIN, is_for_training
+from compgen.store.run_folder import WATCHED_COLUMN
+from generator.problem import TEST, TRAIN, is_for_training
 
 ACCURACY_AXIS = "Accuracy (%)"
 _PLOTTED_SLICES = ("ops", "depth", "operator", "digits", "carries", "cascade_depth")
@@ -136,3 +135,145 @@ def _with_published(rows: pd.DataFrame, overall: pd.DataFrame) -> pd.DataFrame:
     """A split's published figure also belongs to any slice that is the whole split."""
     whole = overall[["model", "split", "n", "published"]]
     return rows.drop(columns="published").merge(whole, how="left", on=["model", "split", "n"])
+
+
+# Accuracy against a swept number, a line per model.
+
+
+_MOST_SWEEP_PANELS = 4
+
+
+def sweep_charts(overall: pd.DataFrame, runs: Sequence[FinishedRun], published: dict[str, Any]) -> Iterator[Chart]:
+    """Nothing, unless each swept model has one swept number, and all are of one kind."""
+    swept = [run for run in runs if run.entry.swept]
+    kinds = {key.rpartition(".")[2] for run in swept for key in run.entry.swept}
+    if len(kinds) != 1 or any(len(run.entry.swept) > 1 for run in swept):
+        return
+    arms = pd.DataFrame(
+        [(run.entry.arm, run.entry.model, *run.entry.swept.values(), run.record.training_tokens) for run in swept],
+        columns=["model", "line", "swept", "tokens"],
+    ).drop_duplicates("model")
+    arms["swept"] = pd.to_numeric(arms["swept"], errors="coerce")
+    rows = held_out(overall).merge(arms, on="model")
+    if arms["swept"].isna().any() or arms["swept"].nunique() < 2 or rows["split"].nunique() > _MOST_SWEEP_PANELS:
+        return
+    kind = kinds.pop()
+    if published.get("against") and {key for run in swept for key in run.entry.swept} != {published["against"]}:
+        published = {}
+    label = current_look().names.title(next(iter(swept[0].entry.swept)))
+    yield _chart("accuracy_by_sweep", rows, "swept", label, published)
+    if kind == "rows" and (rows := rows.dropna(subset="tokens"))["line"].nunique() > 1:
+        yield _chart("accuracy_by_tokens", rows, "tokens", "Tokens in the training set", {})
+
+
+def _chart(name: str, rows: pd.DataFrame, x: str, label: str, published: dict[str, Any]) -> Chart:
+    curves = published.get("accuracy", {}) if TEST in set(rows["split"]) else {}
+    theirs = pd.DataFrame(
+        [
+            (line, TEST, float(value), share)
+            for line, curve in curves.items()
+            if line in set(rows["line"])
+            for value, share in curve.items()
+        ],
+        columns=["line", "split", x, "published"],
+    )
+    ours = rows[["line", "split", x, "seeds", "low", "high"]].assign(mean=rows["accuracy"])
+    marks = (pd.concat([ours, theirs]) if len(theirs) else ours).rename(columns={"line": "model"})
+    labels = label, "Accuracy (%)"
+    draw = partial(line_panels, marks, x, "model", "split", labels, may_be_logarithmic=True, across=1)
+    source = f" Dashed lines are from {published['source']}." if len(theirs) else ""
+    caption = f"Accuracy against {label.lower()}. {describe_marks(ours)}{source}"
+    return Chart(name, caption, draw, pd.concat([rows, theirs]) if len(theirs) else rows, is_main=x == "swept")
+
+
+# Figures of the runs' histories.
+
+
+_MOST_DRAWN = 9
+_MOST_IN_A_COLUMN = 12
+
+
+def over_epochs(results: StudyResults, prefix: str, name: str) -> pd.DataFrame:
+    """A row per arm, epoch and column that starts with `prefix`; the rest of its heading goes under `name`."""
+    rows = [
+        (run.entry.arm, column.removeprefix(prefix), *point)
+        for run in results.finished
+        for column in run.history
+        if column.startswith(prefix)
+        for point in zip(run.history["epoch"], run.history["step"], run.history[column], strict=True)
+    ]
+    points = pd.DataFrame(rows, columns=["model", name, "epoch", "step", "mean"]).dropna()
+    groups = points.groupby(["model", name, "epoch", "step"], sort=False, as_index=False)
+    return groups.agg(seeds=("mean", "size"), mean=("mean", "mean"))
+
+
+def watched_splits(results: StudyResults) -> pd.DataFrame:
+    """Return the accuracy on each held-out split after each epoch, as means over seeds."""
+    return over_epochs(results, WATCHED_COLUMN, "split")
+
+
+def watched_chart(watched: pd.DataFrame) -> Iterator[Chart]:
+    """Yield the figure of `watched_splits`, unless it is empty or would be crowded."""
+    if 0 < max(watched["split"].nunique(), watched["model"].nunique()) <= _MOST_DRAWN:
+        draw = partial(line_panels, watched, "epoch", "model", "split", ("Epoch", "Accuracy (%)"))
+        caption = (
+            "Held-out accuracy over training, on a sample of each split. Nothing is chosen by it. "
+            + describe_marks(watched)
+        )
+        yield Chart("held_out_over_training", caption, draw, watched)
+
+
+def training_curves(runs: Sequence[FinishedRun]) -> Chart:
+    """Return the figure of loss and accuracy by epoch, for runs that have a history."""
+    numbers = pd.concat([run.history.assign(model=run.entry.arm, seed=run.entry.seed) for run in runs])
+    has_seeds = len(runs) > numbers["model"].nunique()
+    has_dropout = any(run.record.config["model"].get("dropout") for run in runs)
+    caption = f"Training curves{', with a line for each seed' if has_seeds else ''}."
+    if "val_loss" in numbers:
+        caption += " The mark is the checkpoint that was scored."
+    caption += f" Training values are teacher-forced means over each epoch{', with dropout on' if has_dropout else ''}."
+    return Chart("training_curves", caption, partial(_draw_training, runs, numbers), numbers)
+
+
+def _draw_training(runs: Sequence[FinishedRun], numbers: pd.DataFrame) -> Figure:
+    import seaborn as sns
+
+    names = current_look().names
+    styles = hue_styles("model", list(numbers["model"]))
+    legend = {names.model(model): legend_handle(**style) for model, style in styles.items()}
+    legend["Training"] = legend_handle(color=GREY, linestyle="--")
+    if "val_loss" in numbers:
+        legend["Validation"] = legend_handle(color=GREY)
+    figure = new_figure(2.9, legend, "page" if len(styles) > _MOST_IN_A_COLUMN else "column")
+    loss_axes, accuracy_axes = figure.subplots(2, 1, sharex=True)
+    palette = {model: style["color"] for model, style in styles.items()}
+    for axes, measure, scale in ((loss_axes, "loss", 1), (accuracy_axes, "accuracy", 100)):
+        columns = [column for column in (f"train_{measure}", f"val_{measure}") if column in numbers]
+        points = numbers.melt(["model", "seed", "epoch"], columns).dropna()
+        if points.empty:
+            continue
+        sns.lineplot(
+            points.assign(value=scale * points["value"]),
+            x="epoch",
+            y="value",
+            hue="model",
+            style="variable",
+            units="seed",
+            estimator=None,
+            palette=palette,
+            dashes={f"train_{measure}": (3, 1.5), f"val_{measure}": ""},
+            linewidth=0.8,
+            legend=False,
+            ax=axes,
+        )
+        for run in runs:
+            if f"val_{measure}" in run.history:
+                is_best = run.record.train.select == "best"
+                scored = run.history.iloc[(run.record.best_epoch or 0) - 1 if is_best else -1]
+                axes.plot(scored["epoch"], scale * scored[f"val_{measure}"], **styles[run.entry.arm])
+    loss_axes.set(xlabel="", ylabel="Loss", ylim=(0, None))
+    accuracy_axes.set(xlabel="Epoch", ylabel="Accuracy (%)")
+    set_accuracy_range([accuracy_axes], accuracy_axes.dataLim.y1)
+    accuracy_axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    figure.align_ylabels()
+    return figure

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compgen.config.comparisons import PlannedComparison
-from compgen.metrics.significance import Difference, holm, mcnemar
+from compgen.config.schema import PlannedComparison
+from compgen.metrics.statistics import Difference, holm, mcnemar
 from compgen.report.results import StudyResults
-from compgen.report.section import Section
 from compgen.report.tables import Table, held_out, signed, signed_range
+from compgen.report.writer import Section
 
 PAIRS = "comparisons"
 INTERVENTIONS = "interventions"

@@ -9,18 +9,18 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from compgen.config.sections import Declared, DeclaredFigure, DeclaredTable, columns
+from compgen.config.schema import Declared, DeclaredFigure, DeclaredTable, columns
 from compgen.config.yaml_reader import as_text
-from compgen.metrics.intervals import accuracy_interval, mean_interval
 from compgen.metrics.slices import ALL, value_order
+from compgen.metrics.statistics import accuracy_interval, mean_interval
 from compgen.report.names import capitalised
 from compgen.report.plots.facets import describe_marks, line_panels, set_y_range
 from compgen.report.plots.style import Chart, current_look
-from compgen.report.prose.audit import audit_issues, cautions_for
+from compgen.report.prose.data import audit_issues, cautions_for
 from compgen.report.results import FinishedRun, StudyResults
-from compgen.report.section import Section
 from compgen.report.sections.main_table import pivot_table
 from compgen.report.tables import held_out
+from compgen.report.writer import Section
 from generator.common.errors import InputError, suggest
 
 _MOST_PANELS = 36

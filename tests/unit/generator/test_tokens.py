@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from compgen.vocabulary import Vocabulary
+from compgen.data.vocabulary import Vocabulary
 from generator.tokens import CHUNKS, split_text
 
 

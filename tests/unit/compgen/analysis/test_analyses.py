@@ -10,13 +10,11 @@ from sklearn.neural_network import MLPClassifier
 from small_models import BATCH, SMALL_GPT, SMALL_LSTM, SMALL_TRANSFORMER, build
 
 import compgen
-from compgen.analysis.ablation import head_means, replacing_head
-from compgen.analysis.activations import layer_states
-from compgen.analysis.context import AnalysisContext
-from compgen.analysis.patching import altered_pairs
-from compgen.analysis.probe_targets import token_targets
+from compgen.analysis.context import AnalysisContext, layer_states
+from compgen.analysis.hooks import Site, on_stream, with_attention
+from compgen.analysis.interventions import altered_pairs, head_means, replacing_head
 from compgen.analysis.probes import Probe, Question
-from compgen.evaluation.hooks import Site, on_stream, with_attention
+from compgen.analysis.probing import token_targets
 from generator.common.errors import InputError
 
 SOURCE = BATCH.source

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import compgen
 from compgen.config.load import load_study
-from compgen.config.template import annotated
+from compgen.config.study import annotated
 from compgen.config.yaml_reader import flow_yaml, parse_yaml
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError

@@ -8,8 +8,8 @@ from small_models import SMALL, TEXTS, VOCABULARY, build
 from torch import nn
 
 import compgen
+from compgen.data.vocabulary import END, PAD, START, Vocabulary
 from compgen.decoding.generation import TextGenerator
-from compgen.vocabulary import END, PAD, START, Vocabulary
 
 LETTERS = Vocabulary("characters", ("a", "b", "\n"))
 PROMPTS = ["".join(letters) for length in (1, 2, 3) for letters in product("ab", repeat=length)]

@@ -8,7 +8,7 @@ from small_models import (
 )
 
 from compgen.decoding.generation import TextGenerator
-from compgen.nn.base import SequenceModel
+from compgen.models.base import SequenceModel
 
 
 class BatchSensitive(SequenceModel):

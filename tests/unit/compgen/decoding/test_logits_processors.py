@@ -2,8 +2,7 @@
 
 import torch
 
-from compgen.decoding.generation import TIE_MARGIN
-from compgen.decoding.logits_processors import sampler
+from compgen.decoding.generation import TIE_MARGIN, sampler
 
 
 def test_a_near_tie_at_the_cut_off_of_top_k_is_shown_as_a_near_tie():

@@ -5,11 +5,10 @@ from collections import Counter
 import torch
 from scipy import stats
 
+from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.decoders import DECODERS
-from compgen.decoding.generation import TextGenerator
-from compgen.decoding.logits_processors import sampler
+from compgen.decoding.generation import TextGenerator, sampler
 from compgen.models.architecture import MODELS
-from compgen.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary.covering(set("0123456789+="), "characters")
 

@@ -24,7 +24,7 @@ STUDY = {
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, without_figures():
-        patch.setattr("compgen.study.run_study._workers_can_import", lambda study: False)
+        patch.setenv("COMPGEN_EXECUTOR", "inline")
         return compgen.run_study(STUDY, tmp_path_factory.mktemp("finished") / "out", device="cpu", quiet=True)
 
 

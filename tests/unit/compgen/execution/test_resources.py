@@ -10,9 +10,9 @@ from plans import job_of
 
 import compgen
 from compgen.config.load import load_study
-from compgen.config.sections import Slurm
+from compgen.config.schema import Slurm
 from compgen.execution import local, slurm
-from compgen.execution.run_attempt import RunAttempt
+from compgen.execution.training_step import TrainingStep
 from compgen.study.run_study import resolve_resources
 from compgen.training.devices import is_out_of_memory, move_to
 from generator.common.storage import write_file
@@ -68,17 +68,15 @@ def test_an_lstm_with_dropout_between_layers_is_refused_on_mps():
 
 
 @pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_threads_are_used_recorded_and_suggested(threads, monkeypatch, no_figures, in_process, capsys):
+def test_threads_are_used_and_recorded(threads, monkeypatch, no_figures, in_process):
     seen = set()
-    monkeypatch.setattr("compgen.study.run_study.usable_cores", lambda: 2)
-    monkeypatch.setattr(RunAttempt, "on_step", lambda *_: seen.add(torch.get_num_threads()))
+    monkeypatch.setattr(TrainingStep, "on_step", lambda *_: seen.add(torch.get_num_threads()))
     before = torch.get_num_threads()
     changes = {"models.transformer": None, "train.epochs": 1, "train.threads": threads}
     compgen.run_study("smoke", "out", overrides=changes, device="cpu")
     assert seen == {threads}
     assert torch.get_num_threads() == before
     assert json.loads((run_folder("out", "lstm") / "run.json").read_text())["config"]["train"]["threads"] == threads
-    assert ("--set train.threads=2" in capsys.readouterr().err) == (threads == 1)
 
 
 @pytest.mark.parametrize("message", ["CUDA error: out of memory", "MPS backend out of memory (MPS allocated: 9 GB)"])

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compgen
-from compgen.external.extract import extract_answer
+from compgen.evaluation.replies import extract_answer
 
 
 @pytest.mark.parametrize(

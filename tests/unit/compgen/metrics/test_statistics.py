@@ -3,11 +3,10 @@ import pytest
 from scipy import stats
 
 import compgen
-from compgen.metrics.baselines import ChanceBaselines, chance_baselines
-from compgen.metrics.intervals import mean_interval, ratio_interval
-from compgen.metrics.measures import Measures
-from compgen.metrics.significance import Difference, holm, mcnemar
-from compgen.report.sections import calibration, errors
+from compgen.metrics.diagnostic import Measures
+from compgen.metrics.statistics import Difference, holm, mcnemar, mean_interval, ratio_interval
+from compgen.report.sections import mistakes
+from compgen.study.baselines import ChanceBaselines, chance_baselines
 from generator.splits import SplitSet
 
 
@@ -106,11 +105,11 @@ def test_guessing_at_text():
     ],
 )
 def test_error_kinds(target, prediction, kind, place):
-    assert (errors.error_kind(target, prediction), errors.first_wrong_digit(target, prediction)) == (kind, place)
+    assert (mistakes.error_kind(target, prediction), mistakes.first_wrong_digit(target, prediction)) == (kind, place)
 
 
 def test_calibration_on_a_worked_case():
     rows = [{"confidence": c, "correct": r} for c, r in [(1.0, True), (0.9, False), (0.25, False), (0.25, True)]]
-    calibration.measure("test", [*rows, {"correct": False}], measures := Measures())
+    mistakes.measure_calibration("test", [*rows, {"correct": False}], measures := Measures())
     means = [measures.mean(("test", name, "")) for name in ("covered", "confidence", "accuracy", "ece")]
     assert means == pytest.approx([0.8, 0.6, 0.5, 100 * (0.45 + 0.25) / 2])

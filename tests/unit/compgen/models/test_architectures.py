@@ -7,10 +7,10 @@ from small_models import BATCH, SMALL_GPT, SMALL_LSTM, SMALL_TRANSFORMER, TEXTS,
 from torch import nn
 
 import compgen
+from compgen.decoding import Output
 from compgen.decoding.generation import TextGenerator
-from compgen.decoding.output import Output
-from compgen.models.ndr.model import geometric_weights
-from compgen.models.stack_rnn.model import move_stack
+from compgen.models.ndr import geometric_weights
+from compgen.models.recurrent import move_stack
 from generator.common.errors import InputError
 
 

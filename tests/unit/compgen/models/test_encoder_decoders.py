@@ -11,11 +11,11 @@ from small_models import assert_each_row_decodes_alone_to
 from tiny_seq2seq import save_encoder_decoder
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import END, SPECIALS
 from compgen.models.architecture import MODELS
-from compgen.store.checkpoint import save_tensors
 from compgen.store.run_folder import RunFolder
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import END, SPECIALS
+from compgen.training.checkpoint import save_tensors
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures", "in_process")]
 DATA = {"task": "digits", "digits": 1, "splits": {"train": {"count": 8}, "test": {"count": 4}}}

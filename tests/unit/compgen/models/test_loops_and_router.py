@@ -11,8 +11,8 @@ from torch.nn import functional
 
 import compgen
 from compgen.config.load import load_study
+from compgen.data.vocabulary import END, PAD, START
 from compgen.decoding.generation import TextGenerator
-from compgen.vocabulary import END, PAD, START
 
 ORIGINAL = {
     "arch": "ndr",

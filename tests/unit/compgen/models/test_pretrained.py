@@ -6,9 +6,9 @@ from helpers import read_jsonl, run_folder
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.data.vocabulary import END, SPECIALS
 from compgen.models.architecture import MODELS
-from compgen.training.datasets import Seq2SeqDataset
-from compgen.vocabulary import END, SPECIALS
 from generator.common.errors import InputError
 
 pytestmark = pytest.mark.slow

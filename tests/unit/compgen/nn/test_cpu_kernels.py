@@ -3,8 +3,7 @@
 import pytest
 import torch
 
-from compgen.nn.dropout import Dropout
-from compgen.nn.linear import Linear
+from compgen.models.layers import Dropout, Linear
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from compgen.models.architecture import MODELS
-from compgen.nn.positions import FIRE, T5, ALiBi, Randomized, Rotary
+from compgen.models.positions import FIRE, T5, ALiBi, Randomized, Rotary
 
 SETTINGS = MODELS.parse("transformer")
 

@@ -11,10 +11,10 @@ from helpers import read_jsonl, run_folder, write
 from reports import element_text
 
 import compgen
-from compgen.config.recipe import Recipe
-from compgen.config.style import Style
+from compgen.config.schema import Style
+from compgen.recipe import Recipe
 from compgen.report.names import Names
-from compgen.report.prose.audit import audit_issues, cautions_for
+from compgen.report.prose.data import audit_issues, cautions_for
 from compgen.report.prose.findings import _headline, _line, _rank
 from compgen.store.run_folder import RunFolder
 from generator.formats import FORMATS

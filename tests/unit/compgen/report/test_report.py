@@ -12,7 +12,7 @@ from matplotlib.image import imread
 from scipy import stats
 
 import compgen
-from compgen.metrics.intervals import accuracy_interval, wilson
+from compgen.metrics.statistics import accuracy_interval, wilson
 from compgen.report.tables import Table, percent
 from generator.common.escaping import escape_csv, unescape_csv
 from generator.tasks import TASKS

@@ -10,7 +10,7 @@ from helpers import PythonTree, read_jsonl, write
 
 import compgen
 from compgen.config.load import load_study
-from compgen.metrics.size_facts import with_size_facts
+from compgen.metrics.slices import with_size_facts
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
 UNTRAINED = {"models": {"lstm": {"arch": "lstm", "embedding": 2, "hidden": 2}}, "train": {"epochs": 0}, "seeds": [0]}
@@ -19,12 +19,19 @@ UNTRAINED = {"models": {"lstm": {"arch": "lstm", "embedding": 2, "hidden": 2}}, 
 def test_the_sizes_of_a_worked_example():
     row = {"input": "((-12 * 30) + 355)", "target": "-5", "facts": {"ops": 2}}
     sizes = {"input_length": 18, "answer_length": 2, "operand_digits": 3, "intermediate_digits": 3}
-    assert with_size_facts(row, "characters") == {"ops": 2, **sizes, "trivial_steps": "none"}
+    assert with_size_facts(row["input"], row["target"], row["facts"], "characters") == {
+        "ops": 2,
+        **sizes,
+        "trivial_steps": "none",
+    }
 
 
 def test_a_stored_fact_keeps_its_name():
     row = {"input": "walk twice", "target": "WALK WALK", "facts": {"input_length": "short"}}
-    assert with_size_facts(row, "words") == {"input_length": "short", "answer_length": 2}
+    assert with_size_facts(row["input"], row["target"], row["facts"], "words") == {
+        "input_length": "short",
+        "answer_length": 2,
+    }
 
 
 def test_commands_are_sliced_and_drawn_by_their_length_in_words():

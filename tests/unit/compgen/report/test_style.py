@@ -8,7 +8,7 @@ from reports import markdown_rows, redeclare
 
 import compgen
 from compgen.config.load import load_study
-from compgen.config.style import Style
+from compgen.config.schema import Style
 from compgen.report.names import Names
 from compgen.report.plots.style import Chart
 from compgen.store.study_folder import IndexedRun

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from compgen.store.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
+from compgen.training.checkpoint import DamagedCheckpoint, load_tensors, save_tensors
 
 
 def test_any_flipped_byte_in_a_checkpoint_is_noticed(tmp_path):

@@ -20,7 +20,7 @@ def finished(tmp_path_factory):
     """A study that was run, changed and run again. Tests only read it."""
     out = tmp_path_factory.mktemp("finished") / "out"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("compgen.study.run_study._workers_can_import", lambda study: False)
+        patch.setenv("COMPGEN_EXECUTOR", "inline")
         run_without_figures({**STUDY, "seeds": [7]}, out)
         run_without_figures(STUDY, out)
     return out

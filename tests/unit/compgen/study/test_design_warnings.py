@@ -8,9 +8,9 @@ from plans import TINY, plan_of
 
 import compgen
 from compgen.config.load import load_study
-from compgen.config.template import annotated
+from compgen.config.study import annotated
+from compgen.store.training_rows import training_rows
 from compgen.train_config import TrainConfig
-from compgen.training.rows import training_rows
 from generator.splits import SplitSet
 
 OWN_OPERANDS = {

@@ -8,14 +8,14 @@ from small_models import BATCH, EXAMPLES, TEXTS, VARIANTS, VOCABULARY, build
 from torch.nn import functional
 
 import compgen
+from compgen.data.datasets import Seq2SeqDataset
 from compgen.execution import local
 from compgen.models.architecture import MODELS
-from compgen.models.lstm.model import Recurrent
-from compgen.models.transformer.config import TransformerConfig
+from compgen.models.recurrent import Recurrent
+from compgen.models.transformer_config import TransformerConfig
 from compgen.train_config import TrainConfig
-from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.devices import allowing_tf32, choose_device, controlled_torch
-from compgen.training.loss import batch_loss
+from compgen.training.trainer import batch_loss
 from generator.common.errors import InputError
 from generator.formats import Plain
 

@@ -3,9 +3,9 @@
 import torch
 
 import compgen
+from compgen.data.datasets import LMDataset, PackedLMDataset, Seq2SeqDataset
+from compgen.data.vocabulary import END, PAD, START, Vocabulary
 from compgen.models.architecture import MODELS
-from compgen.training.datasets import LMDataset, PackedLMDataset, Seq2SeqDataset
-from compgen.vocabulary import END, PAD, START, Vocabulary
 
 CPU = torch.device("cpu")
 

@@ -8,11 +8,11 @@ from helpers import PythonTree, fit, write
 
 import compgen
 from compgen.config.load import load_study
-from compgen.evaluation.predictor import build_model
+from compgen.data.datasets import Seq2SeqDataset
+from compgen.evaluation.predictor import initial_model
+from compgen.execution.training_data import EpochResampler
 from compgen.store.study_folder import StudyFolder
 from compgen.study.plan import make_plan
-from compgen.training.data import EpochResampler
-from compgen.training.datasets import Seq2SeqDataset
 from compgen.training.trainer import Interrupted, Trainer
 from generator.common.errors import InputError
 
@@ -52,7 +52,13 @@ def test_a_resumed_run_draws_the_same_rows(tmp_path):
     calls = count()
 
     def trainer(examples_for=fresh):
-        return Trainer(build_model(run, CPU), fresh.stored, run.recipe.train, run.seed, resample=examples_for)
+        return Trainer(
+            initial_model(run.recipe.model, run.vocabulary, run.seed, CPU),
+            fresh.stored,
+            run.recipe.train,
+            run.seed,
+            resample=examples_for,
+        )
 
     unbroken, stale = (fit(trainer(each), checkpoint).model.output.weight for each in (fresh, None))
     with pytest.raises(Interrupted):

@@ -17,11 +17,11 @@ from torch import nn
 from torch.nn import functional
 
 import compgen
-from compgen.execution.scheduling import in_stacks, would_gain_from_stacking
+from compgen.execution.job import in_stacks
 from compgen.models.architecture import MODELS
-from compgen.nn.dropout import draw_mask
+from compgen.models.layers import draw_mask
 from compgen.train_config import TrainConfig
-from compgen.training.stacked import StackedTrainer, stacked_step
+from compgen.training.fast import StackedTrainer, stacked_step
 from compgen.training.stacked_layers import StackedModel
 from generator.common.errors import InputError
 
@@ -119,8 +119,6 @@ def test_stacks_hold_one_architecture_and_leave_no_worker_idle():
     assert len(in_stacks(jobs, 2)) == 6  # the fewest that can hold them
     assert sorted(job.name for stack in in_stacks(jobs, 2) for job in stack) == sorted(job.name for job in jobs)
     assert [len(stack) for stack in in_stacks(jobs[:10], 2)] == [5, 5]
-    assert would_gain_from_stacking([job(str(seed), stack=False) for seed in range(8)])
-    assert not would_gain_from_stacking(jobs)
 
 
 @pytest.mark.slow

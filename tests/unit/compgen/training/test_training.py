@@ -6,8 +6,8 @@ from helpers import assert_equal_weights, fit
 from small_models import SMALL, TOY_EXAMPLES, trainer_for
 from torch.nn import functional
 
+from compgen.data.datasets import epoch_batches
 from compgen.train_config import TrainConfig
-from compgen.training.datasets import epoch_batches
 
 
 @pytest.mark.parametrize("steps", [2, 7])

@@ -33,7 +33,7 @@ def test_text_has_no_count_of_trivial_steps():
 
 @pytest.mark.parametrize("most_rows", [100, 10])
 def test_divergence_stands_beside_a_random_splits(most_rows, monkeypatch):
-    monkeypatch.setattr("generator.audit.composition._MOST_ROWS", most_rows)
+    monkeypatch.setattr("generator.audit.profile._MOST_ROWS", most_rows)
     result = audit([f"({n} + 2) * 3" for n in range(2, 42)], [f"{n} + (2 * 3)" for n in range(2, 42)])
     divergence = result["files"][1]["divergence"]
     assert divergence["compounds"] == 1

@@ -4,8 +4,7 @@ import pytest
 
 from compgen import InputError
 from generator.arithmetic import parse
-from generator.divergence.compounds import Parts, compound_weights
-from generator.divergence.measure import ATOM_ALPHA, COMPOUND_ALPHA, chernoff_divergence, divergences
+from generator.divergence import ATOM_ALPHA, COMPOUND_ALPHA, Parts, chernoff_divergence, compound_weights, divergences
 from generator.tasks import TASKS
 
 SMALL = {"task": "mcd", "operands": [1, 5], "pool": [{"ops": 3, "count": 1000}], "train": 300, "val": 40, "test": 100}

@@ -8,9 +8,9 @@ from helpers import PythonTree, generate, read_jsonl
 from scipy.stats import chisquare
 
 import compgen
-from generator.common.checksums import read_checksums
 from generator.common.errors import InputError
-from generator.expressions.shapes import count_shapes, family_for, shape_at
+from generator.common.storage import read_checksums
+from generator.expressions.rules import count_shapes, family_for, shape_at
 
 
 def rows_of(bucket, **rules):

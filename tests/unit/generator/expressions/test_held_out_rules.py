@@ -8,11 +8,9 @@ from helpers import PythonTree
 
 from compgen import InputError
 from generator.arithmetic import parse
-from generator.expressions.counting import count_rows
-from generator.expressions.rules import Bucket
-from generator.expressions.shapes import Family, count_shapes, is_in_family, shape_at
-from generator.expressions.swaps import single_swaps
-from generator.expressions.trivial_steps import has_wiped_subtree, trivial_steps
+from generator.expressions import has_wiped_subtree, single_swaps, trivial_steps
+from generator.expressions.rules import Bucket, Family, count_shapes, is_in_family, shape_at
+from generator.expressions.sampler import count_rows
 from generator.tasks import TASKS
 
 HELD_OUT = "((1 + (2 + 3)) + (4 + 5))"

@@ -8,11 +8,10 @@ from reading import generated, notes_on
 
 import compgen
 from generator.arithmetic import parse
-from generator.derived_facts import with_derived_facts
+from generator.derived_facts import plain_question, with_derived_facts
 from generator.formats import FORMATS
 from generator.readers import read_problems
 from generator.solve import solve
-from generator.wording import plain_question
 
 SUMS = {"75+968": "1043", "209+33": "242", "860+71": "931", "58+9": "67"}
 # The trace of `rewriting` is no training text, and `export` refuses that format.

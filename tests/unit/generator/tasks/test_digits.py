@@ -16,8 +16,8 @@ from scipy import stats
 
 import compgen
 from generator.common.errors import InputError
-from generator.digits.carrying import count_pairs, draw_pair
 from generator.digits.questions import Pair
+from generator.digits.sampler import count_pairs, draw_pair
 from generator.tasks import TASKS
 
 

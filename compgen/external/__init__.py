@@ -1,1 +1,0 @@
-"""Models that are not trained here: files of predictions, and served language models. Nothing here imports torch."""

@@ -1,1 +1,0 @@
-"""`arch: api`: a language model behind an OpenAI-compatible server."""

@@ -1,1 +1,0 @@
-"""`arch: predictions`: answers that were made elsewhere."""

@@ -1,0 +1,1 @@
+"""compgen's own methods. Each registers its parts as a user's plugin does."""

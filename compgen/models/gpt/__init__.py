@@ -1,1 +1,0 @@
-"""`arch: gpt`, `nanogpt` and `microgpt`."""

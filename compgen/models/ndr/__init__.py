@@ -1,1 +1,0 @@
-"""`arch: ndr`, the Neural Data Router."""

@@ -1,1 +1,0 @@
-"""`arch: pretrained`, a model from Hugging Face."""

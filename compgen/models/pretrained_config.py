@@ -1,0 +1,94 @@
+"""The settings of a pretrained language model from Hugging Face."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from compgen.data.vocabulary import Vocabulary
+from compgen.models.architecture import MODELS, Architecture, Limit
+from compgen.models.pretrained_tokenizer import TokenizerVocabulary, open_config, open_vocabulary
+from compgen.train_config import TrainConfig
+from generator.common.errors import InputError
+from generator.common.paths import as_path
+from generator.formats.base import Format
+
+if TYPE_CHECKING:
+    from compgen.models.base import SequenceModel
+
+
+@MODELS.register("pretrained")
+class PretrainedConfig(Architecture):
+    """A causal or encoder-decoder language model with its own tokenizer, to fine-tune or only to prompt."""
+
+    is_causal: ClassVar[bool] = True
+    largest_batch: ClassVar[int | None] = 32  # the logits of tens of thousands of tokens fill memory
+
+    model: str = Field(min_length=1, description="a name on the Hugging Face Hub, or a folder such as ./my-model")
+    revision: str | None = Field(
+        default=None, description="a branch, tag or commit on the Hub; null is the main branch"
+    )
+    weights: Literal["pretrained", "random"] = Field(
+        default="pretrained", description="pretrained, or random for the same architecture untrained"
+    )
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _find_folder(cls, model: Any) -> Any:
+        """No name on the Hub starts as a path does."""
+        return as_path(model) if str(model).startswith((".", "/", "~")) else model
+
+    def extra_supervision(self) -> list[str]:
+        return [f"the pretrained weights of {self._short_name}"] if self.weights == "pretrained" else []
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "model": self._short_name}
+
+    def check_format(self, form: Format, has_preamble: bool) -> None:
+        if not form.uses_eos:
+            raise InputError("a pretrained model's tokens are not digits; give it `format: padded`")
+
+    def own_vocabulary(self, target_separator: str) -> Vocabulary:
+        return open_vocabulary(self.model, self.revision, target_separator)
+
+    def check_model_files(self, train: TrainConfig) -> None:
+        if train.is_running_text and self._is_encoder_decoder:
+            raise InputError("train.windows and `loss: all` are for causal models; give this encoder-decoder neither")
+
+    def builds_fixed_weights(self) -> bool:
+        return self.weights == "pretrained"
+
+    def source_limit(self) -> Limit:
+        return self._context() if self._is_encoder_decoder else None
+
+    def target_limit(self) -> Limit:
+        if not self._is_encoder_decoder:
+            return None
+        return self._context(reserved=len(open_vocabulary(self.model, self.revision, "").opening))
+
+    def sequence_limit(self) -> Limit:
+        return None if self._is_encoder_decoder else self._context()
+
+    def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
+        from compgen.models.pretrained import CausalModel, EncoderDecoderModel, load_network
+
+        assert isinstance(vocabulary, TokenizerVocabulary)
+        network = load_network(self.model, self.revision, random_weights=self.weights == "random")
+        if self._is_encoder_decoder:
+            return EncoderDecoderModel(network, vocabulary)
+        limit = self.sequence_limit()
+        return CausalModel(network, vocabulary, context_length=limit[0] if limit else None)
+
+    def _context(self, reserved: int = 0) -> Limit:
+        """T5's positions are relative, so it has no limit."""
+        context = getattr(open_config(self.model, self.revision), "max_position_embeddings", None)
+        return (context - reserved, "model's context") if context else None
+
+    @property
+    def _is_encoder_decoder(self) -> bool:
+        return open_config(self.model, self.revision).is_encoder_decoder
+
+    @property
+    def _short_name(self) -> str:
+        """A folder counts by its name and content, not by its place."""
+        return Path(self.model).name if Path(self.model).is_absolute() else self.model

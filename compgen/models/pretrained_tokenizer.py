@@ -1,0 +1,156 @@
+"""A Hugging Face model's tokenizer as a vocabulary, and the reading of the model's files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from compgen.data.vocabulary import END, SPECIALS, Vocabulary
+from generator.common.errors import InputError, excerpt
+from generator.common.seeding import stable_hash
+from generator.common.storage import sha256_of
+
+if TYPE_CHECKING:
+    pass
+
+_MODEL_FILES = (".json", ".safetensors", ".txt", ".model")
+_WRITERS = ("ForConditionalGeneration", "ForCausalLM", "LMHeadModel", "MTModel")  # how such classes' names end
+
+
+@dataclass(frozen=True)
+class TokenizerVocabulary(Vocabulary):
+    """The tokenizer's ids, after our own three. `tokens` holds only the fingerprint of the model's files."""
+
+    is_fixed: ClassVar[bool] = True
+
+    tokenizer: Any = field(compare=False)
+    target_separator: str  # real text, where our own models have START
+
+    def __len__(self) -> int:
+        return SPECIALS + len(self.tokenizer)
+
+    @property
+    def by_id(self) -> list[str]:
+        return [*super().by_id[:SPECIALS], *self.tokenizer.convert_ids_to_tokens(range(len(self.tokenizer)))]
+
+    @property
+    def opening(self) -> list[int]:
+        """The start token that the tokenizer puts before every text, if it has one, by the tokenizer's own id."""
+        return [token for token in self.tokenizer.encode("a")[:1] if token == self.tokenizer.bos_token_id]
+
+    def encode(self, text: str) -> list[int]:
+        ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return [SPECIALS + token for token in ids]
+
+    def encode_prompt(self, prompt: str) -> list[int]:
+        return [SPECIALS + token for token in self.opening] + self.encode(prompt + self.target_separator)
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return self.tokenizer.decode([token - SPECIALS for token in ids], clean_up_tokenization_spaces=False)
+
+    def sequence(self, prompt: str, target: str) -> tuple[list[int], int]:
+        ids = self.encode_prompt(prompt)
+        return [*ids, *self.encode(target), END], len(ids)
+
+    def solved(self, prompt: str, target: str) -> str:
+        return f"{prompt}{self.target_separator}{target}\n"
+
+    def split(self, text: str) -> Sequence[Any]:
+        return self.encode(text)
+
+    def split_prompt(self, prompt: str) -> Sequence[Any]:
+        return self.encode_prompt(prompt)
+
+    def join(self, tokens: Sequence[Any]) -> str:
+        return self.decode(tokens)
+
+
+class EncoderDecoderVocabulary(TokenizerVocabulary):
+    """An encoder reads the prompt with the marks that its tokenizer puts around a text, such as T5's final </s>."""
+
+    def split(self, text: str) -> Sequence[Any]:
+        """Rows are checked through this. `encode` refuses nothing, as it also gets what the model itself wrote."""
+        return self._spelled(text, with_marks=False)
+
+    def encode_prompt(self, prompt: str) -> list[int]:
+        return self._spelled(prompt + self.target_separator, with_marks=True)
+
+    def _spelled(self, text: str, with_marks: bool) -> list[int]:
+        """T5 has no token for some characters, such as `<`, `^` and `{`, and would read them all alike."""
+        tokenizer = self.tokenizer
+        ids = tokenizer.encode(text, add_special_tokens=with_marks, split_special_tokens=True, verbose=False)
+        if tokenizer.unk_token_id in ids:
+            unknown = next((each for each in text if tokenizer.unk_token_id in tokenizer.encode(each)), text)
+            raise InputError(
+                f"the model's tokenizer has no token for {excerpt(unknown)} in {excerpt(text)}; "
+                "write it another way, or choose another format or model"
+            )
+        return [SPECIALS + token for token in ids]
+
+
+def open_vocabulary(model: str, revision: str | None, target_separator: str) -> TokenizerVocabulary:
+    kind = EncoderDecoderVocabulary if open_config(model, revision).is_encoder_decoder else TokenizerVocabulary
+    return kind("pretrained", (_fingerprint(model, revision),), _tokenizer(model, revision), target_separator)
+
+
+@cache
+def open_config(model: str, revision: str | None) -> Any:
+    with reading(model) as transformers:
+        config = transformers.AutoConfig.from_pretrained(model, revision=revision, trust_remote_code=False)
+        kinds = config.architectures or ["ForCausalLM"]
+        if config.is_encoder_decoder:
+            is_usable = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING and any(
+                kind.endswith(_WRITERS) for kind in kinds
+            )
+        else:
+            is_usable = any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
+        if not is_usable:
+            raise ValueError(f"it is a {kinds[0]}, not a causal or encoder-decoder language model")
+        return config
+
+
+@contextmanager
+def reading(model: str) -> Iterator[Any]:
+    """Gives the `transformers` module, and turns its refusals into ours."""
+    if find_spec("transformers") is None:
+        raise InputError("`arch: pretrained` needs transformers; in compgen's folder, run: pip install '.[pretrained]'")
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        yield transformers
+    except (OSError, ValueError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"the model {model!r} cannot be opened ({reason}); give a Hub name, or ./a/folder") from None
+
+
+@cache
+def _tokenizer(model: str, revision: str | None) -> Any:
+    open_config(model, revision)
+    with reading(model) as transformers:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
+        if tokenizer.eos_token_id is None:
+            raise ValueError("its tokenizer has no end token")
+        return tokenizer
+
+
+def _fingerprint(model: str, revision: str | None) -> str:
+    """A folder's content or a Hub model's commit, so that other weights make other runs."""
+    open_config(model, revision)
+    if Path(model).is_dir():
+        return stable_hash(
+            {path.name: sha256_of(path) for path in Path(model).iterdir() if path.suffix in _MODEL_FILES}
+        )
+    return _commit(model, revision)
+
+
+@cache
+def _commit(model: str, revision: str | None) -> str:
+    with reading(model) as transformers:
+        return Path(transformers.utils.cached_file(model, "config.json", revision=revision)).parent.name
+
+
+# The settings of a pretrained language model from Hugging Face.

@@ -1,1 +1,0 @@
-"""Plain PyTorch modules that the models share."""

@@ -1,1 +1,0 @@
-"""The datasets of Jamanjyothi 2026, *Partial Competence and Limited Transfer* (Apache-2.0)."""
