@@ -23,7 +23,7 @@ test: install
 	@touch $@
 
 test-slow: .venv/extras
-	$(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -m slow --numprocesses 2 --dist loadgroup
 	$(BIN)/python -m pytest -q -m simulated tests/devices
 
 gpu: install
@@ -33,6 +33,7 @@ gpu: install
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/matmul_share.py
+	$(BIN)/python benchmarks/linear.py
 	$(BIN)/python benchmarks/stacking.py
 	$(BIN)/python benchmarks/commands.py
 

@@ -28,6 +28,7 @@ from generator.common.storage import check_version
 from generator.common.user_code import read_source, source_hashes
 from generator.extra_splits import EXTRA_SPLITS, ExtraSplits
 from generator.formats import FORMATS
+from generator.problem import Problem
 from generator.readers.source import is_location
 from generator.tasks import TASKS, Task
 from generator.tasks.adoption import spelling_of
@@ -206,8 +207,9 @@ def upgrade_record(record: Json) -> Json:
     upgraded["origin"] = origin.get("run")
     upgraded["extra_supervision"] = upgraded.pop("aids", [])
     upgraded["annotated_by"].setdefault("ladder", {"name": "ladder"})  # which annotated every run, unrecorded
-    if record.get("task") != "files":  # whose other rows may be spelled otherwise
-        upgraded["spelling"] = spelling_of([record.get("example_input", "")])
+    task = TASKS.parts.get(record.get("task", ""))
+    if task and is_built_in(task) and task.part_name != "files":  # in the others, one row does not show the spelling
+        upgraded["spelling"] = spelling_of([Problem(record.get("example_input", ""), "")])
     if fresh:
         upgraded["fresh_from"] = {
             "settings": filled_data(fresh["settings"], defaults),

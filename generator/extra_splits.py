@@ -12,7 +12,7 @@ from generator.problem import TRAIN, VALIDATION, Problem, Split, is_for_training
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import PreferredColumns
 from generator.readers.source import Location, is_location
-from generator.tasks.adoption import adopted, respelling_notes, spelling_of
+from generator.tasks.adoption import Spelling, adopted, respelling_notes, spelling_of
 from generator.tasks.base import TASKS, SourcedTask, Task, check_split_name
 from generator.tasks.expressions import Expressions
 from generator.tasks.files import Files
@@ -76,14 +76,14 @@ class ExtraSplits:
         """
         for name in self.given:
             _check_name(name, own)
-        generated = self._generate(task, own)
+        spelling = spelling_of(own[TRAIN]()) if TRAIN in own and getattr(task, "arithmetic", True) else None
+        generated = self._generate(task, own, spelling)
         for name in self.given:
-            yield self._read(name, task, own, tokens) if name in self.files else generated[name]
+            yield self._read(name, task, spelling, tokens) if name in self.files else generated[name]
 
-    def _read(self, name: str, task: Task, own: SplitRows, tokens: str) -> Split:
+    def _read(self, name: str, task: Task, spelling: Spelling | None, tokens: str) -> Split:
         columns = PreferredColumns.parse(task.columns.changed()) if isinstance(task, Files) else None
         arithmetic = getattr(task, "arithmetic", True)
-        spelling = spelling_of(problem.input for problem in own[TRAIN]()) if arithmetic and TRAIN in own else None
         modulus = task.modulus if isinstance(task, Rules) else None
         try:
             file = read_problems(self.files[name], columns, task.reads_plain_spelling, arithmetic)
@@ -93,7 +93,7 @@ class ExtraSplits:
         notes = [*file.notes, *respelling_notes(file.problems, problems)]
         return Split(name, [with_single_spaces(problem, tokens) for problem in problems], {"warnings": notes})
 
-    def _generate(self, task: Task, own: SplitRows) -> dict[str, Split]:
+    def _generate(self, task: Task, own: SplitRows, spelling: Spelling | None) -> dict[str, Split]:
         if self.generator is None:
             return {}
         trained: set[str] = set()
@@ -109,6 +109,8 @@ class ExtraSplits:
                 splits = iter(self.generator.make_splits())
             for split in splits:
                 problems = list(split.problems)  # a task may need each split to be drawn before the next
+                if not _has_own_buckets(task):
+                    problems = adopted(problems, task.part_name, spelling)
                 if split.name in names:
                     generated[split.name] = _without(trained | held_out, Split(split.name, problems, split.notes))
         if missing := [name for name in names if name not in generated]:

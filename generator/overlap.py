@@ -1,14 +1,11 @@
 """Tell whether a row is one of some others, however it is spelled and whichever way round its sums are."""
 
-import re
 from collections.abc import Iterable
 
-from generator.arithmetic import modulus_of, problem_key, try_parse
+from generator.arithmetic import modulus_of, read_number, try_parse
 from generator.derived_facts import plain_question
 from generator.listops import try_listops
 from generator.problem import Problem
-
-_DIGITS = re.compile("[0-9]+")
 
 
 class SeenRows:
@@ -34,13 +31,9 @@ class SeenRows:
         if lists := try_listops(text):
             return [lists.text, (lists.sorted_text, problem.answer)]
         modulus = modulus_of(problem.facts)
-        expression = try_parse(text, modulus)
-        key = problem_key(text, expression)
-        wording = ""
-        if expression is None:
-            expression = try_parse(plain_question(text) or "", modulus)
-            wording = _DIGITS.sub("", text)
+        expression = try_parse(text, modulus) or try_parse(plain_question(text) or "", modulus)
         if not (expression and expression.steps):
             return [text]
-        padded = sorted(number for number in _DIGITS.findall(text) if number[0] == "0")
-        return [key, (" ".join([expression.bracketed(sort_sides=True), *padded, wording]), problem.answer)]
+        number = read_number(problem.answer)
+        answer = problem.answer if number is None else str(number)
+        return [expression.bracketed(), (expression.bracketed(sort_sides=True), answer)]

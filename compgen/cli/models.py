@@ -49,6 +49,7 @@ def evaluate(
     plugins: options.Plugins = None,
 ) -> None:
     """Score a trained run, or every run of a study, on other data."""
+    from compgen.metrics.slices import SliceCounts
     from compgen.store.study_folder import StudyFolder
     from compgen.study.stored_runs import select_runs
     from generator.common.storage import write_file

@@ -99,9 +99,6 @@ def bundled_paths() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in _ROOT.glob("*/*.yaml")))
 
 
-# From a path, a bundled name or a mapping to a checked Study.
-
-
 StudySource = str | Path | Mapping[str, Any]
 _NOT_INHERITED = ("name", "description", "cost", "published_curves", "format_version")
 

@@ -41,7 +41,7 @@ def prepare_imports(plugins: list[str]) -> None:
     if not plugins:
         return
     files = [Path(plugin) for plugin in plugins if plugin.endswith(".py")]
-    folders = list(dict.fromkeys(str(_import_root(file)) for file in files))
+    folders = list(dict.fromkeys(str(import_root(file)) for file in files))
     others = [folder for folder in _added_folders if folder not in folders and folder in sys.path]
     _added_folders.extend(folder for folder in folders if folder not in sys.path)
     sys.path[:] = [place for place in sys.path if place not in others]
@@ -62,7 +62,8 @@ def prepare_imports(plugins: list[str]) -> None:
     _loaded_hashes.update(hashes)
 
 
-def _import_root(file: Path) -> Path:
+def import_root(file: Path) -> Path:
+    """Return the folder from which a plugin's file is imported."""
     return file.parent.parent if file.stem == "__init__" else file.parent
 
 

@@ -286,9 +286,6 @@ class Slurm(Settings):
         return options
 
 
-# The top-level keys of a study file.
-
-
 def _check_name(name: str) -> str:
     if not (name.strip() and name.isprintable()):
         raise ValueError("a name must be one line of visible text")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from compgen.config.arms import Arm, SettingUse, check_parents, expand, own_sections, own_seeds, shared_sections
+from compgen.config.plugins import import_root
 from compgen.config.schema import (
     Slurm,
     StudyConfig,
@@ -21,8 +22,11 @@ from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
 from generator.common import limits
 from generator.common.errors import KeyPath, SettingError
-from generator.common.paths import paths_in, portable_path, short_names, with_absolute_paths
+from generator.common.paths import is_far, paths_in, portable_path, short_names, with_absolute_paths
 from generator.common.registry import Registry, is_built_in
+from generator.common.seeding import stable_hash
+from generator.common.storage import sha256_of
+from generator.common.user_code import files_imported_by
 from generator.extra_splits import DESCRIPTION, EXTRA_SPLITS, ExtraSplits
 from generator.tasks import Task
 from generator.tasks.base import TASKS
@@ -50,11 +54,33 @@ class Study:
 
     def portable_paths(self, folder: Path) -> dict[str, str]:
         """Return, for each absolute path in the study, what the output folder `folder` stores in its place."""
-        paths = paths_in(self.document.values) | set(filter(os.path.isabs, self.config.plugins))
-        # The folder has its own copy of a built-in task's rows. A user's task may read its files at any time.
-        copied = self.data_paths() if all(is_built_in(type(task)) for task in self.tasks) else set()
-        names = short_names(copied)
-        return {path: portable_path(path, folder, names.get(path)) for path in paths}
+        names = short_names(self._paths_of_stored_rows()) | self.files_to_copy(folder)
+        return {path: portable_path(path, folder, names.get(path)) for path in self._paths()}
+
+    def files_to_copy(self, folder: Path) -> dict[str, str]:
+        """Return the files that `folder` needs and cannot name without an absolute path, each with its place in it."""
+        copies = {}
+        for path in sorted(self._paths() - self._paths_of_stored_rows()):
+            file = Path(path)
+            if not (file.is_file() and is_far(path, folder)):
+                continue
+            root = import_root(file)
+            files = {file}
+            if path in self.config.plugins:
+                parts = [part for arm in self.arms for part in (arm.task, *arm.recipe.user_parts())]
+                files |= files_imported_by(file) | {each for part in parts for _, each in part.part_files}
+            inside = sorted(each for each in files if each.is_relative_to(root) and each.is_file())
+            version = stable_hash([sha256_of(each) for each in inside])[:10]
+            for each in inside:
+                copies.setdefault(str(each), f"inputs/{version}/{each.relative_to(root).as_posix()}")
+        return copies
+
+    def _paths(self) -> set[str]:
+        return paths_in(self.document.values) | set(filter(os.path.isabs, self.config.plugins))
+
+    def _paths_of_stored_rows(self) -> set[str]:
+        """An output folder has its own copy of a built-in task's rows. A user's task may read its files at any time."""
+        return self.data_paths() if all(is_built_in(type(task)) for task in self.tasks) else set()
 
     @classmethod
     def of(cls, document: Document, source: Path | None) -> "Study":

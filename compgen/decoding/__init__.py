@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-# What a decoder returns.
-
 
 class Output(NamedTuple):
     """What a model wrote for one prompt. A decoder returns one for each.

@@ -77,6 +77,8 @@ class RunAttempt:
             problems: the rows to score, by split.
             facts: returns further fields of the record, once they are scored.
         """
+        if (self.folder.path / PREDICTIONS).exists() and self.folder.damaged_files(self.record, (PREDICTIONS,)):
+            self.set_aside(f"{self.folder.path / PREDICTIONS} is not as this run wrote it", PREDICTIONS)
         with atomic_file(self.folder.path / PREDICTIONS) as file:
             for done, name in enumerate(problems):
                 if self.should_stop():
@@ -145,7 +147,7 @@ class RunAttempt:
             if path.exists():
                 free_names = (path.with_name(f"{name}.old{number}") for number in count(1))
                 os.replace(path, next(free for free in free_names if not free.exists()))
-        self.note(f"{reason}. The old files are set aside as *.old1, and the run starts again")
+        self.note(f"{reason}. What was there is set aside as *.old1, and is made again")
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, Diverged):
@@ -181,4 +183,4 @@ def score_replies(attempt: RunAttempt, source: ReplySource) -> None:
         attempt.begin()
         attempt.save(external=True, has_weights=False, versions=versions(), epochs=0)
         write_file(attempt.folder.path / HISTORY, "epoch\n")
-        attempt.finish(source, source.begin(), source.facts)
+        attempt.finish(source, source.begin(attempt.splits), source.facts)

@@ -292,7 +292,7 @@ class TrainingStep(Callbacks):
         is_ours = all(is_built_in(type(part)) for part in (self.predictor.model, *run.recipe.model.position_schemes()))
         return {
             "breaches": [] if is_ours else check_invariances(self.predictor, rows),
-            "spelling": spelling_of(row.input for row in sample(rows, _SPELLING_ROWS)),
+            "spelling": spelling_of(sample(rows, _SPELLING_ROWS)),
             "arithmetic": self.splits.is_arithmetic,
             "modulus": data.get("modulus") if task and is_built_in(task) else None,
             "task_normalizes": task and can_normalize(task),

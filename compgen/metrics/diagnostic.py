@@ -41,9 +41,6 @@ class Measures:
         return self.sums[key][0] / self.sums[key][1] if key in self.sums else None
 
 
-# Diagnostics add measures, and a section of the report, to a study.
-
-
 class Diagnostic(Part):
     """Measures something about a study's runs. Override any of its hooks, and register it with `DIAGNOSTICS`.
 

@@ -53,9 +53,6 @@ class LSTMConfig(Architecture):
         super().check_training(train)
 
 
-# The settings of the stack RNN.
-
-
 @MODELS.register("stack-rnn")
 class StackRNNConfig(Architecture):
     """An RNN with a differentiable stack as its memory (Joulin and Mikolov 2015)."""
@@ -70,9 +67,6 @@ class StackRNNConfig(Architecture):
         from compgen.models.recurrent import StackRNNModel
 
         return StackRNNModel(vocabulary_size, **self.model_dump())
-
-
-# The settings of the Neural Data Router.
 
 
 @MODELS.register("ndr")

@@ -205,9 +205,6 @@ class AttentionConfig(MultiHeadConfig):
         return self
 
 
-# The settings of the Transformer encoder-decoder.
-
-
 @MODELS.register("transformer")
 class TransformerConfig(AttentionConfig):
     """An encoder reads the prompt, and a decoder with cross-attention writes the target."""

@@ -124,7 +124,7 @@ def write_report(
     if archive:
         text += f"\nThe earlier report had rows that this one lacks, and is kept in {archive}."
     elif files.edited:
-        text += f"\nYour version of {listed(files.edited)} is kept in {files.archive}."
+        text += f"\nA copy of the earlier {listed(files.edited)} is kept in {files.archive}."
     figures = [figure.name for figure in shown_figures]
     read_again = read_again or partial(StudyResults.read, folder)
     return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again, front)
@@ -185,9 +185,6 @@ def _diagnostic_section(diagnostic: Diagnostic, results: StudyResults) -> Sectio
     if section is None:
         return plain_section(diagnostic.part_name, diagnostic.section_title or diagnostic.part_name, summary)
     return section
-
-
-# `compare_studies`: one report over the runs of several folders.
 
 
 def compare_studies(folders: Iterable[str | Path], out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:

@@ -42,6 +42,8 @@ def load_results(out: str | Path) -> pd.DataFrame:
         if any(len(row) != len(header) for row in rows):
             raise ValueError("a row is cut off, or has too many cells")
         frame = pd.DataFrame(rows, columns=header).astype({"seed": int, "n": int, "correct": int, "accuracy": float})
+        if ((frame["accuracy"] * frame["n"]).round() != frame["correct"]).any():
+            raise ValueError("an accuracy does not match its counts")
     except (ValueError, TypeError, csv.Error) as error:
         raise InputError(f"{path} is not as compgen wrote it ({error}); `report` rebuilds it") from None
     for swept in header[3 : -len(COUNT_COLUMNS)]:

@@ -77,8 +77,12 @@ class ReplySource(Source):
         """Return how many requests a server has yet to answer."""
         return 0
 
-    def begin(self) -> dict[str, list[Problem]]:
-        """Find the constant baseline, and return the problems of each split that is scored."""
+    def begin(self, data: SplitSet) -> dict[str, list[Problem]]:
+        """Find the constant baseline, and return the problems of each split that is scored.
+
+        `data` is where the splits now lie, which at planning may have been a staging folder.
+        """
+        self.data = data
         if TRAIN in self.data.hashes:
             constant = commonest_answer(map(self.judge.with_gold, self.data.problems(TRAIN)))
             self.judge = replace(self.judge, constant=constant)

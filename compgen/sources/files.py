@@ -97,9 +97,6 @@ class PredictionsConfig(ExternalModel):
         return FileReplies(self, run, splits)
 
 
-# Join a run's files of predictions to the study's rows.
-
-
 _NAME_THE_SPLIT = "name it with `splits: [NAME]`, or --split"
 
 

@@ -1,6 +1,5 @@
 """Read a file of predictions, whatever its layout, and find the rows that it answers."""
 
-import csv
 import hashlib
 import re
 from collections import defaultdict
@@ -8,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,13 +17,15 @@ from generator.arithmetic import plain_signs
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
 from generator.common.settings import Settings
-from generator.common.textfile import decode, lines_of, read_bytes
+from generator.common.textfile import read_text
 from generator.formats import Format
 from generator.problem import Problem
 from generator.readers import Table, read_table
 from generator.readers.answers import unwrap
 from generator.readers.columns import column_name, lookup
 from generator.readers.rows import input_text
+from generator.readers.source import opening_lines
+from generator.readers.tables import only_column
 from generator.splits import SplitSet
 
 Place = tuple[str, int]  # a split, and a row counted from 0
@@ -114,11 +114,7 @@ PREDICTION = "prediction"
 PREDICTION_NAMES = (PREDICTION, "predictions", "pred", "predicted", "hypothesis", "model_output", "response")
 SPACE_TOKEN = "▁"  # a space, where every character is a token
 _ID_NAMES = ("custom_id", "id")
-_OPENING_LINES = 30
 _SAMPLED_ROWS = 200
-_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{)')
-_DELIMITERS = "\t,;|"
-_SEPARATOR = re.compile(f"[{_DELIMITERS}]")
 _SPACED_CHARACTERS = re.compile(r"(\S( \S)*)?")
 _WHOLE_FLOAT = re.compile(r"-?[0-9]+\.0")
 _NAME_THE_PREDICTION = "name it with `columns: {prediction: NAME}`, or --prediction-column"
@@ -190,36 +186,24 @@ class PredictionReader:
 
     def read(self, path: Path) -> PredictionFile:
         """Return a file's entries. Its content decides the layout."""
-        content = read_bytes(path, limits.DATA_FILE_BYTES)
-        text = "" if content.startswith(b"PAR1") else decode(content, path)
-        is_json = bool(_JSON_START.match(text)) or (".jsonl" in path.suffixes and "{" in text)
-        is_structured = content.startswith(b"PAR1") or is_json
-        del content
-        if is_structured:
-            first = next((name for name in ("resps", "custom_id", *self._names) if f'"{name}"' in text), PREDICTION)
-            del text
-            return self._from_table(read_table(path, first))
+        table = read_table(path, (*self._names, "resps", "custom_id"), self.index.find_input)
+        if table:
+            return self._from_table(table)
+        text = read_text(path, limits.DATA_FILE_BYTES)
         if not text.strip():
             raise InputError(f"{path} is empty; check that the predictions were written")
-        opening = [line for line in islice(lines_of(text), _OPENING_LINES) if line.strip()]
-        cells = [[column_name(cell.strip().strip(' "#')) for cell in _SEPARATOR.split(line)] for line in opening]
-        for names in cells:
-            header_name = next((name for name in self._names if name in names), None)
-            if header_name and len(names) > 1:
-                return self._from_table(read_table(path, header_name))
-        if cells and cells[0][0] in self._names:
-            _, *rows = _split(path, text.lstrip(), ",")
-            return self._from_lines(path, [",".join(row) for row in rows], cells[0][0])
+        opening = [line for _, line in opening_lines(text)]
+        header = column_name(opening[0].strip(' "#,;'))
+        if header in self._names:
+            return self._from_lines(path, only_column(text.lstrip(), path)[1:], header)
+        lines = text.removesuffix("\n").split("\n")
         # Order is never trusted where the lines hold inputs.
-        for delimiter in _DELIMITERS:
-            rows = [row for line in opening for row in _split(path, line, delimiter)]
-            if self._mostly_have_inputs(rows):
-                return self._from_unnamed_cells(path, _split(path, text, delimiter))
-        if self._mostly_have_inputs(list(map(_sides, opening))):
-            return self._from_unnamed_cells(path, list(map(_sides, lines_of(text))))
+        keyed = [sides for sides in map(_sides, opening) if len(sides) > 1 and self.index.find_input(sides["column_1"])]
+        if 2 * len(keyed) >= len(opening):
+            return self._from_table(Table(path, list(enumerate(map(_sides, lines), 1)), "line", []))
         if self.columns != PredictionColumns():
             raise InputError(f"{path} starts with {excerpt(text)}, which lacks the chosen columns")
-        return self._from_lines(path, text.removesuffix("\n").split("\n"))
+        return self._from_lines(path, lines)
 
     @property
     def _names(self) -> tuple[str, ...]:
@@ -229,24 +213,6 @@ class PredictionReader:
             return PREDICTION_NAMES
         return () if str(chosen).isdecimal() else (column_name(str(chosen)),)
 
-    def _mostly_have_inputs(self, rows: list[list[str]]) -> bool:
-        keyed = sum(len(cells) > 1 and any(map(self.index.find_input, cells)) for cells in rows)
-        return 2 * keyed >= len(rows) > 0
-
-    def _from_unnamed_cells(self, path: Path, rows: list[list[str]]) -> PredictionFile:
-        """A table with no column of a known name. Its first row is a header if it holds no input."""
-        rows = [[cell.strip() for cell in cells] for cells in rows]
-        first = next(cells for cells in rows if len(cells) > 1 and any(cells))
-        has_header = not self._mostly_have_inputs([first])
-        names = list(map(column_name, first)) if has_header else [str(place) for place in range(1, len(first) + 1)]
-        records = []
-        for number, cells in enumerate(rows, 1):
-            if any(cells[len(names) :]):
-                raise InputError(f"{path}, row {number}: it has more cells than the first; quote any separator in them")
-            if not (has_header and cells is first):
-                records.append((number, dict(zip_longest(names, cells[: len(names)], fillvalue=""))))
-        return self._from_table(Table(path, records, "row", []), has_header)
-
     def _from_lines(self, path: Path, lines: list[str], column: str = "") -> PredictionFile:
         lines = [line.strip() for line in lines]
         if self.has_character_tokens and all(map(_SPACED_CHARACTERS.fullmatch, lines)):
@@ -255,7 +221,7 @@ class PredictionReader:
         entries = [Entry(number, Reply(line, is_answer=is_answer)) for number, line in enumerate(lines, 1)]
         return PredictionFile(path, entries, "plain lines", is_keyed=False)
 
-    def _from_table(self, table: Table, has_header: bool = True) -> PredictionFile:
+    def _from_table(self, table: Table) -> PredictionFile:
         table.rows[:] = [row for row in table.rows if any(value not in (None, "") for value in row[1].values())]
         if not table.rows:
             raise InputError(f"{table.path} holds no rows; check that the predictions were written")
@@ -270,13 +236,14 @@ class PredictionReader:
         elif "custom_id" in first and "body" in first:
             raise InputError(f"{table.path} holds a batch's requests; give the file of its results")
         else:
-            self._add_table_entries(file, table, self._prediction_column(table, has_header))
+            self._add_table_entries(file, table, self._prediction_column(table))
         return file
 
-    def _prediction_column(self, table: Table, has_header: bool) -> str | int:
+    def _prediction_column(self, table: Table) -> str | int:
         if self.columns.prediction is not None:
             return self.columns.prediction
         names = list(dict.fromkeys(name for _, row in table.rows[:_SAMPLED_ROWS] for name in row))
+        has_header = names[0] != "column_1"
         if not has_header and len(names) == 2:
             return names[1]
         found = [name for name in PREDICTION_NAMES if name in names]
@@ -370,27 +337,22 @@ class PredictionReader:
 def refuse_predictions(path: Path) -> None:
     """Raise InputError if a file that was given as data holds some model's predictions."""
     try:
-        rows = read_table(path, header_names=PREDICTION_NAMES).rows
+        table = read_table(path, PREDICTION_NAMES)
     except InputError:  # reading it as data will say why, if it matters
         return
     marks = [name for name in (*PREDICTION_NAMES, "resps", "custom_id") if name != "response"]
-    if rows and (found := [name for name in marks if name in rows[0][1]]):
+    found = [name for name in marks if table and table.rows and name in table.rows[0][1]]
+    if found:
         raise InputError(
             f"{path} holds predictions (its column {found[0]!r}), but `eval` would give the run's own score. To score "
             f"the file's, use `score STUDY {path} --out DIR`; to use it as data, name its answers with --output-column"
         )
 
 
-def _sides(line: str) -> list[str]:
+def _sides(line: str) -> Record:
     """The input and the output of a line such as `2+3=5`, or one of SCAN's."""
-    return re.split(r"=|\sOUT:", line.removeprefix("IN:"), maxsplit=1)
-
-
-def _split(path: Path, text: str, delimiter: str) -> list[list[str]]:
-    try:
-        return list(csv.reader(lines_of(text), delimiter=delimiter))
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be split into cells ({error}); check its quotation marks") from None
+    sides = re.split(r"=|\sOUT:", line.removeprefix("IN:"), maxsplit=1)
+    return {f"column_{position}": side.strip() for position, side in enumerate(sides, 1)}
 
 
 def _cell(table: Table, number: int, row: Record, column: Any) -> str:

@@ -218,9 +218,6 @@ def _heading(body: str) -> str:
     return f"# Written by compgen ({stable_hash(body)[:12]}). If you edit it, it is never overwritten."
 
 
-# Write the files of a report or an analysis, so that nothing which a user edited or computed is lost.
-
-
 class ReportFiles:
     """Writes files, and first archives any that it would replace, unless that is as the last report wrote it.
 

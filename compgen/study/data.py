@@ -99,9 +99,6 @@ def single_task(study: Study) -> Iterator[Task]:
         raise study.document.explain(error) from None
 
 
-# `init_study`: a new study file, with a comment on each setting.
-
-
 _STARTER = "starter"
 
 

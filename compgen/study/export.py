@@ -340,9 +340,6 @@ def _json_line(record: dict[str, Any]) -> str:
     return json.dumps(record, ensure_ascii=False) + "\n"
 
 
-# `export`: a study's data, for other tools.
-
-
 _FOR_PEERS = ("tsv", "parallel", "lm-eval", "batch")
 _PLACEHOLDER = "MODEL"
 

@@ -5,6 +5,7 @@ Everything that can be refused is refused before the folder changes.
 
 import filecmp
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ from compgen.study.preflight import Preflight, design_warnings, with_controls
 from generator.audit import audit_splits
 from generator.common.errors import SettingError
 from generator.common.paths import with_texts_replaced
-from generator.common.storage import CHECKSUMS, FORMAT_VERSION, write_file
+from generator.common.storage import CHECKSUMS, FORMAT_VERSION, atomic_file, write_file
 from generator.splits import MANIFEST, SplitSet
 
 Log = Callable[[str], None]
@@ -138,6 +139,10 @@ def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
     folder.write_index(index)
     for home, splits in staged.items():
         _move_in(splits, folder.path / home)
+    for file, place in plan.study.files_to_copy(folder.path).items():
+        if not (folder.path / place).exists():
+            with open(file, "rb") as original, atomic_file(folder.path / place) as copy:
+                shutil.copyfileobj(original, copy)
     folder.write_study(annotated(index.study))
     _update_records(plan, folder)
     return index

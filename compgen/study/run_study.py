@@ -231,9 +231,6 @@ def _workers_can_import(study: Study) -> bool:
     return not own or (bool(study.config.plugins) and all(part.__module__ != "__main__" for part in own))
 
 
-# `build_report`: a study's report made again from its runs, and its index too if that is damaged.
-
-
 def build_report(out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:
     """Rebuild a study's tables, figures and report from its finished runs.
 

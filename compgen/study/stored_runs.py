@@ -150,9 +150,6 @@ def code_warnings(run: RunSpec, record: RunRecord, path: Path) -> list[str]:
     return warnings
 
 
-# Put another decoder on a trained run.
-
-
 DecoderChoice = str | Mapping[str, Any] | None
 _PROMPT_SETTINGS = set(Decoder.model_fields) - {"max_tokens"}
 

@@ -140,9 +140,6 @@ class CudaGraphTrainer(Trainer):
         return sums
 
 
-# Choose the trainer that a run's settings ask for.
-
-
 def trainer_class(config: TrainConfig) -> type[Trainer]:
     if config.stack:
         return StackedTrainer

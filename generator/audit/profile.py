@@ -114,9 +114,6 @@ def _share(count: int, total: int) -> str:
     return f"{count:,} of {total:,} ({count / total:.1%})"
 
 
-# One pass over a split, counting what the audit reports.
-
-
 FACTORS = ("ops", "depth", "shape")
 
 

@@ -83,25 +83,33 @@ def short_names(paths: Collection[str]) -> dict[str, str]:
     return names
 
 
+def is_far(path: str, folder: Path) -> bool:
+    """Whether a relative path from `folder` would spell out all of this one, which `~` cannot shorten."""
+    return Path(path).parts[:2] != folder.resolve().parts[:2] and not _is_in_home(Path(path))
+
+
 def portable_path(path: str, folder: Path, name: str | None = None) -> str:
     """Return an absolute path as the files in `folder` store it, which is without the folders above both.
 
     Args:
         path: the absolute path.
         folder: where the stored path starts.
-        name: is stored in place of a path that has only the root in common with `folder`, and so would be spelled
-            out whole. Give it for a file that the folder can do without.
+        name: is stored in place of a path that `is_far`. Give it for a file that the folder can do without.
     """
     folder = folder.resolve()
-    home = Path.home().resolve()
-    if home.name and Path(path).is_relative_to(home) and not folder.is_relative_to(home):
-        return f"~/{Path(path).relative_to(home).as_posix()}"
-    if name and Path(path).parts[:2] != folder.parts[:2]:
+    if _is_in_home(Path(path)) and not _is_in_home(folder):
+        return f"~/{Path(path).relative_to(Path.home().resolve()).as_posix()}"
+    if name and is_far(path, folder):
         return f"./{name}"
     if Path(path).drive != folder.drive:  # Windows has no relative path between drives
         return path
     relative = Path(os.path.relpath(path, folder)).as_posix()
     return relative if relative.startswith("../") else f"./{relative}"
+
+
+def _is_in_home(path: Path) -> bool:
+    home = Path.home().resolve()
+    return bool(home.name) and path.is_relative_to(home)
 
 
 def without_folders(text: str, *folders: Path) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from generator.arithmetic import Expression, read_number
 from generator.common import limits
 from generator.common.errors import InputError
-from generator.common.textfile import read_bytes, stray_returns, to_text, with_plain_line_ends
+from generator.common.textfile import decode, read_bytes, stray_returns, to_text, with_plain_line_ends
 from generator.problem import Problem
 from generator.readers import lines, structured, tables
 from generator.readers.answers import USUAL_ORDER, digit_order, read_back
@@ -112,21 +112,30 @@ def stream_arithmetic(
     return source.describe_changes()
 
 
-def read_table(path: Path | str, input_column: str | None = None, header_names: Sequence[str] = ()) -> Table:
-    """Read any table that `read_problems` reads, whatever its other columns.
+def read_table(
+    path: Path | str, header_names: Sequence[str], is_input: Callable[[str], object] = lambda cell: False
+) -> Table | None:
+    """Read a table, JSON or Parquet, whatever its columns mean. Return None if the file is other text.
 
-    Column names are in lower case, with `_` for spaces. Values are not tidied, and may be empty.
-    Numbers in JSON stay text; lists, objects and Parquet's types stay as they are.
+    Column names are in lower case, with `_` for spaces. Without a header they are column_1, column_2 and so on.
+    Values are not tidied, and may be empty. Numbers in JSON stay text; lists, objects and Parquet's types stay too.
 
     Args:
         path: the file.
-        input_column: a column by which to recognise the header; by default, any usual name for inputs.
-        header_names: further names, any one of which marks the header.
+        header_names: any one of them marks the header.
+        is_input: tells a cell that holds a known input, by which a table with no such header is recognised.
     """
-    columns = HeaderNames(input=input_column, others=tuple(map(column_name, header_names)))
-    source = Source(Location.of(path), columns)
-    pair = _parallel_files(source)
-    records = lines.read_parallel(*pair, source) if pair else _records(source)
+    source = Source(Location.of(path), HeaderNames(names=tuple(map(column_name, header_names))))
+    content = read_bytes(source.path, limits.DATA_FILE_BYTES)
+    records: Records | None
+    if content.startswith(b"PAR1"):
+        records = structured.read_parquet(content, source)
+    else:
+        text = decode(content, source.path)
+        records = structured.try_json(text, source) if "{" in text else None
+        records = records or tables.try_with_header(text, source) or tables.try_by_inputs(text, source, is_input)
+    if records is None:
+        return None
     rows = [(number, {column_name(key): value for key, value in row.items()}) for number, row in records]
     return Table(source.path, rows, source.unit, source.describe_changes())
 
@@ -175,9 +184,6 @@ def _records(source: Source) -> Records:
         if (records := layout(text, source)) is not None:
             return records
     raise tables.refusal(text, source)
-
-
-# Read a pandas DataFrame by the same rules as a file.
 
 
 FRAME = "DataFrame"  # what messages and results call it

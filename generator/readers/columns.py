@@ -174,13 +174,12 @@ class PreferredColumns(Columns):
 
 
 class HeaderNames(Columns):
-    """Finds the header of a table that need not have a column of answers."""
+    """Finds the header of a table by any one of these names, whatever its other columns."""
 
-    others: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
 
     def are_among(self, names: Sequence[str]) -> bool:
-        is_known = bool(self.candidates("input", names)) and not self.positions("input")
-        return (len(names) > 1 and is_known) or any(name in names for name in self.others)
+        return len(names) > 1 and any(name.partition(".")[0] in names or name in names for name in self.names)
 
 
 def lookup(record: Mapping[str, Any], column: str) -> Any:

@@ -107,9 +107,6 @@ def location_option(**settings: object) -> str:
     return f"{shlex.quote(f'{{{pairs}}}')} in place of the file's name (in a study, without the quotes)"
 
 
-# The file being read: where errors point, and a tally of what the readers pass over or tidy.
-
-
 Records = Iterator[tuple[int, dict[str, Any]]]  # each with its line or row number
 PREAMBLE_LINES = 30  # how far down the header or first example may be
 _SAMPLE_ROWS = 300

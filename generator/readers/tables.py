@@ -3,9 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from generator.arithmetic import try_parse
@@ -38,6 +39,31 @@ def try_with_header(text: str, source: Source) -> Records | None:
                 source.note("lines above the header passed over", above, title)
             return named_records(rows_of(text, number, delimiter, source), names, number, source)
     return None
+
+
+def try_by_inputs(text: str, source: Source, is_input: Callable[[str], object]) -> Records | None:
+    """Read a table in which most opening rows hold a known input. Its first row is the header if it holds none."""
+    opening = opening_lines(text)
+    for delimiter in DELIMITERS:
+        rows = [(number, cells_of(line, delimiter)) for number, line in opening]
+        wide = [(number, cells) for number, cells in rows if len(cells) > 1]
+        keyed = [number for number, cells in wide if any(is_input(cell.strip()) for cell in cells)]
+        if not keyed or 2 * len(keyed) < len(rows):
+            continue
+        number, first = wide[0]
+        if number in keyed:
+            names = [f"column_{position}" for position in range(1, len(first) + 1)]
+            return named_records(rows_of(text, 0, delimiter, source), names, number, source)
+        return named_records(rows_of(text, number, delimiter, source), list(map(column_name, first)), number, source)
+    return None
+
+
+def only_column(text: str, path: Path) -> list[str]:
+    """Return the cells of a table of one column, blank ones included. A comma in one need not be quoted."""
+    try:
+        return [",".join(cells) for cells in csv.reader(lines_of(text))]
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be split into cells ({error}); check its quotation marks") from None
 
 
 def named_records(rows: Rows, names: list[str], header_line: int, source: Source) -> Records:

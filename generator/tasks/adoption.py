@@ -1,40 +1,67 @@
 """Give rows that were typed, or read from another file, the spelling and facts of a task."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, get_args
 
-from generator.arithmetic import Expression, plain_signs, try_parse
+from generator.arithmetic import NEGATE, Expression, modulus_of, plain_signs, read_number, try_parse
 from generator.common.errors import excerpt
 from generator.common.registry import is_built_in
 from generator.derived_facts import with_expression_facts
 from generator.problem import Problem
 from generator.tasks.base import TASKS, Task
 
-Spelling = Literal["bracketed", "unspaced", "spaced"]
-_PADDED_OR_DECIMAL = re.compile(r"(?<![0-9])0[0-9]|\.")
+# With brackets round every operation, round none that needs none, or as they were typed; and with spaces or without.
+Spelling = Literal["bracketed", "bracketed-unspaced", "bare", "bare-unspaced", "spaced", "unspaced"]
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 _OPERATOR = re.compile(r"(?<=[0-9)])([-+*/])")
-_SPELLINGS: dict[Spelling, Callable[[str, Expression], str]] = {
-    "bracketed": lambda text, expression: text if _PADDED_OR_DECIMAL.search(text) else expression.bracketed(),
-    "unspaced": lambda text, expression: "".join(text.split()),
-    "spaced": lambda text, expression: _OPERATOR.sub(r" \1 ", "".join(text.split())),
-}
+_LEVELS = {"+": 1, "-": 1, "*": 2, "/": 2}
+_OPERAND_LEVEL = 3
 
 
-def spelling_of(inputs: Iterable[str]) -> Spelling | None:
-    """Return the one way in which all these inputs write arithmetic: as (1 + (2 * 3)), as 1+2*3 or as 1 + 2 * 3."""
-    possible = list(_SPELLINGS)
+def spelling_of(problems: Iterable[Problem]) -> Spelling | None:
+    """Return the one way in which all these rows write arithmetic, such as (1 + (2 * 3)) or 1+2*3."""
+    possible: list[Spelling] = list(get_args(Spelling))
     has_steps = False
-    for text in inputs:
-        expression = try_parse(text)
+    for problem in problems:
+        expression = try_parse(problem.input, modulus_of(problem.facts))
         if expression is None or not possible:
             return None
         has_steps = has_steps or bool(expression.steps)
-        possible = [name for name in possible if _SPELLINGS[name](text, expression) == text]
-        if _PADDED_OR_DECIMAL.search(text) and "bracketed" in possible:
-            possible.remove("bracketed")
+        possible = [name for name in possible if _spelled(problem.input, expression, name) == problem.input]
+        # With other rules of precedence than ours, dropping a bracket could change the answer.
+        if len(expression.steps) > 1 and read_number(problem.answer) != expression.value:
+            possible = [name for name in possible if not name.startswith("bare")]
     return possible[0] if possible and has_steps else None
+
+
+def _spelled(text: str, expression: Expression, spelling: Spelling) -> str:
+    if spelling.startswith(("bracketed", "bare")):
+        text = _with_brackets(text, expression, everywhere=spelling.startswith("bracketed"))
+    text = "".join(text.split())
+    return text if spelling.endswith("unspaced") else _OPERATOR.sub(r" \1 ", text)
+
+
+def _with_brackets(text: str, expression: Expression, everywhere: bool) -> str:
+    """Write the expression anew, with each number's digits as they stand in `text`."""
+    numbers = iter(_NUMBER.findall(text))
+    stack: list[tuple[str, int]] = []  # each part, and how tightly it binds
+
+    def pop(level: int) -> str:
+        part, own_level = stack.pop()
+        return part if own_level >= level else f"({part})"
+
+    for item in expression.postfix:
+        if not isinstance(item, str):
+            stack.append((("-" if item < 0 else "") + next(numbers), _OPERAND_LEVEL))
+        elif item == NEGATE:
+            stack.append(("-" + pop(_OPERAND_LEVEL), _OPERAND_LEVEL))
+        else:
+            right = pop(_LEVELS[item] + 1)
+            joined = pop(_LEVELS[item]) + item + right
+            stack.append((f"({joined})", _OPERAND_LEVEL) if everywhere else (joined, _LEVELS[item]))
+    return stack[0][0]
 
 
 def adopted(
@@ -51,7 +78,7 @@ def adopted(
     task = TASKS.parts.get(task_name, Task)
     if task_name and (task is Task or not is_built_in(task)):
         problems = list(map(_without_facts_of_a_bare_number, problems))
-    elif spelling or modulus:
+    if spelling or modulus:
         problems = [_respelled(problem, spelling, modulus) for problem in problems]
     return list(map(task.normalize_problem, problems))
 
@@ -70,7 +97,7 @@ def _respelled(problem: Problem, spelling: Spelling | None, modulus: int | None)
     if not (expression and expression.steps):
         return problem
     if spelling:
-        problem = replace(problem, input=_SPELLINGS[spelling](plain_signs(problem.input), expression))
+        problem = replace(problem, input=_spelled(plain_signs(problem.input), expression, spelling))
     if modulus and "modulus" not in problem.facts:
         problem = replace(problem, facts=with_expression_facts(problem.facts, expression) | {"modulus": modulus})
     return problem

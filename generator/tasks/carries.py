@@ -145,9 +145,6 @@ def pooled(split: str) -> str:
     return "depth splits, pooled" if _BY_DEPTH.fullmatch(split) else split
 
 
-# `task: carries`: sums and differences of one width, with a sub-task label for each answer digit.
-
-
 @TASKS.register("carries")
 class Carries(CarryRules, SourcedTask):
     shared_rules: ClassVar[type[Settings]] = CarryRules

@@ -59,9 +59,6 @@ def stand_in_text(seed: int) -> str:
     return "".join(speech() for _ in range(_SPEECHES))
 
 
-# `task: digits`: sums, differences, products, sines and square roots, drawn or read from files.
-
-
 STAND_IN = "stand-in"
 # Every model knows them all, as NanoGPT does, so that it can go on to another format or be prompted with text.
 _CHARACTERS = string.digits + string.ascii_letters + string.punctuation + " \n"

@@ -157,9 +157,6 @@ class Expressions(Rules, Task):
             notes["buckets"].append(sampler.notes())
 
 
-# `task: exceptions`: expressions whose training rows hold a few exceptions to the rules of arithmetic.
-
-
 @TASKS.register("exceptions")
 class Exceptions(Expressions):
     """The data of Hupkes et al.'s overgeneralisation test.

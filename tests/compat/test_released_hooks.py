@@ -26,7 +26,7 @@ def test_each_length_limit_refuses_longer_rows(limit, stored):
 def test_a_file_takes_the_tasks_facts_and_the_formats_kinds_of_error(stored):
     run = compgen.load_run(stored / "finished/plugin", device="cpu", plugins=[str(stored / "project/plugin.py")])
     rows = run.evaluate(write("rows.csv", "input,output\n010,001\n"))
-    assert list(rows["facts"]) == [{"distinct": 2}]
+    assert list(rows["facts"]) == [{"distinct": 2, "input_length": 3, "answer_length": 3}]
     assert list(rows["fault"]) == ["digits"]
 
 

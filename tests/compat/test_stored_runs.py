@@ -54,6 +54,7 @@ def assert_same_rows(found, expected):
             if (column in row) != (column in wanted):
                 row.pop(column, None)
                 wanted.pop(column, None)
+        row["facts"] = {name: row["facts"][name] for name in wanted["facts"]}  # lengths and sizes are now stored too
         for column in ("confidence", "flag_margin", "attention"):
             if column in wanted:
                 numbers = torch.tensor(row.pop(column)), torch.tensor(wanted.pop(column))

@@ -9,12 +9,13 @@ from helpers import ROOT
 import compgen
 
 MANUAL = "\n".join(path.read_text() for path in (ROOT / "docs").rglob("*.md"))
-CODE_IN_MANUAL = " ".join(re.findall(r"```.*?```|`[^`\n]+`", MANUAL, re.DOTALL))
 
 
 @pytest.mark.parametrize("name", compgen.__all__)
-def test_the_manual_shows_it_as_code(name):
-    assert re.search(rf"\b{name}\b", CODE_IN_MANUAL)
+def test_the_manual_shows_it_in_use(name):
+    """A function is shown called, since one such as `score` shares its name with a command."""
+    call = r"\(" if inspect.isfunction(getattr(compgen, name)) else r"\b"
+    assert re.search(rf"(`|compgen\.){name}{call}", MANUAL)
 
 
 @pytest.mark.parametrize("name", [name for name in compgen.__all__ if inspect.isclass(getattr(compgen, name))])

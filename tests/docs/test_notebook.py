@@ -19,6 +19,8 @@ def test_it_runs_and_shows_the_report_and_a_figure():
     import nbformat
 
     notebook = nbclient.execute(nbformat.read(NOTEBOOK, as_version=4), kernel_name="python3", timeout=600)
-    report, _, figure, _, _ = (cell.outputs[-1]["data"] for cell in notebook.cells if cell.cell_type == "code")
+    outputs = [cell.outputs[-1]["data"] for cell in notebook.cells if cell.cell_type == "code"]
+    report, _, figure, _, _, accuracy = outputs
+    assert "depth" in accuracy["text/plain"]
     assert "<table" in report["text/html"]
     assert "image/png" in figure

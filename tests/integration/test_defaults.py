@@ -1,5 +1,6 @@
 """What a study gets when it says nothing: no leak, no straw man, and nothing lost."""
 
+import ast
 import json
 import random
 import re
@@ -344,3 +345,68 @@ def test_no_absolute_path_is_written_and_a_moved_project_goes_on(stored):
     project.rename("moved")
     plan = plan_of("moved/out/study.yaml", out="moved/out")
     assert {run.name for _, run in plan.runs} == {path.name for path in Path("moved/out/runs").iterdir()}
+
+
+def test_files_under_another_top_folder_are_copied_and_never_named(stored, monkeypatch):
+    project = Path(shutil.copytree(stored / "project", "project")).resolve()
+    # A test can write under one top folder only, so here every path outside the output folder counts as far.
+    for module in ("generator.common.paths", "compgen.config.study"):
+        monkeypatch.setattr(f"{module}.is_far", lambda path, folder: not Path(path).is_relative_to(folder.resolve()))
+    before = compgen.run_study(project / "files.yaml", "out", device="cpu", quiet=True)
+    for path in filter(Path.is_file, Path("out").glob("**/*")):
+        assert b"../project" not in path.read_bytes(), path
+    shutil.rmtree(project)
+    after = compgen.run_study("out/study.yaml", "out", device="cpu", quiet=True)
+    assert after.results.equals(before.results)
+
+
+def test_edited_predictions_are_set_aside():
+    study = {"data": files(train=[("1+1", 2)], test=[("1+2", 3)]), "models": {"m": {"arch": "lstm", "hidden": 4}}}
+    changes = {"data.validation": 0, "train.epochs": 1, "train.select": "last", "seeds": [0]}
+    compgen.run_study(study, "out", overrides=changes, device="cpu", quiet=True)
+    (path,) = Path("out").glob("runs/*/predictions.jsonl")
+    original = path.read_text()
+    write(path, original + "\n")
+    compgen.run_study(study, "out", overrides=changes, device="cpu", quiet=True)
+    assert path.read_text() == original
+    assert path.with_name("predictions.jsonl.old1").read_text() == original + "\n"
+
+
+@pytest.mark.parametrize(
+    ("trained", "typed", "expected"),
+    [
+        (("1+2*3", 7), ("(5 + (6 * 2))", 17), "5+6*2"),
+        (("1+2*3", 7), ("((5 + 6) * 2)", 22), "(5+6)*2"),
+        (("1 + 2 * 3", 7), ("(5-(6-2))", 1), "5 - (6 - 2)"),
+        (("(1+(2*3))", 7), ("5 + 6 * -2", -7), "(5+(6*-2))"),
+        (("(1 + (2 * 3))", 7), ("05+6*2", 17), "(05 + (6 * 2))"),
+        (("1+2*3", 9), ("5 + (6 * 2)", 17), "5+(6*2)"),  # worked from the left, so every bracket matters
+    ],
+)
+def test_an_extra_split_takes_the_brackets_and_spaces_of_training(trained, typed, expected):
+    data = files(train=[trained], mine=[typed])
+    data["extra_splits"] = {"mine": data["splits"].pop("mine")}
+    assert [row.input for row in compgen.make_data(data | {"validation": 0})["mine"]] == [expected]
+
+
+def test_drawn_extra_rows_are_spelled_as_a_users_own():
+    data = files(train=[("1+2*3", 7)]) | {"validation": 0, "extra_splits": {"far": [{"ops": 4, "count": 50}]}}
+    for row in compgen.make_data(data)["far"]:
+        assert row.input == ast.unparse(ast.parse(row.input)).replace(" ", "")
+        assert eval(row.input) == int(row.answer)
+
+
+def test_a_bracketed_sum_is_padded_as_its_task_pads():
+    data = {"task": "carries", "digits": 2, "splits": {"train": [{"count": 50}]}}
+    first = compgen.make_data(data)["train"][0]
+    left, right = map(int, first.input.split("+"))
+    write("mine.csv", f"input,output\n({right} + {left}),{left + right}\n(7+45),52\n")
+    made = compgen.make_data(data | {"extra_splits": {"mine": "mine.csv"}})
+    assert [(row.input, row.answer) for row in made["mine"]] == [("07+45", "052")]
+    assert len(made["mine_in_train"]) == 1
+
+
+@pytest.mark.parametrize("asked", [("Calculate 12 + 7.", 19), ("07+12", "019"), ("(12 + 7)", 19)])
+def test_a_training_row_in_other_words_or_padding_is_scored_apart(asked):
+    data = files(train=[("What is 7 plus 12?", 19)], test=[asked, ("3+4", 7)]) | {"validation": 0}
+    assert [row.input for row in compgen.make_data(data)["test"]] == ["3+4"]

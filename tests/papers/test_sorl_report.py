@@ -66,7 +66,7 @@ def test_purity_is_the_share_of_slots_with_their_tokens_commonest_label(report):
 
 def test_a_copy_of_the_folder_loaded_as_a_plugin_gives_the_same_tables(report):
     copy = shutil.copytree(ROOT / "compgen/papers/sorl", Path("my_sorl"), ignore=shutil.ignore_patterns("__pycache__"))
-    config = copy / "config.py"
+    config = copy / "__init__.py"
     config.write_text(config.read_text().replace('register("sorl")', 'register("my-sorl")'))
     copied = run_without_figures(study("my-sorl", plugins=["my_sorl"]), "out")
     assert copied.tables.keys() == report.tables.keys()

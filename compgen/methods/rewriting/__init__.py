@@ -103,9 +103,6 @@ class RewritingDecoder(Decoder):
         return [Output(str(trace), trace.finished) for trace in traces]
 
 
-# Registers the diagnostic that counts how many of a rewriter's steps it could have memorised.
-
-
 @DIAGNOSTICS.register("seen-steps")
 class SeenSteps(Diagnostic):
     """The share of the brackets that a rewriter solved which also occur, word for word, in its training examples."""

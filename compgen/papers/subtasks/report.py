@@ -64,7 +64,7 @@ def section(summary: pd.DataFrame, results: StudyResults, label_column: str) -> 
     for fact, name in _DEPTHS.items():
         columns = {(_EXACT, ""): "overall"} | {(name, depth): depth for depth in sorted(values(name), key=int)}
         part.tables.append(measure_table(f"subtasks_by_{fact}", f"{name.capitalize()} (%)", shown, columns, part.notes))
-    part.charts = _charts(shown, results)
+    part.charts = _charts(shown, results, label_column)
     part.numbers = {FAMILY: summary}
     return part
 

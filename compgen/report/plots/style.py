@@ -143,7 +143,7 @@ def paper_style(look: Look | None = None, overrides: Mapping[str, Any] | None = 
     settings: Any = {**_SETTINGS, "font.size": look.style.font_size}
     if look.style.font and is_installed(look.style.font):
         settings["font.family"] = [look.style.font]
-    settings["font.family"] = [*settings["font.family"], *filter(is_installed, _FALLBACK_FONTS)]
+    settings["font.family"] = list(dict.fromkeys([*settings["font.family"], *filter(is_installed, _FALLBACK_FONTS)]))
     token = _LOOK.set(look)
     try:
         with matplotlib.rc_context(), warnings.catch_warnings():

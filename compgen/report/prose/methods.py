@@ -71,9 +71,6 @@ def _seeds_note(finished: Mapping[str, list[int]]) -> list[str]:
     return lines
 
 
-# A methods paragraph for an author to start from.
-
-
 _PATH = re.compile(r"(\.|\.\.|~|/\w[^/]*)/.+")
 _OPTIMIZERS = {"adamw": "AdamW", "muon": "Muon"}
 _IN_WORDS = {"epochs", "epoch_steps", "batch_size", "optimizer", "lr", "warmup_steps", "schedule", "select"}

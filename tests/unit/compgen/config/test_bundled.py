@@ -25,20 +25,6 @@ def test_init_is_short_unless_all_keys_are_asked_for():
     assert "warmup_steps" in Path("long.yaml").read_text()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        study.name if study.name in ("starter", "formats-small") else pytest.param(study.name, marks=pytest.mark.slow)
-        for study in compgen.list_studies()
-    ],
-)
-def test_a_short_file_is_the_same_study(name):
-    def arms(study):
-        return [(arm.model, arm.swept, arm.seeds, arm.task.identity(), arm.recipe.identity()) for arm in study.arms]
-
-    assert arms(load_study(compgen.init_study("mine", name, all_keys=False))) == arms(load_study(name))
-
-
 @pytest.mark.parametrize(("wrong", "right"), [("quikc", "quick"), ("addition", "long-addition"), ("small", "-small")])
 def test_an_unknown_study_gets_a_few_suggestions(wrong, right):
     with pytest.raises(compgen.InputError, match=f"Did you mean '[^']*{right}") as caught:

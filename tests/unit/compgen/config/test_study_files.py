@@ -150,7 +150,9 @@ def test_extends_merges_and_paths_follow_the_file_that_states_them(tmp_path):
 
 @pytest.mark.parametrize("name", [study.name for study in compgen.list_studies()])
 def test_init_reproduces_each_bundled_study(name):
-    assert arms_of(load_study(compgen.init_study("mine", name))) == arms_of(load_study(name))
+    expected = arms_of(load_study(name))
+    assert arms_of(load_study(compgen.init_study("mine", name))) == expected
+    assert arms_of(load_study(compgen.init_study("all", name, all_keys=True))) == expected
     with pytest.raises(InputError, match="exists already"):
         compgen.init_study("mine")
 

@@ -120,7 +120,8 @@ def test_latex_numbers_have_true_dashes_and_names_keep_their_hyphens():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_tables_compile(renamed):
     inputs = "\n\n".join(rf"\input{{{path}}}" for path in (renamed.folder / "tables").glob("*.tex"))
-    write("paper.tex", rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{inputs}\end{{document}}")
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    write("paper.tex", rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
     result = subprocess.run(
         ["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, text=True, stdin=subprocess.DEVNULL
     )

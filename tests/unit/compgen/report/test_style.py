@@ -10,7 +10,7 @@ import compgen
 from compgen.config.load import load_study
 from compgen.config.schema import Style
 from compgen.report.names import Names
-from compgen.report.plots.style import Chart
+from compgen.report.plots.style import Chart, paper_style
 from compgen.store.study_folder import IndexedRun
 
 STYLE = {
@@ -103,7 +103,7 @@ def test_the_callers_settings_overrule_the_study_but_not_the_arguments(smoke):
         assert dict(matplotlib.rcParams) == before
     (axes,) = figure.axes
     assert axes.get_xticklabels()[0].get_fontsize() == 12
-    assert axes.xaxis.label.get_fontfamily() == ["DejaVu Sans"]
+    assert axes.xaxis.label.get_fontfamily()[0] == "DejaVu Sans"
     assert [line.get_color() for line in axes.lines] == ["red", "green"]
     assert figure._repr_png_().startswith(b"\x89PNG")
 
@@ -122,17 +122,17 @@ def test_a_misspelt_model_and_a_missing_font_are_mentioned(smoke_copy, blank_fig
 
 
 def test_a_character_that_the_font_lacks_comes_from_another():
-    figure = Figure()
-    text = figure.text(0, 0, "Լ", family="STIXGeneral")  # Armenian, which DejaVu Sans has
-    chart = Chart("name", "caption", figure, None)
-    chart.draw()
-    assert text.get_fontfamily() == ["STIXGeneral", "DejaVu Sans"]
+    with paper_style():
+        figure = Figure()
+        figure.text(0, 0, "Լ")  # Armenian, which DejaVu Sans has and STIX lacks
+        chart = Chart("name", "caption", figure, None)
+        chart.draw()
     assert not chart.missing
 
 
 def test_a_character_that_no_font_has_gets_a_warning(smoke):
     rare = "\U0002ebe0"  # a Chinese character that hardly any font has
-    with pytest.warns(UserWarning, match=f"No installed font has the characters {rare}"):
+    with pytest.warns(UserWarning, match=f"fonts lack the characters {rare}"):
         smoke.figure("generalization_gap", models={"lstm": rare})
 
 

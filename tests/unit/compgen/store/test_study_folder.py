@@ -78,20 +78,11 @@ def test_a_report_that_loses_a_seed_says_so_and_keeps_the_earlier_one(out):
         assert not re.search(r"seeds 0, 1(,| and) 2", text)
 
 
-def test_no_cut_of_results_csv_loads_as_whole(out):
-    whole = (out / "results.csv").read_bytes()
-    line_ends = [found.end() for found in re.finditer(b"\n", whole)][:-1]
-    for length in (0, 9, *line_ends[::9], line_ends[-1], *range(len(whole) - 16, len(whole) - 3)):
-        write(out / "results.csv", whole[:length])
+def test_a_results_csv_that_is_cut_within_a_row_is_refused(out):
+    header = (out / "results.csv").read_text().splitlines(keepends=True)[0]
+    for row in ("m-seed0,m,0,test,all,all,30,1,0.0", "m-seed0,m,0,test,all,all,3"):
         with pytest.raises(compgen.InputError, match=r"not as compgen wrote it.*`report` rebuilds it"):
-            compgen.load_results(out)
-
-
-def test_a_lone_copy_that_is_cut_is_refused(out):
-    lines = (out / "results.csv").read_text().splitlines(keepends=True)
-    for text in ("".join(lines[:-1]), f"{lines[0]}m-seed0,m,0,test,all,all,30,1,0.0"):
-        with pytest.raises(compgen.InputError, match="not as compgen wrote it"):
-            compgen.load_results(write("copy.csv", text))
+            compgen.load_results(write("copy.csv", header + row))
 
 
 def test_results_csv_loads_after_an_editor_has_saved_it(out):

@@ -146,7 +146,7 @@ def test_a_refusal_prints_the_option_that_reads_the_file(name):
 
 
 def test_a_table_needs_no_column_of_answers():
-    table = read_table(write("a.csv", "Title\nID,My Guess\n1,\n2,5\n"), header_names=["id"])
+    table = read_table(write("a.csv", "Title\nID,My Guess\n1,\n2,5\n"), ["id"])
     assert table.rows == [(3, {"id": "1", "my_guess": ""}), (4, {"id": "2", "my_guess": "5"})]
 
 

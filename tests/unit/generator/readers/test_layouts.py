@@ -142,8 +142,12 @@ def test_every_unicode_encoding_gives_the_same_text(encoding, mark):
     assert decode(f"{mark}6 × 7,é 五\r\n".encode(encoding), "a") == "6 × 7,é 五\n"
 
 
-def test_windows_signs_are_read_but_letters_are_not_guessed():
-    assert decode("6\xa0×\xa07 ÷ 2 \u2013 1".encode("cp1252"), "a") == "6\xa0×\xa07 ÷ 2 \u2013 1"
-    for content in ("a\nдом".encode("cp1251"), "a\n五".encode("shift_jis"), "é\n".encode() + b"\x81"):
-        with pytest.raises(InputError, match="line 2: not valid UTF-8"):
+def test_an_older_encoding_is_never_guessed():
+    for content in (
+        "a\n6 × 7".encode("cp1252"),
+        "a\nдом".encode("cp1251"),
+        "a\n五".encode("shift_jis"),
+        "é\n".encode() + b"\x81",
+    ):
+        with pytest.raises(InputError, match="line 2: not valid UTF-8 text; save the file as UTF-8"):
             decode(content, "a")

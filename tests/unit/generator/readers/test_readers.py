@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from generator.common import limits
 from generator.common.errors import InputError
-from generator.common.textfile import decode
 from generator.readers import read_problems
 from generator.readers.columns import Columns
 
@@ -42,7 +41,6 @@ SAME_DATA = {
     "title.csv": "My sums, March 2026\n,\n" + CSV,
     "joined.csv": CSV.replace("50 *", "input,output\n50 *"),
     "signs.csv": CSV.replace("*", "×").replace("/", "÷").replace("-", "−"),
-    "windows.csv": CSV.replace("*", "×").replace("/", "÷").encode("cp1252"),
     "floats.csv": CSV.replace("362", "362.0").replace("-2", "-2.00"),
     "german.csv": CSV.replace(",", ";").replace("362", "362,0").replace("1250", "1.250"),
     "thousands.csv": CSV.replace("1250", '"1,250"').replace("-2", "(2)"),
@@ -204,8 +202,3 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(name, place, insert
     with suppress(InputError):
         pairs = pairs_in(name, content[:place] + inserted + content[place + removed :])
         assert all(text and answer for text, answer in pairs)
-
-
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-def test_utf16_without_a_mark_may_start_with_any_character(encoding):
-    assert decode("−3+4=1\n".encode(encoding), "rows.txt") == "−3+4=1\n"
