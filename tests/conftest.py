@@ -40,7 +40,7 @@ def _forget_plugins():
 @pytest.fixture(scope="session")
 def reference():
     if not os.environ.get("COMPGEN_REFERENCE"):
-        pytest.skip("COMPGEN_REFERENCE is not set")
+        pytest.skip("it reads other people's data, which is not shipped; set COMPGEN_REFERENCE to its folder")
     return Path(os.environ["COMPGEN_REFERENCE"])
 
 

@@ -82,8 +82,8 @@ class Vocabulary:
             ) from None
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of ordinary tokens; the caller has cut off END and what follows."""
-        return self.join([self.tokens[number - SPECIALS] for number in ids])
+        """Return the text of these ids, without any padding, START or END among them."""
+        return self.join([self.tokens[number - SPECIALS] for number in ids if number >= SPECIALS])
 
     def encode_prompt(self, prompt: str) -> list[int]:
         """Return the ids that the model reads as `source`. An unknown token raises InputError."""

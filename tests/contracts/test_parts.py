@@ -90,9 +90,11 @@ def test_a_scorer_tells_the_answer_from_another_and_from_nonsense(name):
     assert [scorer.is_correct(answer, compgen.solve("3-10")) for answer in ("-7", "7", "x")] == [True, False, False]
 
 
-@pytest.mark.parametrize("name", built_in_names(compgen.DIAGNOSTICS))
+# The others need columns or splits that no stored run has. Their own tests, in tests/papers, check their values.
+@pytest.mark.parametrize("name", ["profile", "errors", "calibration", "ladder", "sorl", "subtasks"])
 def test_a_diagnostic_measures_stored_rows_without_changing_them(name, stored):
     diagnostic = compgen.DIAGNOSTICS.parse(name)
+    shares = []
     for path in stored.glob("finished/*/runs/*/predictions.jsonl"):
         rows = [row for row in read_jsonl(path) if row["split"] == "val"]
         before = json.dumps(rows)
@@ -100,4 +102,5 @@ def test_a_diagnostic_measures_stored_rows_without_changing_them(name, stored):
         if rows:
             diagnostic.measure("val", rows, measures, {})
         assert json.dumps(rows) == before
-        assert all(0 <= measures.mean(key) <= 1 for key in measures.sums if key[1] not in measures.amounts)
+        shares += [measures.mean(key) for key in measures.sums if key[1] not in measures.amounts]
+    assert 0 <= min(shares) <= max(shares) <= 1

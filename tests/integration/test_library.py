@@ -55,9 +55,7 @@ def test_two_workers_give_each_row_once(data):
     for batch in DataLoader(train, batch_size=7, shuffle=True, collate_fn=train.collate, num_workers=2):
         assert batch.prefix.shape == batch.target.shape
         for source, target in zip(batch.source.tolist(), batch.target.tolist(), strict=True):
-            prompt = "".join(train.vocabulary.tokens[token] for token in source if token)
-            answer = "".join([train.vocabulary.tokens[token] for token in target if token][:-1])
-            found.append((prompt, answer))
+            found.append((train.vocabulary.decode(source), train.vocabulary.decode(target)))
     assert sorted(found) == sorted((problem.input, problem.answer) for problem in data["train"])
 
 

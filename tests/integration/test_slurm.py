@@ -14,6 +14,7 @@ import compgen
 
 pytestmark = [
     pytest.mark.slow,
+    pytest.mark.xdist_group("slurm"),  # there is one Slurm on a machine
     pytest.mark.skipif(not shutil.which("slurmctld") or os.geteuid() != 0, reason="needs Slurm's daemons, and root"),
 ]
 ON_SLURM = ["--executor", "slurm", "--set", "slurm={minutes: 10, memory_gb: 1.5, options: {comment: it's $HOME}}"]

@@ -31,7 +31,7 @@ seeds: [0, 10]
 
 
 def arms_of(study):
-    return [(arm.model, arm.swept, arm.task.identity(), arm.recipe.identity()) for arm in study.arms]
+    return [(arm.model, arm.swept, arm.seeds, arm.task.identity(), arm.recipe.identity()) for arm in study.arms]
 
 
 def load(text, *overrides):

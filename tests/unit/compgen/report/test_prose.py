@@ -5,9 +5,8 @@ import re
 import shutil
 from urllib.parse import unquote
 
-import pandas as pd
 import pytest
-from helpers import read_jsonl, run_folder, write
+from helpers import read_jsonl, run_folder, table, without_figures, write
 from reports import element_text
 
 import compgen
@@ -15,21 +14,25 @@ from compgen.config.schema import Style
 from compgen.recipe import Recipe
 from compgen.report.names import Names
 from compgen.report.prose.data import audit_issues, cautions_for
-from compgen.report.prose.findings import _headline, _line, _rank
 from compgen.store.run_folder import RunFolder
 from generator.formats import FORMATS
 
 NAMES = Names(Style())
 
 
-def ranked(scores, constant=0.01):
-    """`scores` gives, by split, those of the models a and b."""
-    rows = pd.DataFrame(
-        [(split, model, score) for split, pair in scores.items() for model, score in zip("ab", pair, strict=True)],
-        columns=["split", "model", "accuracy"],
-    )
-    rows = rows.assign(low=rows["accuracy"] - 0.05, high=rows["accuracy"] + 0.05, constant=constant)
-    return [_rank(split, rows[rows["split"] == split], pd.DataFrame()) for split in scores], rows
+def scored(scores):
+    """Report on files with known scores. `scores` gives, by split, those of the models a and b."""
+    splits = {"train": str(write("train.csv", "input,output\nno row,t0\n"))}
+    files = {"a": ["input,prediction"], "b": ["input,prediction"]}
+    for split, pair in scores.items():
+        rows = [(f"{split} {number}", f"t{number}") for number in range(50)]
+        splits[split] = str(write(f"{split}.csv", table([("input", "output"), *rows])))
+        for lines, score in zip(files.values(), pair, strict=True):
+            for number, (text, answer) in enumerate(rows):
+                lines.append(f"{text},{answer if number < round(50 * score) else 'wrong'}")
+    paths = [write(f"{model}.csv", "\n".join(lines)) for model, lines in files.items()]
+    with without_figures():
+        return compgen.score({"data": {"task": "files", "splits": splits, "validation": 0}}, paths, "out", quiet=True)
 
 
 @pytest.mark.parametrize(
@@ -45,19 +48,18 @@ def ranked(scores, constant=0.01):
         ),
         ({"test": (0.9, 0.9)}, "The highest score is 90.0% on Test (several models)."),
         (
-            {"test": (0.02, 0.05)},
+            {"test": (0.02, 0.04)},
             "No model is clearly better than always giving the commonest training answer. "
-            "The highest score is 5.0% on Test, by b.",
+            "The highest score is 4.0% on Test, by b.",
         ),
     ],
 )
 def test_the_headline_claims_no_more_than_the_numbers(scores, headline):
-    assert _headline(*ranked(scores), NAMES)[0] == headline
+    assert element_text(scored(scores), "headline").startswith(headline)
 
 
 def test_a_tie_is_no_lead():
-    (ranking,), _ = ranked({"test": (0.9, 0.9)})
-    assert _line(ranking, 1, NAMES).endswith("It is level with b.")
+    assert "It is level with b." in element_text(scored({"test": (0.9, 0.9)}), "findings")
 
 
 def test_the_report_opens_with_a_problem_of_its_task(smoke):
