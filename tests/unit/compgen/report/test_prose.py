@@ -6,7 +6,8 @@ import shutil
 from urllib.parse import unquote
 
 import pytest
-from helpers import read_jsonl, run_folder, table, without_figures, write
+from helpers import read_jsonl, run_folder, without_figures, write
+from outside import table
 from reports import element_text
 
 import compgen
