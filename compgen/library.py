@@ -10,6 +10,7 @@ import pandas as pd
 from torch import nn
 
 from compgen.data.datasets import ProblemDataset
+from compgen.data.extraction import AUTO
 from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.decoders import DECODERS
 from compgen.evaluation.model_checks import check_shapes
@@ -149,7 +150,7 @@ def evaluate(
     if not isinstance(model, nn.Module):
         if not callable(model):
             raise InputError(f"give a model or a function to score, not a {type(model).__name__}")
-        judge = Judge(Plain(), SCORERS.parse(scorer, ("scorer",)), rows.unit, is_external=True)
+        judge = Judge(Plain(), SCORERS.parse(scorer, ("scorer",)), rows.unit, rule=AUTO)
         return predictions_frame(FunctionSource(model, judge).score_split(name, rows), ["split"])
     if vocabulary is None or vocabulary.trained_on is None:
         raise InputError("to score a model, give the `vocabulary` of the ProblemDataset that it was trained on")

@@ -330,6 +330,11 @@ def _registering_file(code: Json) -> Json:
     return {key: value for key, value in code.items() if key != "further_code"}
 
 
+def earlier_request(body: Json, target: str) -> Json:
+    """Return a served model's request as version 1 sent it, which always had a token limit."""
+    return {"max_tokens": max(256, 2 * len(target))} | body
+
+
 # Weights
 
 

@@ -32,9 +32,10 @@ version_1:
       divergence: 1.0, atom_divergence: 0.02, commuted_overlap: true}
   architecture:
     api: {extract: null, extract_gold: false, splits: null, endpoint: chat, system: "", request: {},
-      key_variable: auto, concurrency: 8, timeout: 120, retries: 5}
+      key_variable: auto, concurrency: 8, timeout: 120, retries: 5, template: "", shots_as_turns: false,
+      natural_boundary: false}
     predictions: {extract: null, extract_gold: false, splits: null, columns: {input: null, prediction: null},
-      description: "", supervision: null}
+      description: "", supervision: null, missing: wrong}
     gpt: &gpt {width: 256, heads: 8, layers: 3, feedforward: null, dropout: 0.1, norm: pre, embedding_scale: 1.0,
       positions: sinusoidal, max_positions: 256, position_range: 2048, window: null, loops: 1, input_injection: false,
       progressive_loss: 0.0, test_loops: null, activation: relu, bias: true, norm_type: layer, embedding_norm: false,
@@ -47,7 +48,8 @@ version_1:
     lstm: {embedding: 128, hidden: 256, layers: 1, dropout: 0.2, source_width: 64, attention: false, thinking_steps: 0}
     ndr: {width: 256, heads: 4, steps: 15, feedforward: null, dropout: 0.5, gate_dropout: 0.1,
       gate_hidden_dropout: 0.0, key_dropout: 0.0, attention_bias: all, init: pytorch, end_tokens: false, head: gru}
-    pretrained: {revision: null, weights: pretrained}
+    pretrained: {revision: null, weights: pretrained, extract: null, system: "", template: "", shots_as_turns: false,
+      natural_boundary: false, chat: false, dtype: float32}
     stack-rnn: {embedding: 32, hidden: 256, cell: 8}
     transformer: {<<: *gpt, norm: post, embedding_scale: null, max_positions: 64, decoder_layers: null,
       decoder_positions: null}
@@ -84,7 +86,7 @@ version_1:
     detailed-compare: {<<: *plain, tokens: characters}
   decoder:
     greedy: &greedy {max_tokens: null, preamble: "", text_characters: 0, shots: 0, shots_of: null, wrong_shots: false}
-    sample: {<<: *greedy, temperature: 0.8, top_k: 200, seed: 0}
+    sample: {<<: *greedy, temperature: 0.8, top_k: 200, seed: 0, votes: 1}
     beam: {<<: *greedy, width: 5}
     fixed-width: {<<: *greedy}
     rewriting: {<<: *greedy}

@@ -62,6 +62,10 @@ class Recipe:
     def parts(self) -> dict[str, Part]:
         return {"model": self.model, "format": self.format, "decoder": self.decoder, "scorer": self.scorer}
 
+    def own_vocabulary(self) -> Vocabulary | None:
+        """Return the model's own tokenizer, or None if its tokens come from the data."""
+        return self.model.own_vocabulary(self.format.target_separator, self.train.trains_nothing)
+
     def user_parts(self) -> list[Part]:
         """The parts that come from the user's own code."""
         parts = [*self.parts.values(), *self.model.position_schemes(), *map(FORMATS.parse, self.train.also)]
@@ -164,8 +168,7 @@ class RowCheck:
 
     def require_fit(self, recipe: Recipe, preamble: str = "") -> None:
         max_tokens = recipe.decoder.max_tokens
-        windows = recipe.train.windows
-        windows = windows if recipe.train.epochs or recipe.train.start_from else None  # or it never met one
+        windows = None if recipe.train.trains_nothing else recipe.train.windows
         before = len(self.vocabulary.split(preamble))
         source = MaxLength(self.prompt.tokens + before, self.prompt.place)
         whole = MaxLength(self.whole.tokens + before, self.whole.place)

@@ -163,6 +163,11 @@ class TrainConfig(Settings):
         return [*self.packs, self.adds] if self.adds else self.packs
 
     @property
+    def trains_nothing(self) -> bool:
+        """Whether the model's weights stay as its architecture builds them."""
+        return not (self.epochs or self.start_from)
+
+    @property
     def is_running_text(self) -> bool:
         """Whether prompts are predicted or cut, which only a causal model can be trained on."""
         return self.loss == "all" or bool(self.windows)

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import os
+from bisect import bisect
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from generator.common.errors import InputError, SettingError
+from generator.common.seeding import stable_hash
 from generator.common.storage import (
     CHECKSUMS,
     atomic_file,
@@ -34,6 +36,7 @@ TEXT = "text.txt"
 STAGING_PREFIX = ".staging-"
 _TAKEN_FROM = "taken_from"  # in the manifest, of a split of training rows that a held-out one had
 _FORMER_ROW = "former_row"  # the field that says where each of them stood
+_MOST_STRATA = 30  # values of a fact whose mix a sample keeps
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
@@ -41,6 +44,7 @@ class SplitSet:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = read_record(folder / MANIFEST, "data", "sources", "splits")
+        self.limit: int | None = None  # the most rows of a held-out split that `sample` gives
 
     @classmethod
     def write(cls, task: Task, folder: Path, extra: ExtraSplits | None = None) -> "SplitSet":
@@ -165,6 +169,45 @@ class SplitSet:
         with self.path(name).open(encoding="utf-8", newline="\n") as file:
             lines = file if draw is None else islice(file, draw * self.rows(name), (draw + 1) * self.rows(name))
             yield from map(_problem, lines)
+
+    def bucket_sizes(self, name: str) -> list[int]:
+        """Return the rows of each of a split's buckets, which are stored in turn. Any other split is one bucket."""
+        sizes = [bucket.get("count", 0) for bucket in self._buckets(name)]
+        return sizes if sum(sizes) == self.rows(name) else [self.rows(name)]
+
+    def sample(self, name: str) -> Iterator[tuple[int, Problem]]:
+        """Yield a split's rows with their numbers: all of them or, if it is held out, at most `self.limit`.
+
+        They are taken at even steps through the rows, sorted by bucket and then by their facts. So they are always
+        the same, and keep the split's mix.
+        """
+        limit = self.limit
+        if limit is None or self.rows(name) <= limit or is_for_training(name):
+            yield from enumerate(self.problems(name))
+            return
+        problems = list(self.problems(name))
+        bucket_ends = list(accumulate(self.bucket_sizes(name)))
+        values = {fact: {str(problem.facts.get(fact)) for problem in problems} for fact in problems[0].facts}
+        facts = [fact for fact in values if len(values[fact]) <= _MOST_STRATA]
+        facts.sort(key=lambda fact: (fact != "ops", len(values[fact])))
+
+        def order(row: int) -> list[Any]:
+            own = [str(problems[row].facts.get(fact)) for fact in facts]
+            return [bisect(bucket_ends, row), *own, stable_hash(problems[row].input)]
+
+        # A row and its swapped twin stay together.
+        width = 2 if limit > 1 and any(bucket.get("swapped_pairs") for bucket in self._buckets(name)) else 1
+        starts = sorted(range(0, len(problems) - width + 1, width), key=order)
+        count = limit // width
+        chosen = sorted(starts[(2 * step + 1) * len(starts) // (2 * count)] for step in range(count))
+        for start in chosen:
+            yield from enumerate(problems[start : start + width], start)
+
+    def _buckets(self, name: str) -> list[dict[str, Any]]:
+        own = self.manifest["data"].get("splits")
+        sources = (own if isinstance(own, dict) else {}) | dict(self.manifest.get(EXTRA_SPLITS, []))
+        buckets = sources.get(name)
+        return [bucket for bucket in buckets if isinstance(bucket, dict)] if isinstance(buckets, list) else []
 
     def rows_as_given(self, name: str) -> list[tuple[str, int]]:
         """Return the split and the row number at which each row now stands, in the order that the task gave them."""

@@ -14,7 +14,7 @@ from generator.common.errors import InputError
 _AUDIT_COLUMNS = ("path", "rows", "duplicates", "in_train", "wrong_answers", "median_abs_answer")
 _FORMAT_HELP = "A name, or a mapping as in a study.  [default: plain]"
 _KIND_HELP = "parquet, csv, jsonl, prompt-completion, tsv, parallel, lm-eval or batch."
-_MODEL_HELP = "For batch: a served model of the study, or the service's name for a model."
+_MODEL_HELP = "For batch and lm-eval: the study's model whose prompts to use, or a batch service's name for one."
 _SEVERITIES = ("fault", "warning", "note")
 
 
@@ -88,10 +88,11 @@ def export(
     kind: Annotated[str, typer.Option("--as", metavar="KIND", help=_KIND_HELP)],
     out: options.Out,
     changes: options.Set = None,
+    limit: options.Limit = None,
     stop: Annotated[str, typer.Option(metavar="TEXT", help="Put after each completion, as in ###.")] = "",
     model: Annotated[str | None, typer.Option(metavar="NAME", help=_MODEL_HELP)] = None,
 ) -> None:
     """Write a study's data for other tools."""
-    for warning in compgen.export(study, out, kind=kind, overrides=changes or (), stop=stop, model=model):
+    for warning in compgen.export(study, out, kind=kind, overrides=changes or (), limit=limit, stop=stop, model=model):
         options.tell(f"Warning: {warning}")
     print(out)

@@ -19,6 +19,9 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: a dotted key and a YAML value."),
 ]
+Limit = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Use only a fixed sample of N rows of each held-out split.")
+]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where to compute.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Plugins = Annotated[

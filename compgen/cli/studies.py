@@ -26,6 +26,12 @@ class Executor(StrEnum):
     SLURM = "slurm"
 
 
+class Missing(StrEnum):
+    REFUSE = "refuse"
+    WRONG = "wrong"
+    SKIP = "skip"
+
+
 def list_studies() -> None:
     """List the bundled studies: what each asks, what it costs, and whether it fits a laptop."""
     from compgen.config.load import grouped_studies
@@ -56,6 +62,7 @@ def run(
     study: options.Study,
     out: Annotated[Path | None, typer.Option(help="The folder to write to.  [default: results/NAME]")] = None,
     changes: options.Set = None,
+    limit: options.Limit = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes.  [default: one per core, or per GPU]")] = None,
     device: options.Device = "auto",
     executor: Annotated[Executor, typer.Option(help="Where the runs go.", envvar="COMPGEN_EXECUTOR")] = Executor.LOCAL,
@@ -64,11 +71,11 @@ def run(
 ) -> None:
     """Run a study, from data to report. Run again, it resumes."""
     if dry_run:
-        _print_estimate(compgen.plan_study(study, out, overrides=changes or (), jobs=jobs, device=device))
+        _print_estimate(compgen.plan_study(study, out, overrides=changes or (), limit=limit, jobs=jobs, device=device))
         return
     try:
         outcome = compgen.run_study(
-            study, out, overrides=changes or (), jobs=jobs, device=device, executor=executor, wait=wait
+            study, out, overrides=changes or (), limit=limit, jobs=jobs, device=device, executor=executor, wait=wait
         )
     except Stopped as stop:
         options.tell("Stopped. Progress is saved: run the same command to resume.")
@@ -92,9 +99,13 @@ def score(
     ],
     out: options.Out,
     extract: Annotated[
-        str | None, typer.Option(metavar="RULE", help="first-number, last-number or a regular expression.")
+        str | None, typer.Option(metavar="RULE", help="first-number, last-number, format or a regex.  [default: auto]")
     ] = None,
     extract_gold: Annotated[bool, typer.Option("--extract-gold", help="Apply it to the true answers too.")] = False,
+    missing: Annotated[
+        Missing, typer.Option(help="What to do with rows that a file leaves unanswered.")
+    ] = Missing.REFUSE,
+    limit: options.Limit = None,
     splits: Annotated[list[str] | None, typer.Option("--split", metavar="NAME", help="Score only this split.")] = None,
     input_column: options.InputColumn = None,
     prediction_column: Annotated[
@@ -110,6 +121,8 @@ def score(
         out,
         extract=extract,
         extract_gold=extract_gold,
+        missing=missing.value,
+        limit=limit,
         splits=splits,
         columns={"input": input_column, "prediction": prediction_column},
         overrides=changes or (),

@@ -263,7 +263,7 @@ def _seeds_of(name: str, recipe: Recipe, config: StudyConfig) -> list[int]:
     own = own_seeds(config.models[name])
     seeds = _OwnSeeds.parse({"seeds": config.seeds, **own}, ("models", name)).seeds
     try:
-        return recipe.model.choose_seeds(seeds, bool(own), recipe.parts)
+        return recipe.model.choose_seeds(seeds, bool(own), {**recipe.parts, "train": recipe.train})
     except InputError as error:
         raise SettingError(("models", name, "seeds"), str(error)) from None
 

@@ -103,7 +103,7 @@ StudySource = str | Path | Mapping[str, Any]
 _NOT_INHERITED = ("name", "description", "cost", "published_curves", "format_version")
 
 
-def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
+def load_study(study: StudySource, overrides: Overrides = (), limit: int | None = None) -> Study:
     source = None if isinstance(study, Mapping) else find_study(study)
     document = Document(_plain(study)) if source is None else _read(source)
     document = _extend(document, source, [])
@@ -111,6 +111,8 @@ def load_study(study: StudySource, overrides: Overrides = ()) -> Study:
         document.values["name"] = source.stem if source else "study"
     try:
         changes = read_overrides(overrides)
+        if limit is not None:
+            changes.append(("limit", limit))
         _check_curves(document.values)
         for key, value in changes:
             if key.partition(".")[0] == "data":  # they were published for the data as it stood

@@ -342,6 +342,9 @@ class StudyConfig(Settings):
     scorer: Any = Field(default="exact", description="how the answer is judged")
     train: dict[str, Any] = Field(default_factory=dict, description="training settings shared by all models")
     seeds: Seeds = Field(default_factory=lambda: [0, 1, 2], description="each model is trained once per seed")
+    limit: Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="score only a fixed sample of this many rows of each held-out split (--limit)"
+    )
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
         default_factory=dict, description="a grid over any keys, as in {train.lr: [1e-3, 3e-3]}"
     )

@@ -59,7 +59,7 @@ class Study:
 
     def files_to_copy(self, folder: Path) -> dict[str, str]:
         """Return the files that `folder` needs and cannot name without an absolute path, each with its place in it."""
-        copies = {}
+        copies: dict[str, str] = {}
         for path in sorted(self._paths() - self._paths_of_stored_rows()):
             file = Path(path)
             if not (file.is_file() and is_far(path, folder)):
@@ -139,7 +139,7 @@ def _resolve(
         "slurm": config.slurm.changed(),
     }
     presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "heat_maps", "tables", "style"}
-    presentation |= {"hidden_models", "comparisons"}
+    presentation |= {"hidden_models", "comparisons", "limit"}
     closing |= {key: value for key, value in config.changed().items() if key in presentation}
     if diagnostics:
         closing["diagnostics"] = [diagnostic.resolved() for diagnostic in diagnostics]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from compgen.data.prompts import Prompter
 from generator.arithmetic import ALPHABET
 from generator.common.errors import InputError, excerpt
 from generator.formats import Format
@@ -42,6 +43,7 @@ class Vocabulary:
     tokens: tuple[str, ...]  # their ids follow those of PAD, START and END
     # A dataset sets it, so that `evaluate` cannot ask a model in another format than the one it has learned.
     trained_on: TrainedOn | None = field(default=None, compare=False, repr=False, kw_only=True)
+    prompter: Prompter | None = field(default=None, repr=False, kw_only=True)  # of a language model
     is_fixed: ClassVar[bool] = False  # True for a model's own tokenizer, which can spell any text
 
     @classmethod
@@ -96,6 +98,8 @@ class Vocabulary:
 
     def solved(self, prompt: str, target: str) -> str:
         """An example as text to put before a prompt."""
+        if self.prompter:
+            return self.prompter.solved(prompt, target)
         start, end = _MARKS
         return prompt + start + target + end
 

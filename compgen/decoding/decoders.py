@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from compgen.decoding import Output
 from generator.common import limits
 from generator.common.registry import Part, Registry
+from generator.common.seeding import derive_seed
 from generator.common.settings import Count, Length, Natural
 
 if TYPE_CHECKING:
@@ -47,6 +48,10 @@ class Decoder(Part):
     def has_preamble(self) -> bool:
         return bool(self.preamble or self.text_characters or self.shots)
 
+    def draws(self, run_seed: int) -> list["Decoder"]:
+        """Return a decoder for each of the outputs that vote on an answer. Any sampling differs with `run_seed`."""
+        return [self]
+
     @abstractmethod
     def decode(self, writer: "TextGenerator", prompts: list[str]) -> list[Output]:
         """Return one output for each prompt. `writer.generate` may be called any number of times."""
@@ -74,6 +79,15 @@ class Sample(Decoder):
     temperature: Annotated[float, Field(gt=0)] = Field(default=1.0, description="sampling temperature")
     top_k: Count | None = Field(default=None, description="sample among this many likeliest tokens; null is all")
     seed: Natural = Field(default=0, description="seed of the sampling")
+    votes: Annotated[int, Field(ge=1, le=1000)] = Field(
+        default=1, description="samples of each problem, whose commonest answer is scored (majority vote)"
+    )
+
+    def draws(self, run_seed: int) -> list[Decoder]:
+        seeds = [derive_seed(self.seed, "vote", str(run_seed), vote) for vote in range(self.votes)]
+        if not run_seed:
+            seeds[0] = self.seed
+        return [self.model_copy(update={"seed": seed}) for seed in seeds]
 
     def unused_settings(self) -> dict[str, str]:
         return dict.fromkeys(("temperature", "seed"), "top_k is 1") if self.top_k == 1 else {}

@@ -31,6 +31,11 @@ def check_shapes(model: SequenceModel, run: Setup, problems: Iterable[Problem]) 
     if not isinstance(model, SequenceModel):
         raise InputError(f"{name} built {describe_value(model)}; expected a subclass of compgen.SequenceModel")
     train = run.recipe.train
+    # On CUDA, autocast may run these layers in float16, where gradients need loss scaling.
+    if train.precision == "bf16" and any(isinstance(layer, torch.nn.RNNBase) for layer in model.modules()):
+        raise InputError(
+            f"{name} has recurrent layers, which do not train in bf16; give it `train: {{precision: fp32}}`"
+        )
     some = list(islice(problems, train.batch_size))
     examples = Seq2SeqDataset.of(some, run.recipe.format, run.vocabulary, device_of(model))
     source, prefix, _ = examples.batch(torch.arange(min(len(examples), train.batch_size)))

@@ -3,19 +3,20 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from compgen.data.datasets import Batch, Seq2SeqDataset
+from compgen.data.replies import CUT_OFF, UNREADABLE, Reply
 from compgen.data.vocabulary import PAD, Vocabulary
 from compgen.decoding import Output
 from compgen.decoding.generation import TextGenerator
-from compgen.evaluation.replies import CUT_OFF, UNREADABLE, Reply
 from compgen.evaluation.scoring import Judge, Source
 from compgen.metrics.diagnostic import Diagnostic, Row
-from compgen.models.architecture import Architecture
+from compgen.models.architecture import Architecture, ReadsReplies
 from compgen.models.base import SequenceModel
 from compgen.recipe import RowCheck, Setup
 from compgen.training.devices import move_to
@@ -26,6 +27,8 @@ from generator.problem import Problem
 from generator.tokens import input_unit
 
 BATCH_SIZE = 256
+_CHAT_TOKENS = 4096  # room to reason
+_FREE_TEXT_TOKENS = 256  # fewer, since a base model seldom stops by itself
 _DECIMALS = 4
 _ATTENTION_CELLS = 1 << 21  # of one head in a batch; long rows go in smaller batches, or they would fill memory
 
@@ -64,12 +67,19 @@ class Predictor(Source):
         recipe = run.recipe
         self.run = run
         self.model = model
-        self.judge = Judge(recipe.format, recipe.scorer, unit or run.vocabulary.unit, constant)
+        rule = recipe.model.rule if isinstance(recipe.model, ReadsReplies) and recipe.train.trains_nothing else None
+        self.judge = Judge(recipe.format, recipe.scorer, unit or run.vocabulary.unit, None, rule)
+        if constant is not None:
+            self.judge = replace(self.judge, constant=self.judge.with_gold(Problem("", constant)).answer)
         # These two are set while a run's own splits are scored.
         self.training_prompts: Callable[[], set[str]] | None = None
         self.held_out_passages: Callable[[], list[str]] | None = None
         batch_size = min(batch_size, recipe.model.largest_batch or batch_size)
-        up_to_end = recipe.format.up_to_end if run.vocabulary.is_fixed else None
+        # In half precision, a batch's rounding is large enough to change answers.
+        if any(parameter.element_size() < 4 for parameter in model.parameters()):
+            batch_size = 1
+        prompter = run.vocabulary.prompter
+        up_to_end = recipe.format.up_to_end if prompter and prompter.wants_one_line else None
         self.writer = TextGenerator(model, run.vocabulary, self.token_budget([]), batch_size, up_to_end)
 
     def replies(self, problems: Sequence[Problem], split: str | None = None, budget: int = 0) -> list[Reply]:
@@ -77,7 +87,10 @@ class Predictor(Source):
         recipe = self.run.recipe
         self.writer.max_tokens = budget or self.token_budget(problems)
         prompts = [self.run.preamble + recipe.format.prompt(problem) for problem in problems]
-        return [self._reply(output) for output in recipe.decoder.decode(self.writer, prompts)]
+        # A trained model's seeds differ in their weights. Those of a prompted one differ only in their samples.
+        decoders = recipe.decoder.draws(self.run.seed if self.judge.rule else 0)
+        draws = [map(self._reply, prompts, decoder.decode(self.writer, prompts)) for decoder in decoders]
+        return [self.judge.majority(problem, replies) for problem, *replies in zip(problems, *draws, strict=True)]
 
     def score(self, problems: Sequence[Problem], judged: bool = True, budget: int = 0) -> list[Row]:
         return self.rows(problems, self.replies(problems, budget=budget), judged)
@@ -137,7 +150,11 @@ class Predictor(Source):
         recipe = self.run.recipe
         split = self.run.vocabulary.split
         needed = max((len(split(recipe.format.target(problem))) for problem in problems), default=0)
-        budget = recipe.decoder.max_tokens or max(2 * self.run.longest_target + 8, needed + 1)
+        budget = max(2 * self.run.longest_target + 8, needed + 1)
+        prompter = self.run.vocabulary.prompter
+        if prompter and not prompter.wants_one_line:
+            budget = max(budget, _CHAT_TOKENS if prompter.is_chat else _FREE_TEXT_TOKENS)
+        budget = recipe.decoder.max_tokens or budget
         limit = recipe.model.target_limit()
         return min(budget, limit[0]) if limit else budget
 
@@ -145,9 +162,9 @@ class Predictor(Source):
     def add_confidence(self, problems: Sequence[Problem], rows: Sequence[Row]) -> None:
         """Add the probability that the model gives to the whole of its own output, where that holds an answer."""
         recipe = self.run.recipe
-        is_trained = recipe.train.epochs or recipe.train.start_from
+        is_one_output = recipe.decoder.writes_once and len(recipe.decoder.draws(0)) == 1
         # The probability of one way of working is not that of its answer.
-        if recipe.format.has_scratchpad or not (recipe.decoder.writes_once and is_trained):
+        if recipe.format.has_scratchpad or recipe.train.trains_nothing or not is_one_output:
             return
         answered = []
         pairs = []
@@ -160,12 +177,19 @@ class Predictor(Source):
             for index, chance in zip(indices, chances.tolist(), strict=True):
                 answered[index]["confidence"] = round(chance, _DECIMALS)
 
-    def _reply(self, output: Output) -> Reply:
-        """A pretrained model may end its answer with a line break and write on, as text does."""
-        ended = self.writer.up_to_end(output.text) if self.writer.up_to_end else None
-        if ended is not None:
-            return Reply(ended)
-        return Reply(output.text, None if output.finished else CUT_OFF)
+    def _reply(self, prompt: str, output: Output) -> Reply:
+        unanswered = None if output.finished else CUT_OFF
+        up_to_end = self.writer.up_to_end
+        if self.judge.rule:
+            vocabulary = self.run.vocabulary
+            tokens = {
+                "prompt_tokens": len(vocabulary.encode_prompt(prompt)),
+                "completion_tokens": len(vocabulary.encode(output.text)),
+            }
+            return Reply(output.text, unanswered, continues_prompt=bool(up_to_end), details=tokens)
+        # A fine-tuned model may end its answer with a line break and write on, as text does.
+        ended = up_to_end(output.text) if up_to_end else None
+        return Reply(output.text, unanswered) if ended is None else Reply(ended)
 
     def _warn_of_unknown_tokens(self, problems: Sequence[Problem], unreadable: dict[int, str], place: str) -> None:
         vocabulary = self.run.vocabulary

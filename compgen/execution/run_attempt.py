@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import compgen
+from compgen.data.replies import ReplyCounts
 from compgen.evaluation.scoring import Source
 from compgen.execution.job import Emit, Job, describe_os_error
 from compgen.execution.tracking import Tracking
@@ -62,6 +63,7 @@ class RunAttempt:
         self.save(status="running")
         self.run = RunSpec.from_record(self.record, path)
         self.splits = SplitSet(Path(job.data_folder))
+        self.splits.limit = self.record.limit
         is_same_run = self.run.is_described_by(self.record) and not edited_code(self.run.code)
         if not is_same_run or self.splits.hashes != self.run.data:
             raise InputError("a plugin, a file or the data changed while the study was running; run it again")
@@ -79,19 +81,27 @@ class RunAttempt:
         """
         if (self.folder.path / PREDICTIONS).exists() and self.folder.damaged_files(self.record, (PREDICTIONS,)):
             self.set_aside(f"{self.folder.path / PREDICTIONS} is not as this run wrote it", PREDICTIONS)
+        counts = ReplyCounts()
+        sampled = {}
         with atomic_file(self.folder.path / PREDICTIONS) as file:
             for done, name in enumerate(problems):
                 if self.should_stop():
                     raise Interrupted
                 self.emit("score", split=name, done=done, splits=len(problems))
                 rows = source.score_split(name, problems[name], self.diagnostics, not is_for_training(name))
+                if source.judge.rule:
+                    counts.add(name, rows)
+                if (self.record.external or not is_for_training(name)) and len(rows) < self.splits.rows(name):
+                    sampled[name] = len(rows), self.splits.rows(name)
                 accuracy = sum(row["correct"] for row in rows) / len(rows)
                 self.tracking.log({f"final/{name}": accuracy}, self.record.epochs or 0, is_new_epoch=False)
                 # Half of a surrogate pair, which a cut-off output can end in, stays a JSON escape.
                 file.writelines((_encode(row) + "\n").encode(errors="backslashreplace") for row in rows)
         (self.folder.path / ERROR_LOG).unlink(missing_ok=True)
+        own = facts()
         self.save(
-            **facts(),
+            **own | vars(counts) | {"cautions": [*own.get("cautions", ()), *counts.cautions]},
+            sampled=sampled,
             task=self.splits.manifest["data"]["task"],
             constant_answer=source.judge.constant,
             annotated_by=annotators(self.diagnostics),

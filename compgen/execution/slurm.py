@@ -172,8 +172,10 @@ def _parameters(settings: Slurm, logs: Path, threads: int) -> dict[str, Any]:
 
 def _squeue(names: list[str]) -> str:
     command = ["squeue", "--noheader", "--all", "--array", f"--name={','.join(names)}", "--format=%j %K %i %T"]
-    # A user's SQUEUE_STATES or SQUEUE_PARTITION would hide jobs, and they would be sent twice.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    # A user's SQUEUE_STATES or SLURM_CLUSTERS would hide jobs, and they would be sent twice.
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SLURM_CLUSTERS"))
+    }
     result = subprocess.run(command, capture_output=True, text=True, env=environment)
     if result.returncode:
         reason = " ".join(result.stderr.split())

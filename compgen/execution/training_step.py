@@ -129,8 +129,12 @@ class TrainingStep(Callbacks):
         self._load_weights(self.folder, self.attempt.record)
         self.predictor.training_prompts = cache(partial(training_prompts, run, self.splits))
         self.predictor.held_out_passages = partial(passages, self.splits, held_out=True)
-        problems = {name: sample(rows, run.recipe.train.scored_rows) for name, rows in self._trained_on.items()}
-        problems |= {name: list(self.splits.problems(name)) for name in self.splits.held_out}
+        count = run.recipe.train.scored_rows
+        if self.predictor.judge.rule:  # a prompted model, whose training rows cost as much as any others
+            count = min(count, self.splits.limit or count)
+        problems = {name: sample(rows, count) for name, rows in self._trained_on.items()}
+        for name in self.splits.held_out:
+            problems[name] = [problem for _, problem in self.splits.sample(name)]
         self.attempt.finish(self.predictor, problems, self._facts)
 
     def should_stop(self) -> bool:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from compgen.data.extraction import AUTO, FORMAT, Rule
+from compgen.data.prompts import PROBLEM, Prompter
 from compgen.data.vocabulary import Vocabulary
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError
@@ -40,10 +42,12 @@ class Architecture(Part):
         """As `build`. Override this one instead if the model must know which token is which."""
         return self.build(len(vocabulary))
 
-    def own_vocabulary(self, target_separator: str) -> Vocabulary | None:
+    def own_vocabulary(self, target_separator: str, is_prompted: bool = False) -> Vocabulary | None:
         """Return the model's own tokenizer, or None if its tokens come from the data.
 
-        `target_separator` is the text that the format puts between a prompt and its target.
+        Args:
+            target_separator: the text that the format puts between a prompt and its target.
+            is_prompted: whether the model is used with no training at all.
         """
         return None
 
@@ -90,13 +94,13 @@ class Architecture(Part):
         if train.precision == "bf16" and not self.supports_bf16:
             raise InputError("this model does not train in bf16; give it `train: {precision: fp32}`, or tf32")
 
-    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Part]) -> list[int]:
+    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Any]) -> list[int]:
         """Return the seeds of the model's runs.
 
         Args:
             seeds: those that the study gives it.
             are_its_own: whether they were given to this model, rather than to all.
-            parts: its format, decoder and scorer, under those names.
+            parts: its `format`, `decoder`, `scorer` and `train`, under those names.
         """
         return seeds
 
@@ -106,6 +110,47 @@ class Architecture(Part):
     def builds_fixed_weights(self) -> bool:
         """Whether `build` loads weights that the run's identity pins, so that an untrained run need not store them."""
         return False
+
+
+class ReadsReplies(Architecture):
+    """A model that was trained elsewhere, and so may answer in its own words."""
+
+    extract: Rule | None = Field(
+        default=AUTO,
+        description="how to find the answer in a reply: auto, first-number, last-number, format or a regex",
+    )
+
+    @property
+    def rule(self) -> str:
+        return self.extract or FORMAT
+
+
+class LanguageModel(ReadsReplies):
+    """A model that is asked through a prompt."""
+
+    system: str = Field(default="", description="a system message for chat")
+    template: str = Field(
+        default="", description="text around {problem}, such as an instruction after it; empty asks in the format"
+    )
+    shots_as_turns: bool = Field(default=True, description="in a chat, give each example as a question and a reply")
+    natural_boundary: bool = Field(
+        default=True,
+        description="end a prompt as running text would, with ' =' for a tokenizer that joins = to a minus",
+    )
+
+    @field_validator("template")
+    @classmethod
+    def _check_template(cls, template: str) -> str:
+        if template and template.count(PROBLEM) != 1:
+            raise ValueError(f"write {PROBLEM} once, where the problem is to stand")
+        return template
+
+    def prompter(self, target_separator: str, is_chat: bool) -> Prompter:
+        if self.system and not is_chat:
+            raise InputError("only chat has a system message; put the text in decoder.preamble")
+        return Prompter(
+            target_separator, self.template, self.natural_boundary, is_chat, self.shots_as_turns, self.system
+        )
 
 
 MODELS: Registry[Architecture] = Registry("architecture", name_key="arch", built_ins="compgen.built_ins")

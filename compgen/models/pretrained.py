@@ -15,15 +15,16 @@ from generator.common.errors import InputError
 _CACHE_TOLERANCE = 0.02  # far above the rounding of a logit
 
 
-def load_network(model: str, revision: str | None, random_weights: bool) -> Any:
-    """Return the `transformers` module of a Hub model or a folder, in float32."""
+def load_network(model: str, revision: str | None, dtype: str, random_weights: bool) -> Any:
+    """Return the `transformers` module of a Hub model or a folder. A `dtype` of auto is the model's own."""
     config = open_config(model, revision)
     with reading(model) as transformers:
         loader = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-        options = {"dtype": torch.float32, "trust_remote_code": False}
         if random_weights:
-            return loader.from_config(config, **options)
-        return loader.from_pretrained(model, revision=revision, use_safetensors=True, **options)
+            return loader.from_config(config, dtype=torch.float32, trust_remote_code=False)
+        return loader.from_pretrained(
+            model, revision=revision, dtype=dtype, use_safetensors=True, trust_remote_code=False
+        )
 
 
 class PretrainedModel(SequenceModel):
@@ -34,6 +35,10 @@ class PretrainedModel(SequenceModel):
         self.network = network
         self.end = vocabulary.tokenizer.eos_token_id
         self.size = len(vocabulary)
+        # A chat model may end its turn with a token that only its generation_config.json names.
+        named = network.generation_config.eos_token_id
+        ends = {self.end, *(named if isinstance(named, list) else [named])} - {None}
+        self.all_ends = sorted(end for end in ends if end < self.size - SPECIALS)
         self._accepted = set(inspect.signature(network.forward).parameters)
         self._cache_name = "cache" if "cache" in self._accepted else "past_key_values"  # renamed within version 5
         if self._cache_name not in self._accepted:
@@ -55,9 +60,11 @@ class PretrainedModel(SequenceModel):
 
     def _our_logits(self, theirs: Tensor) -> Tensor:
         """[B, T, the network's vocabulary] -> [B, T, V]."""
-        theirs = theirs[..., : self.size - SPECIALS]
-        logits = torch.cat([theirs[..., self.end, None].expand(-1, -1, SPECIALS), theirs], dim=-1)
-        logits[..., [PAD, START, SPECIALS + self.end]] = -math.inf
+        theirs = theirs[..., : self.size - SPECIALS].float()
+        ends = [self.end] if self.training else self.all_ends
+        ending = theirs[..., ends].amax(dim=-1, keepdim=True)
+        logits = torch.cat([ending.expand(-1, -1, SPECIALS), theirs], dim=-1)
+        logits[..., [PAD, START, *(SPECIALS + end for end in ends)]] = -math.inf
         return logits
 
 
@@ -87,7 +94,8 @@ class CausalModel(PretrainedModel):
         _, state = self.decode(self.encode(source[:1, :1]), prefix[:1, :1])
         alone, _ = self.decode(state, prefix[:1, 1:])
         self.network.train(was_training)
-        if not torch.allclose(alone, together, atol=_CACHE_TOLERANCE):
+        rounding = 16 * torch.finfo(self.network.dtype).eps * float(together[together.isfinite()].abs().max())
+        if not torch.allclose(alone, together, atol=max(_CACHE_TOLERANCE, rounding)):
             raise InputError(
                 f"{type(self.network).__name__} gives other logits with padding and a cache than without them, "
                 "so its answers would be wrong; use another model"
@@ -132,6 +140,8 @@ class EncoderDecoderModel(PretrainedModel):
     def __init__(self, network: Any, vocabulary: TokenizerVocabulary) -> None:
         super().__init__(network, vocabulary)
         start = getattr(network.config, "decoder_start_token_id", None)
+        if start is None:  # as in T5Gemma
+            start = getattr(network.config.get_text_config(decoder=True), "bos_token_id", None)
         if start is None:
             raise InputError("the model's config.json has no decoder_start_token_id; add the id that starts a target")
         self.opening = [start, *vocabulary.opening]  # in place of START; BART's targets also begin with <s>

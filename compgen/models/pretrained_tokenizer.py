@@ -1,20 +1,21 @@
 """A Hugging Face model's tokenizer as a vocabulary, and the reading of the model's files."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from jinja2 import TemplateError
+
+from compgen.data.prompts import Prompter
 from compgen.data.vocabulary import END, SPECIALS, Vocabulary
 from generator.common.errors import InputError, excerpt
 from generator.common.seeding import stable_hash
 from generator.common.storage import sha256_of
-
-if TYPE_CHECKING:
-    pass
 
 _MODEL_FILES = (".json", ".safetensors", ".txt", ".model")
 _WRITERS = ("ForConditionalGeneration", "ForCausalLM", "LMHeadModel", "MTModel")  # how such classes' names end
@@ -27,7 +28,8 @@ class TokenizerVocabulary(Vocabulary):
     is_fixed: ClassVar[bool] = True
 
     tokenizer: Any = field(compare=False)
-    target_separator: str  # real text, where our own models have START
+    prompter: Prompter = field(repr=False, kw_only=True)
+    dtype: str = "float32"  # of the network that goes with it
 
     def __len__(self) -> int:
         return SPECIALS + len(self.tokenizer)
@@ -46,7 +48,15 @@ class TokenizerVocabulary(Vocabulary):
         return [SPECIALS + token for token in ids]
 
     def encode_prompt(self, prompt: str) -> list[int]:
-        return [SPECIALS + token for token in self.opening] + self.encode(prompt + self.target_separator)
+        if not self.prompter.is_chat:
+            return [SPECIALS + token for token in self.opening] + self.encode(self.prompter.text(prompt))
+        try:
+            ids = self.tokenizer.apply_chat_template(
+                self.prompter.messages(prompt), add_generation_prompt=True, return_dict=False
+            )
+        except TemplateError as error:
+            raise InputError(f"the model's chat template refuses these messages ({error}); drop `system`") from None
+        return [SPECIALS + token for token in ids]
 
     def decode(self, ids: Iterable[int]) -> str:
         return self.tokenizer.decode([token - SPECIALS for token in ids], clean_up_tokenization_spaces=False)
@@ -54,9 +64,6 @@ class TokenizerVocabulary(Vocabulary):
     def sequence(self, prompt: str, target: str) -> tuple[list[int], int]:
         ids = self.encode_prompt(prompt)
         return [*ids, *self.encode(target), END], len(ids)
-
-    def solved(self, prompt: str, target: str) -> str:
-        return f"{prompt}{self.target_separator}{target}\n"
 
     def split(self, text: str) -> Sequence[Any]:
         return self.encode(text)
@@ -76,7 +83,7 @@ class EncoderDecoderVocabulary(TokenizerVocabulary):
         return self._spelled(text, with_marks=False)
 
     def encode_prompt(self, prompt: str) -> list[int]:
-        return self._spelled(prompt + self.target_separator, with_marks=True)
+        return self._spelled(self.prompter.text(prompt), with_marks=True)
 
     def _spelled(self, text: str, with_marks: bool) -> list[int]:
         """T5 has no token for some characters, such as `<`, `^` and `{`, and would read them all alike."""
@@ -91,9 +98,15 @@ class EncoderDecoderVocabulary(TokenizerVocabulary):
         return [SPECIALS + token for token in ids]
 
 
-def open_vocabulary(model: str, revision: str | None, target_separator: str) -> TokenizerVocabulary:
+def open_vocabulary(
+    model: str, revision: str | None, prompter: Prompter, dtype: str = "float32"
+) -> TokenizerVocabulary:
     kind = EncoderDecoderVocabulary if open_config(model, revision).is_encoder_decoder else TokenizerVocabulary
-    return kind("pretrained", (_fingerprint(model, revision),), _tokenizer(model, revision), target_separator)
+    return kind("pretrained", (_fingerprint(model, revision),), _tokenizer(model, revision), dtype, prompter=prompter)
+
+
+def has_chat_template(model: str, revision: str | None) -> bool:
+    return bool(_tokenizer(model, revision).chat_template) and not open_config(model, revision).is_encoder_decoder
 
 
 @cache
@@ -106,7 +119,9 @@ def open_config(model: str, revision: str | None) -> Any:
                 kind.endswith(_WRITERS) for kind in kinds
             )
         else:
-            is_usable = any(kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
+            # A model that also reads images is ...ForConditionalGeneration, and loads as a causal one.
+            has_causal_class = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+            is_usable = has_causal_class and any(kind.endswith(_WRITERS) for kind in kinds)
         if not is_usable:
             raise ValueError(f"it is a {kinds[0]}, not a causal or encoder-decoder language model")
         return config
@@ -117,6 +132,8 @@ def reading(model: str) -> Iterator[Any]:
     """Gives the `transformers` module, and turns its refusals into ours."""
     if find_spec("transformers") is None:
         raise InputError("`arch: pretrained` needs transformers; in compgen's folder, run: pip install '.[pretrained]'")
+    # Or, for a model without safetensors, transformers would open a pull request on the Hub and load that.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     import transformers
 
     transformers.logging.disable_progress_bar()
@@ -151,6 +168,3 @@ def _fingerprint(model: str, revision: str | None) -> str:
 def _commit(model: str, revision: str | None) -> str:
     with reading(model) as transformers:
         return Path(transformers.utils.cached_file(model, "config.json", revision=revision)).parent.name
-
-
-# The settings of a pretrained language model from Hugging Face.

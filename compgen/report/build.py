@@ -20,6 +20,7 @@ from compgen.report.plots.style import current_look, paper_style
 from compgen.report.prose.data import audit_issues, cautions_for
 from compgen.report.prose.findings import opening
 from compgen.report.prose.methods import legend
+from compgen.report.prose.replies import marks, reading_notes
 from compgen.report.results import StudyResults, csv_text
 from compgen.report.results_file import archive_lost_rows
 from compgen.report.sections import comparisons, custom
@@ -100,7 +101,9 @@ def write_report(
     look = study_look(results)
     files = ReportFiles(folder.path, lambda: archive or folder.new_archive())
     files.write(RESULTS, csv_text(counts))
-    writer = SectionWriter(files, cautions, look)
+    footnotes = marks(results, look.names.model, look.names.split)
+    models = {look.names.model(name) for entry in results.index.runs for name in (entry.arm, entry.model)}
+    writer = SectionWriter(files, cautions, look, footnotes, models)
     with paper_style(look):
         sections = _sections(results, summary)
         written = list(map(writer.write, sections))
@@ -117,7 +120,11 @@ def write_report(
         files.write(REPORT, render_page(results, summary, folder.path, front, parts, look.names))
     files.finish()
     table = slice_table(ALL, summary[summary["slice"] == ALL], look.names, legend(results, summary))
-    notes = [*table.notes, *(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
+    table = table.marked(marks(results), list(results.arms))
+    sources = {run.entry.arm: run.record.description for run in reversed(results.finished) if run.record.external}
+    notes = [*table.footnotes, *table.notes, *(f"For {arm}, {text}." for arm, text in reversed(sources.items()))]
+    notes += reading_notes(results)
+    notes += [*(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
     # A high score here would be read as knowing all four operators.
     notes += [issue.meaning for issue in audit_issues(results.index.datasets, look.names) if issue.hides_division]
     text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
@@ -162,7 +169,7 @@ def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
         sliced = facts - {DIVISION} if "operator" in facts else facts  # there it is one more operator
         return [*cautions_for(issues, facts, splits), *results.partial_slices(sliced, splits, names)]
 
-    part = Section("Accuracy", numbers={"summary": summary})
+    part = Section("Accuracy", numbers={"summary": summary}, notes=reading_notes(results, names.model))
     if results.finished:
         part.numbers[MAIN_TABLE] = main_rows(summary)
         part.tables.append(replace(main_table(results, summary), cautions=cautions(part.numbers[MAIN_TABLE])))

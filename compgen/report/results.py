@@ -16,6 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from compgen.config.schema import FIT_THRESHOLD
+from compgen.data.replies import CUT_OFF, FAILED, MISSING
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, Measures, Row, annotators, diagnostics_for
 from compgen.metrics.slices import ALL, MAX_SLICE_VALUES, SliceCounts
 from compgen.metrics.statistics import over_seeds
@@ -242,7 +243,8 @@ class StudyResults:
                 cells.setdefault(key, (run.entry, {}))[1][run.entry.seed] = counts
         rows = [self._summarise(entry, by_seed) for entry, by_seed in cells.values()]
         statistics = ["n", "seeds", "accuracy", "sd", "low", "high", "by_seed", "constant", "published"]
-        return pd.DataFrame(rows, columns=["model", *_CELL, *statistics])
+        further = [name for name in ("cut_off", "missing", "rows_in_split") if any(name in row for row in rows)]
+        return pd.DataFrame(rows, columns=["model", *_CELL, *statistics, *further])
 
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
@@ -316,7 +318,21 @@ class StudyResults:
             **over_seeds(accuracies, cell["n"]),
             "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.seeds[entry.arm]],
             "published": published.get(entry.architecture, {}).get(cell["split"]) if cell["slice"] == ALL else None,
+            **(self._gaps(entry.arm, cell["split"]) if cell["slice"] == ALL else {}),
         }
+
+    def _gaps(self, arm: str, split: str) -> dict[str, float]:
+        """The mean number of a split's replies that are cut off or missing, and its size if it is scored in part."""
+        records = [run.record for run in self.arms[arm].values()]
+        gaps: dict[str, float] = {}
+        for name, reasons in (("cut_off", [CUT_OFF]), ("missing", [MISSING, FAILED])):
+            total = sum(record.unanswered.get(split, {}).get(reason, 0) for record in records for reason in reasons)
+            if total:
+                gaps[name] = total / len(records)
+        for record in records:
+            if split in record.sampled:
+                gaps["rows_in_split"] = record.sampled[split][1]
+        return gaps
 
 
 def _history(folder: Path, record: RunRecord) -> pd.DataFrame:

@@ -4,9 +4,9 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -19,6 +19,15 @@ from generator.common.escaping import escape_latex, escape_markdown
 from generator.problem import VALIDATION, is_unseen
 
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
+_ALL_SIGNS = "†‡§¶‖"
+
+
+class Mark(NamedTuple):
+    """A footnote that goes with some models, by their display names, into every table."""
+
+    sign: str
+    models: set[str]
+    footnote: str
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,24 @@ class Table:
             header = [capitalised(text) if re.fullmatch(r"[a-z]{2,}( .*)?", text) else text for text in header]
         bold = [(order.index(row), column) for row, column in self.bold]
         return replace(self, header=header, rows=rows, bold=bold)
+
+    def marked(self, marks: Sequence[Mark], all_models: Collection[str]) -> "Table":
+        """Return the table with each mark's sign after its models' names, and its footnote.
+
+        A table that names none of `all_models` may be about any of them, so it gets every footnote.
+        """
+        header = list(self.header)
+        rows = [list(row) for row in self.rows]
+        labels = [(header, column) for column in range(len(header))]
+        labels += [(row, column) for row in rows for column in range(self.text_columns)]
+        shown = {cells[column].rstrip(_ALL_SIGNS) for cells, column in labels}.intersection(all_models)
+        marks = [mark for mark in marks if not shown or shown & mark.models]
+        for mark in marks:
+            for cells, column in labels:
+                if cells[column].rstrip(_ALL_SIGNS) in mark.models and mark.sign not in cells[column]:
+                    cells[column] += mark.sign
+        footnotes = [*self.footnotes, *(f"{mark.sign} {mark.footnote}" for mark in marks)]
+        return replace(self, header=header, rows=rows, footnotes=footnotes)
 
     def text(self) -> str:
         """Return the table as aligned plain text."""
@@ -165,7 +192,9 @@ def signed_range(low: Any, high: Any, scale: float = 100, decimals: int = 1) -> 
 
 
 _NUMBERS = re.compile(r"(?:[-+<>.\d e]|to)+")
-_SIGNS = str.maketrans({"†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\mathsection$"})
+_SIGNS = str.maketrans(
+    {"†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\mathsection$", "¶": r"$\mathparagraph$", "‖": r"$\|$"}
+)
 _CHARACTERS_PER_INCH = 19  # about, at 8 points
 _LONGEST_LINE = 24  # characters, in a cell that has to be wrapped
 _MOST_LINES = 50  # of a table that still fits on a page

@@ -1,7 +1,7 @@
 """The sections of a report, and the writing of their tables and figures to files."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from compgen.report.plots.style import Chart, Look, paper_style
 from compgen.report.results import csv_text
-from compgen.report.tables import Table
+from compgen.report.tables import Mark, Table
 from compgen.store.study_folder import FIGURES, TABLES, ReportFiles
 from generator.common.errors import InputError
 
@@ -90,9 +90,22 @@ def table_files(stem: str) -> dict[str, str]:
 
 
 class SectionWriter:
-    """Writes sections as `files`, in a study's `look`. `cautions` go under every table."""
+    """Writes sections as `files`, in a study's `look`. `cautions` go under every table.
 
-    def __init__(self, files: ReportFiles, cautions: Sequence[str] = (), look: Look | None = None) -> None:
+    Each of the `marks` goes with every figure, and every table that shows one of its models.
+    `models` has all their names.
+    """
+
+    def __init__(
+        self,
+        files: ReportFiles,
+        cautions: Sequence[str] = (),
+        look: Look | None = None,
+        marks: Sequence[Mark] = (),
+        models: Collection[str] = (),
+    ) -> None:
+        self._marks = marks
+        self._models = models
         self._look = look or Look()
         self.missing: set[str] = set()  # the characters of the figures that no installed font has
         self._files = files
@@ -114,6 +127,7 @@ class SectionWriter:
 
     def _write_table(self, table: Table, csv_files: dict[str, str]) -> ShownTable:
         """A table without a CSV file of its own name takes its numbers from the first of its section's."""
+        table = table.marked(self._marks, self._models)
         files = table_files(self._free(TABLES, table.name))
         self._files.write(files["Markdown"], table.markdown(self._cautions))
         self._files.write(files["LaTeX"], table.latex(self._cautions, self._look.style))
@@ -130,9 +144,8 @@ class SectionWriter:
             self._files.write(f"{stem}.{kind}", png if kind == "png" else chart.render(kind))
         self._files.write(f"{stem}.csv", csv_text(chart.numbers))
         is_wide = isinstance(chart.figure, Figure) and bool(chart.figure.get_figwidth() > _WIDE_INCHES)
-        return ShownFigure(
-            figure_files(stem, chart.formats), chart.caption, is_wide, png, chart.cautions, chart.is_main
-        )
+        cautions = [*chart.cautions, *(mark.footnote for mark in self._marks)]
+        return ShownFigure(figure_files(stem, chart.formats), chart.caption, is_wide, png, cautions, chart.is_main)
 
     def _free(self, folder: str, name: str, suffix: str = "") -> str:
         """A path, without its suffix, that no other section has. Some file systems ignore letter case."""

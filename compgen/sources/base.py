@@ -1,38 +1,33 @@
 """What a file and a server share as sources of replies, and the planning of their runs."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from compgen.config.arms import Arm
+from compgen.data.extraction import AUTO, FIRST_NUMBER, FORMAT, LAST_NUMBER, NUMBER_RULES
+from compgen.data.prompts import Prompter
 from compgen.data.vocabulary import Vocabulary
-from compgen.evaluation.replies import (
-    FIRST_NUMBER,
-    FORMAT,
-    LAST_NUMBER,
-    NUMBER_RULES,
-    Rule,
-    extract_answer,
-    is_same_number,
-)
 from compgen.evaluation.scoring import Judge, Source
-from compgen.metrics.diagnostic import Diagnostic, Row
-from compgen.models.architecture import Architecture
+from compgen.models.architecture import ReadsReplies
 from compgen.recipe import Recipe
 from compgen.store.record import RunSpec
 from compgen.store.training_rows import preamble
-from generator.arithmetic import read_number
 from generator.common.errors import InputError, SettingError, suggest
 from generator.formats import Format
 from generator.problem import TRAIN, Problem, commonest_answer
-from generator.readers.answers import AmbiguousNumber, plain_answer
 from generator.splits import SplitSet
+
+_RULES_IN_WORDS = {
+    AUTO: "the boxed or stated answer, or else the last number,",
+    FIRST_NUMBER: "the first number",
+    LAST_NUMBER: "the last number",
+    FORMAT: "what the format read",
+}
 
 
 @dataclass(frozen=True)
@@ -41,10 +36,9 @@ class PlainText(Vocabulary):
 
     is_fixed: ClassVar[bool] = True
 
-    target_separator: str
-
-    def solved(self, prompt: str, target: str) -> str:
-        return f"{prompt}{self.target_separator}{target}\n"
+    @classmethod
+    def of(cls, prompter: Prompter) -> Self:
+        return cls("text", (), prompter=prompter)
 
 
 class ReplySource(Source):
@@ -64,10 +58,9 @@ class ReplySource(Source):
         recipe = run.recipe
         self.run = run
         self.data = data
-        self.judge = Judge(recipe.format, recipe.scorer, data.tokens, None, model.rule, model.extract_gold, True)
+        self.judge = Judge(recipe.format, recipe.scorer, data.tokens, None, model.rule, model.extract_gold)
         self.cautions: list[str] = []
         self.on_progress: Callable[[int, int], None] = lambda done, total: None
-        self._unanswered: dict[str, dict[str, int]] = {}
 
     @abstractmethod
     def describe(self) -> str:
@@ -76,6 +69,14 @@ class ReplySource(Source):
     def requests_left(self) -> int:
         """Return how many requests a server has yet to answer."""
         return 0
+
+    def has_saved_failures(self) -> bool:
+        """Whether the run's stored scores may count a server's failure as a wrong answer."""
+        return False
+
+    def rows_to_score(self, name: str) -> dict[int, Problem]:
+        """Return the problems of a split that are scored, by their row numbers."""
+        return dict(self.data.sample(name))
 
     def begin(self, data: SplitSet) -> dict[str, list[Problem]]:
         """Find the constant baseline, and return the problems of each split that is scored.
@@ -86,99 +87,35 @@ class ReplySource(Source):
         if TRAIN in self.data.hashes:
             constant = commonest_answer(map(self.judge.with_gold, self.data.problems(TRAIN)))
             self.judge = replace(self.judge, constant=constant)
-        return {name: list(self.data.problems(name)) for name in self.splits}
-
-    def score_split(
-        self, name: str, problems: Sequence[Problem], diagnostics: Sequence[Diagnostic] = (), held_out: bool = True
-    ) -> list[Row]:
-        rows = super().score_split(name, problems, diagnostics, held_out)
-        self._note_doubts(name, problems, rows)
-        return rows
+        problems = {name: list(self.rows_to_score(name).values()) for name in self.splits}
+        for name, rows in problems.items():
+            reason = next(filter(None, map(self.judge.misreads_gold, rows)), None)
+            if reason:
+                self.cautions.append(f"on {name}, {reason}")
+        return problems
 
     def facts(self) -> dict[str, Any]:
         """Return what run.json says of the replies, once every split is scored."""
-        description = f"{self.describe()}; {self._describe_scoring()}"
-        return {"description": description, "unanswered": self._unanswered, "cautions": self.cautions}
-
-    def _note_doubts(self, name: str, problems: Sequence[Problem], rows: list[Row]) -> None:
-        counts = Counter(row["unanswered"] for row in rows if row["unanswered"])
-        self._unanswered[name] = dict(counts)
-        if counts:
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
-            self.cautions.append(f"of the {len(rows):,} rows of {name}, those with no answer count as wrong: {kinds}")
-        overlooked = 0 if self.judge.rule else _count_overlooked(rows)
-        reformatted = _count_reformatted(rows)
-        if reformatted > overlooked:
-            self.cautions.append(
-                f"{reformatted:,} of the wrong answers on {name} are the right number in another spelling; "
-                "if a spreadsheet did that, save the predictions as text"
-            )
-        if overlooked:
-            self.cautions.append(
-                f"in {overlooked:,} of the wrong outputs on {name}, the first number is the right one; "
-                f"`extract: {FIRST_NUMBER}` would count them"
-            )
-        # Planning has refused a number rule that does this.
-        if self.judge.rule not in NUMBER_RULES:
-            reason = next(filter(None, map(self.judge.misreads_gold, problems)), None)
-            if reason:
-                self.cautions.append(f"on {name}, {reason}")
-
-    def _describe_scoring(self) -> str:
         judge = self.judge
-        sentence = ""
-        if judge.rule:
-            rules = {FIRST_NUMBER: "the first number", LAST_NUMBER: "the last number"}
-            found = rules.get(judge.rule, f"the first match of {judge.rule}")
-            gold = ", and likewise in each true answer" if judge.extract_gold else ""
-            sentence = f"the answer was {found} in each output{gold}; "
-        scorer = self.judge.scorer
-        settings = ", ".join(f"{key} {value}" for key, value in scorer.model_dump(mode="json").items())
-        sentence += f"the scorer was {scorer.part_name}" + (f" ({settings})" if settings else "")
-        return f"{sentence}, and rows with no answer counted as wrong"
+        found = _RULES_IN_WORDS.get(str(judge.rule), f"the first match of {judge.rule}")
+        gold = ", and likewise in each true answer" if judge.extract_gold else ""
+        settings = ", ".join(f"{key} {value}" for key, value in judge.scorer.model_dump(mode="json").items())
+        scorer = judge.scorer.part_name + (f" ({settings})" if settings else "")
+        description = f"{self.describe()}; the answer was {found} in each output{gold}, and the scorer was {scorer}"
+        return {"description": description, "cautions": self.cautions}
 
 
-def _count_overlooked(rows: Sequence[Row]) -> int:
-    """Count the wrong outputs whose first number is the right one, as in "It is 1,200" for 1200."""
-    wrong = [row for row in rows if not row["correct"]]
-    return sum(is_same_number(extract_answer(FIRST_NUMBER, row["output"]) or "", row["target"]) for row in wrong)
-
-
-def _count_reformatted(rows: Sequence[Row]) -> int:
-    """Count the wrong answers that are the right number as a spreadsheet may show it, such as 1.2E+03 or (7)."""
-    count = 0
-    for row in rows:
-        if row["prediction"] and not row["correct"] and (true := read_number(row["target"])) is not None:
-            with suppress(AmbiguousNumber):
-                count += plain_answer(row["prediction"], true) == row["target"]
-    return count
-
-
-class ExternalModel(Architecture):
+class ExternalModel(ReadsReplies):
     """The settings of a model that compgen scores but does not train. Subclass it and provide `open`."""
 
     is_external: ClassVar[bool] = True
     fixed_sections: ClassVar[dict[str, Any]] = {"train": {"epochs": 0}}
 
-    extract: Rule | None = Field(
-        default=None, description="how to find the answer in an output: first-number, last-number or a regex"
-    )
-    extract_gold: bool = Field(default=False, description="apply `extract` to the true answers too, as GSM8K needs")
+    extract_gold: bool = Field(default=False, description="apply your `extract` rule to the true answers too")
     splits: list[str] | None = Field(default=None, min_length=1, description="score only these splits")
 
-    @model_validator(mode="after")
-    def _check_gold(self) -> Self:
-        if self.extract_gold and not self.rule:
-            raise ValueError("extract_gold applies a rule to the true answers; give one as `extract`")
-        return self
-
-    @property
-    def rule(self) -> str | None:
-        """The rule that finds answers, or None if the format reads them."""
-        return None if self.extract == FORMAT else self.extract
-
-    def own_vocabulary(self, target_separator: str) -> Vocabulary:
-        return PlainText("text", (), target_separator)
+    def own_vocabulary(self, target_separator: str, is_prompted: bool = False) -> Vocabulary:
+        return PlainText.of(Prompter(target_separator))
 
     def check_format(self, form: Format, has_preamble: bool) -> None:
         if form.has_own_examples:
@@ -226,7 +163,7 @@ def external_runs(arm: Arm, splits: SplitSet, study_folder: Path) -> tuple[list[
 
 def external_run(name: str, recipe: Recipe, seed: int, splits: SplitSet) -> RunSpec:
     """Return one run, with the few-shot examples that its seed draws."""
-    vocabulary = recipe.model.own_vocabulary(recipe.format.target_separator)
+    vocabulary = recipe.own_vocabulary()
     assert vocabulary is not None
     return RunSpec(
         name, seed, recipe, vocabulary, 0, splits.hashes, preamble=preamble(recipe, vocabulary, splits, seed)
@@ -234,11 +171,11 @@ def external_run(name: str, recipe: Recipe, seed: int, splits: SplitSet) -> RunS
 
 
 def _check_rows(judge: Judge, splits: SplitSet, name: str) -> None:
-    for row, problem in enumerate(splits.problems(name), 1):
+    for row, problem in splits.sample(name):
         try:
             judge.format.text(problem)
             judge.with_gold(problem)
             if judge.rule in NUMBER_RULES and (reason := judge.misreads_gold(problem)):
                 raise InputError(reason)
         except InputError as error:
-            raise InputError(f"split {name}, row {row}: {error}") from None
+            raise InputError(f"split {name}, row {row + 1}: {error}") from None

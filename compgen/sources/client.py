@@ -11,9 +11,12 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, Protocol
 
+from compgen.data.replies import FAILED, reply_in
 from generator.common.errors import InputError, excerpt
 
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which are not to be blanked out of answers
+_FIRST_WAIT_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 8
 _PLAIN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent")
 
 
@@ -82,7 +85,7 @@ class Client:
             if stopping.is_set():
                 return
             try:
-                save(name, self._post(client, bodies[name]))
+                save(name, self._ask(client, bodies[name], stopping))
             except Exception:
                 stopping.set()
                 raise
@@ -105,12 +108,25 @@ class Client:
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
 
-    def _post(self, client: Any, body: dict[str, Any]) -> dict[str, Any]:
+    def _ask(self, client: Any, body: dict[str, Any], stopping: threading.Event) -> dict[str, Any]:
+        """The openai client retries by the status code, but a server may report a failure with status 200."""
+        for attempt in range(self.config.retries + 1):
+            wait = min(_FIRST_WAIT_SECONDS * 2 ** (attempt - 1), _LONGEST_WAIT_SECONDS)
+            if attempt and stopping.wait(wait):
+                break
+            text = self._post(client, body)
+            with suppress(ValueError):
+                response = json.loads(self._without_key(text))
+                if reply_in(response).unanswered != FAILED:
+                    return response
+        raise self._error(f"answered {self._quote(text)}, which is no completion; check `url`, or raise `retries`")
+
+    def _post(self, client: Any, body: dict[str, Any]) -> str:
         import openai
 
         config = self.config
         try:
-            text = client.post(config.path, body=body, cast_to=str)
+            return client.post(config.path, body=body, cast_to=str)
         except openai.APITimeoutError:
             raise self._error(
                 f"gave no reply in {config.timeout:g} s; raise `timeout` or lower `concurrency`"
@@ -120,13 +136,6 @@ class Client:
         except openai.APIStatusError as error:
             said = self._quote(error.response.text)
             raise self._error(f"answered {error.status_code} {said}; {self._cure(error.status_code)}") from None
-        try:
-            response = json.loads(self._without_key(text))
-        except ValueError:
-            response = None
-        if not isinstance(response, dict) or "choices" not in response:
-            raise self._error(f"answered {self._quote(text)}, which is no completion; check `url`")
-        return response
 
     def _cure(self, status: int) -> str:
         if status in (401, 403):
@@ -155,15 +164,21 @@ class Client:
 # The responses that a study has paid for. Its runs share them, so no request is sent twice.
 
 
-_KEPT = ("model", "choices", "usage")
+_KEPT = ("model", "choices", "usage", "url", "server_settings")
 
 
 class ResponseCache:
-    """A JSON Lines file that only grows. `responses` holds its lines, by the hash of their request."""
+    """A JSON Lines file that only grows.
+
+    Attributes:
+        responses: its lines, by the hash of their request.
+        failures: the hashes of requests with a line that holds a failure, which is no response.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.responses: dict[str, dict[str, Any]] = {}
+        self.failures: set[str] = set()
         self._lock = threading.Lock()
         self._ends_mid_line = False
         if path.exists():
@@ -173,7 +188,10 @@ class ResponseCache:
                     # A kill can cut a line short. That one request is sent again.
                     with suppress(ValueError, KeyError, TypeError):
                         response = json.loads(line)
-                        self.responses[response["request"]] = response
+                        if reply_in(response).unanswered == FAILED:
+                            self.failures.add(response["request"])
+                        else:
+                            self.responses[response["request"]] = response
 
     def save(self, request: str, response: dict[str, Any]) -> None:
         """Write one response at once. Any thread may call it."""

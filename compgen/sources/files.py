@@ -2,24 +2,29 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count, islice
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainSerializer, SerializationInfo, TypeAdapter, field_validator
 
-from compgen.evaluation.replies import FAILED, MISSING, Reply
+from compgen.data.extraction import Found
+from compgen.data.replies import FAILED, MISSING, Reply
 from compgen.models.architecture import MODELS
 from compgen.sources.base import ExternalModel, ReplySource
-from compgen.sources.layouts import Entry, Place, PredictionColumns, PredictionFile, PredictionReader, RowIndex
+from compgen.sources.layouts import SERVED_AS, Entry, PredictionColumns, PredictionFile, PredictionReader
+from compgen.sources.row_index import Place, RowIndex
 from compgen.store.record import RunSpec
-from generator.common.errors import InputError, excerpt
+from generator.arithmetic import read_number
+from generator.common.errors import InputError, excerpt, listed
 from generator.common.paths import FilePath, StudyPath
-from generator.common.registry import Part
 from generator.common.settings import FOR_IDENTITY
+from generator.common.storage import sha256_of
 from generator.problem import Problem, is_for_training
+from generator.readers.answers import AmbiguousNumber, plain_answer
 from generator.splits import SplitSet
 from generator.tokens import CHARACTERS, answer_unit
 
@@ -57,6 +62,9 @@ class PredictionsConfig(ExternalModel):
     columns: PredictionColumns = Field(
         default=PredictionColumns(), description="which columns hold the input and the prediction"
     )
+    missing: Literal["refuse", "wrong", "skip"] = Field(
+        default="refuse", description="what to do with rows that a file leaves unanswered: refuse, wrong or skip"
+    )
     description: str = Field(default="", description="what made the predictions, for the methods paragraph")
     supervision: list[str] | None = Field(
         default=None, description="the help that the model had beyond the training split; null is unknown"
@@ -77,7 +85,7 @@ class PredictionsConfig(ExternalModel):
     def extra_supervision(self) -> list[str]:
         return ["whatever it was given elsewhere"] if self.supervision is None else self.supervision
 
-    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Part]) -> list[int]:
+    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Any]) -> list[int]:
         """The files take the study's seeds in order, and then the lowest numbers that are free."""
         if are_its_own and len(seeds) != len(self.files):
             raise InputError(f"there are {len(seeds)} seeds and {len(self.files)} files; give a file for each seed")
@@ -98,6 +106,8 @@ class PredictionsConfig(ExternalModel):
 
 
 _NAME_THE_SPLIT = "name it with `splits: [NAME]`, or --split"
+_ROUNDED_NUMBER = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]{2}")  # as a spreadsheet shows a long one
+_ABSENT = Reply("", MISSING), ""
 
 
 class FileReplies(ReplySource):
@@ -111,7 +121,7 @@ class FileReplies(ReplySource):
         self._replies: dict[Place, tuple[Reply, str]] = {}  # each with where it stands
         self._how: list[str] = []
         has_character_tokens = answer_unit(run.recipe.format.tokens or splits.tokens) == CHARACTERS
-        reader = PredictionReader(self._index, config.columns, config.extract, has_character_tokens)
+        reader = PredictionReader(self._index, config.columns, config.rule, has_character_tokens)
         paths = files_in(config.files[0])
         for path in paths:
             file = reader.read(path)
@@ -119,6 +129,11 @@ class FileReplies(ReplySource):
             if len(paths) > 1 and not file.is_keyed and named and not set(named) & set(self._wanted):
                 self._how.append("not used")
                 continue
+            if file.is_keyed and not file.is_chosen and sha256_of(path) in splits.manifest["sources"].values():
+                raise InputError(
+                    f"{path} is the study's own data, with its true answers. Give a file of predictions or, if this "
+                    "one holds them too, name their column with `columns: {prediction: NAME}`, or --prediction-column"
+                )
             self.cautions += [f"{path.name}: {note}" for note in file.notes]
             if file.is_keyed:
                 self._join_on_keys(file)
@@ -130,11 +145,19 @@ class FileReplies(ReplySource):
         for name in config.splits or ():
             if name not in touched:
                 raise InputError(f"{config.files[0]} answers no row of the split {name!r}; check the file, or `splits`")
+        self._require_one_model()
+        for name in self.splits:
+            self._require_answers(name)
+
+    def rows_to_score(self, name: str) -> dict[int, Problem]:
+        rows = super().rows_to_score(name)
+        if self._config.missing != "skip":
+            return rows
+        return {row: problem for row, problem in rows.items() if not self._gap_at((name, row))}
 
     def replies(self, problems: Sequence[Problem], split: str | None = None) -> list[Reply]:
         assert split is not None
-        absent = Reply("", MISSING), ""
-        return [self._replies.get((split, row), absent)[0] for row in range(len(problems))]
+        return [self._replies.get((split, row), _ABSENT)[0] for row in self.rows_to_score(split)]
 
     def describe(self) -> str:
         files = hashed_files(self._config.files[0])
@@ -143,9 +166,36 @@ class FileReplies(ReplySource):
         ]
         maker = f" ({self._config.description})" if self._config.description else ""
         form = self.judge.format.part_name
-        uses_format = not (self._config.rule or all(reply.is_answer for reply, _ in self._replies.values()))
+        uses_format = not all(reply.is_answer for reply, _ in self._replies.values())
         read = f", in the format {form}" if uses_format and form != "plain" else ""
-        return f"the predictions were made elsewhere{maker} and read from {', '.join(named)}{read}"
+        gaps = {"wrong": "; rows with no answer counted as wrong", "skip": "; rows with no answer were left out"}
+        missing = gaps.get(self._config.missing, "")
+        return f"the predictions were made elsewhere{maker} and read from {', '.join(named)}{read}{missing}"
+
+    def _gap_at(self, place: Place) -> str | None:
+        """Return MISSING or FAILED if the model gave no reply there."""
+        unanswered = self._replies.get(place, _ABSENT)[0].unanswered
+        return unanswered if unanswered in (MISSING, FAILED) else None
+
+    def _require_answers(self, name: str) -> None:
+        rows = dict(self.data.sample(name))
+        gaps = {row: self._gap_at((name, row)) for row in rows if self._gap_at((name, row))}
+        if self._config.missing == "skip" and len(gaps) == len(rows):
+            raise InputError(f"{self._config.files[0]} answers no row of {name} that is scored; check the file")
+        if gaps and self._config.missing == "refuse":
+            kinds = listed(f"{count:,} {kind}" for kind, count in Counter(gaps.values()).items())
+            raise InputError(
+                f"{self._config.files[0]} leaves rows of {name} unanswered: of {len(rows):,}, {kinds} (first: "
+                f"{excerpt(rows[min(gaps)].input)}). Answer them, or give `missing: wrong` (--missing wrong) to count "
+                "them as wrong, or `missing: skip` (--missing skip) to score only the others"
+            )
+
+    def _require_one_model(self) -> None:
+        names = {reply.details[SERVED_AS] for reply, _ in self._replies.values() if SERVED_AS in reply.details}
+        if len(names) > 1:
+            raise InputError(
+                f"{self._config.files[0]} holds replies of {listed(sorted(names))}; give each model a file of its own"
+            )
 
     def _join_in_order(self, file: PredictionFile) -> None:
         split, places = self._places_of_lines(file)
@@ -162,7 +212,8 @@ class FileReplies(ReplySource):
         # The lines may answer the user's own file, which still has the rows that are scored apart.
         orders = {}
         for name in candidates:
-            for places in ([(name, row) for row in range(sizes[name])], self.data.rows_as_given(name)):
+            sampled = [(name, row) for row, _ in self.data.sample(name)] if self.data.limit else []
+            for places in (sampled, [(name, row) for row in range(sizes[name])], self.data.rows_as_given(name)):
                 orders[name, len(places)] = places
         # Blank lines at the end may be empty answers, or an editor's.
         length = lines if any((name, lines) in orders for name in candidates) else filled
@@ -190,6 +241,8 @@ class FileReplies(ReplySource):
             if text is not None and not places:
                 by_input[text].append(entry)
             elif not places:
+                if not entry.input and self._index.is_one_past_the_end(entry.id):
+                    raise InputError(f"{file.place(entry)}: there is no row {entry.id}; count the rows from 0")
                 strays.append(entry)
         touched = self._splits_touched_by(set(by_input))
         for text, entries in by_input.items():
@@ -241,16 +294,37 @@ class FileReplies(ReplySource):
 
     def _add(self, place: Place, entry: Entry, file: PredictionFile) -> None:
         """A request that failed may have been sent again. Any other repeat must give the same answer."""
-        earlier, where = self._replies.get(place, (None, ""))
-        if earlier is None or earlier.unanswered == FAILED:
-            self._replies[place] = entry.reply, file.place(entry)
-        elif entry.reply.unanswered != FAILED and self.judge.read(earlier) != self.judge.read(entry.reply):
-            is_filtered = "filtered" in file.kind
-            cure = "set `extract` to read the raw outputs" if is_filtered else "give each seed a file of its own"
+        problem = self._index.problems[place[0]][place[1]]
+        reply = self._as_typed(problem, entry, file) if file.is_delimited else entry.reply
+        earlier, where = self._replies.get(place, _ABSENT)
+        if self._gap_at(place):
+            self._replies[place] = reply, file.place(entry)
+        elif reply.unanswered not in (MISSING, FAILED) and self._read(problem, earlier) != self._read(problem, reply):
             raise InputError(
-                f"{file.place(entry)} answers {excerpt(self._index.input_at(place))} with {excerpt(entry.reply.text)}, "
-                f"which conflicts with {excerpt(earlier.text)} at {where}; keep one of the repeats, or {cure}"
+                f"{file.place(entry)} answers {excerpt(problem.input)} with {excerpt(reply.text)}, which conflicts "
+                f"with {excerpt(earlier.text)} at {where}; keep one of the repeats, or give each seed a file of its own"
             )
+
+    def _read(self, problem: Problem, reply: Reply) -> str | None:
+        reading = self.judge.read(problem, reply)
+        return reading.answer if isinstance(reading, Found) else None
+
+    def _as_typed(self, problem: Problem, entry: Entry, file: PredictionFile) -> Reply:
+        """Undo a spreadsheet's way of showing a number, such as (7) for -7, as the reader of data does."""
+        text = entry.reply.text
+        true = None if text.removeprefix("-").isdecimal() else read_number(problem.answer)
+        if true is None or self._read(problem, entry.reply) == problem.answer:
+            return entry.reply
+        with suppress(AmbiguousNumber):
+            return (
+                entry.reply._replace(text=problem.answer) if plain_answer(text, true) == problem.answer else entry.reply
+            )
+        if _ROUNDED_NUMBER.fullmatch(text) and self._config.missing == "refuse":
+            raise InputError(
+                f"{file.place(entry)}: {text} has lost digits, as in a spreadsheet. Save the predictions as text, or "
+                "give `missing: wrong` (--missing wrong) to count such rows as wrong"
+            )
+        return entry.reply._replace(unanswered=MISSING) if _ROUNDED_NUMBER.fullmatch(text) else entry.reply
 
 
 def _splits_named_by(path: Path, splits: list[str]) -> list[str]:

@@ -1,9 +1,7 @@
-"""Read a file of predictions, whatever its layout, and find the rows that it answers."""
+"""Read a file of predictions, whatever its layout, into entries that say which row they answer."""
 
-import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,111 +10,29 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, field_validator
 
-from compgen.evaluation.replies import CUT_OFF, FAILED, UNREADABLE, Reply, reply_in
-from generator.arithmetic import plain_signs
+from compgen.data.extraction import AUTO, FORMAT, as_number
+from compgen.data.replies import FAILED, MISSING, UNREADABLE, Reply, reply_in, unanswered_by
+from compgen.sources.row_index import RowIndex
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
 from generator.common.settings import Settings
-from generator.common.textfile import read_text
-from generator.formats import Format
-from generator.problem import Problem
+from generator.common.textfile import decode, read_bytes
 from generator.readers import Table, read_table
-from generator.readers.answers import unwrap
 from generator.readers.columns import column_name, lookup
-from generator.readers.rows import input_text
 from generator.readers.source import opening_lines
 from generator.readers.tables import only_column
-from generator.splits import SplitSet
-
-Place = tuple[str, int]  # a split, and a row counted from 0
-_ROW_ID = re.compile(r"(?P<split>.+)-(?P<row>[0-9]{1,9})(?:_[0-9a-f]{8})?")
-_LOOSE_SPACE = re.compile(r"(?<!\w) | (?!\w)")
-
-
-def row_id(split: str, row: int, problem: Problem) -> str:
-    """Return the id that exports give a row. It ends in a hash of the input, so it fits no other data."""
-    return f"{split}-{row}_{hashlib.sha256(problem.input.encode()).hexdigest()[:8]}"
-
-
-def without_loose_spaces(text: str) -> str:
-    """Keep only the spaces that part two numbers or words."""
-    return _LOOSE_SPACE.sub("", " ".join(text.split()))
-
-
-class RowIndex:
-    """The rows of some splits. `problems` holds them by split, and `places` lists where each input stands."""
-
-    def __init__(self, splits: SplitSet, names: Sequence[str], form: Format) -> None:
-        self.format = form
-        self.problems = {name: list(splits.problems(name)) for name in names}
-        self.places: dict[str, list[Place]] = defaultdict(list)
-        for name, problems in self.problems.items():
-            for row, problem in enumerate(problems):
-                self.places[problem.input].append((name, row))
-
-    def find_input(self, text: str) -> str | None:
-        """Return the input that a text means: itself, or the one that has this prompt or differs only in spelling."""
-        if text in self.places:
-            return text
-        if found := self._by_loose_spelling.get(_loosely(text)):
-            return found
-        with suppress(InputError):  # the study may have respelled a question when it read its data
-            return self._by_loose_spelling.get(_loosely(input_text(text)))
-        return None
-
-    def find_id(self, text: str) -> list[Place]:
-        """Return the rows that have this id, whether the data's own or an exported one. `test-0` will do too."""
-        match = _ROW_ID.fullmatch(text)
-        if text in self._by_own_id or not match:
-            return self._by_own_id.get(text, [])
-        split = match["split"]
-        row = int(match["row"])
-        problems = self.problems.get(split, [])
-        if row < len(problems) and text in (f"{split}-{row}", row_id(split, row, problems[row])):
-            return [(split, row)]
-        return []
-
-    def input_at(self, place: Place) -> str:
-        """Return a row's input."""
-        return self.problems[place[0]][place[1]].input
-
-    @cached_property
-    def _by_loose_spelling(self) -> dict[str, str | None]:
-        """None where a spelling could mean two inputs."""
-        inputs: dict[str, str | None] = {}
-        for problems in self.problems.values():
-            for problem in problems:
-                for spelling in map(_loosely, {problem.input, self.format.prompt(problem)}):
-                    if inputs.setdefault(spelling, problem.input) != problem.input:
-                        inputs[spelling] = None
-        return inputs
-
-    @cached_property
-    def _by_own_id(self) -> dict[str, list[Place]]:
-        places: dict[str, list[Place]] = {}
-        for name, problems in self.problems.items():
-            for row, problem in enumerate(problems):
-                own = problem.fields.get("id", problem.facts.get("id"))
-                if own is not None:
-                    places.setdefault(str(own), []).append((name, row))
-        return places
-
-
-def _loosely(text: str) -> str:
-    return without_loose_spaces(plain_signs(unwrap(text.strip()))).removesuffix("=")
-
-
-# Read one file of predictions, in any of its layouts, into entries that say which row they answer.
-
 
 PREDICTION = "prediction"
 # Never `output` or `answer`: data files keep the true answer there.
 PREDICTION_NAMES = (PREDICTION, "predictions", "pred", "predicted", "hypothesis", "model_output", "response")
 SPACE_TOKEN = "▁"  # a space, where every character is a token
+SERVED_AS = "served_as"  # the column of predictions.jsonl that names the model behind a batch's reply
 _ID_NAMES = ("custom_id", "id")
 _SAMPLED_ROWS = 200
-_SPACED_CHARACTERS = re.compile(r"(\S( \S)*)?")
-_WHOLE_FLOAT = re.compile(r"-?[0-9]+\.0")
+_SPACED_CHARACTERS = re.compile(r"(\S|</?\w+>)( (\S|</?\w+>))*")  # <unk> is one token
+_LIKE_A_PREDICTION = re.compile(r"pred|model_?(answer|resp|out)|llm|generat|hypoth|completion|extracted|guess|reply")
+_FAIRSEQ_LINE = re.compile(r"^(?P<kind>[HD])-(?P<row>[0-9]{1,7})\t\S+\t?(?P<text>.*)$", re.MULTILINE)
+_NUMBERED_LINE = re.compile(r"\D{0,3}([0-9]{1,9})[\s,:;)|.]+\S")
 _NAME_THE_PREDICTION = "name it with `columns: {prediction: NAME}`, or --prediction-column"
 _NAME_THE_INPUT = "name it with `columns: {input: NAME}`, or --input-column"
 
@@ -162,6 +78,8 @@ class PredictionFile:
     unit: str = "line"
     is_keyed: bool = True
     notes: list[str] = field(default_factory=list)
+    is_delimited: bool = False  # so that a spreadsheet may have saved it
+    is_chosen: bool = False  # whether the user or a header says where the predictions are
 
     def place(self, entry: Entry) -> str:
         """Return where an entry stands, for a message."""
@@ -175,21 +93,24 @@ class PredictionReader:
     Attributes:
         index: the study's rows, by which the column of inputs is recognised.
         columns: the columns that the user named.
-        extract: the model's setting of that name.
+        rule: the model's `extract`.
         has_character_tokens: whether an export of the study puts spaces between characters.
     """
 
     index: RowIndex
     columns: PredictionColumns
-    extract: str | None
+    rule: str
     has_character_tokens: bool
 
     def read(self, path: Path) -> PredictionFile:
         """Return a file's entries. Its content decides the layout."""
-        table = read_table(path, (*self._names, "resps", "custom_id"), self.index.find_input)
+        content = read_bytes(path, limits.DATA_FILE_BYTES)
+        text = "" if content.startswith(b"PAR1") else decode(content, path)
+        if _FAIRSEQ_LINE.search(text):
+            return self._from_fairseq(path, text)
+        table = read_table(path, (*self._names, "input", "resps", "custom_id"), self.index.find_input)
         if table:
             return self._from_table(table)
-        text = read_text(path, limits.DATA_FILE_BYTES)
         if not text.strip():
             raise InputError(f"{path} is empty; check that the predictions were written")
         opening = [line for _, line in opening_lines(text)]
@@ -203,6 +124,7 @@ class PredictionReader:
             return self._from_table(Table(path, list(enumerate(map(_sides, lines), 1)), "line", []))
         if self.columns != PredictionColumns():
             raise InputError(f"{path} starts with {excerpt(text)}, which lacks the chosen columns")
+        self._require_bare_lines(path, lines)
         return self._from_lines(path, lines)
 
     @property
@@ -213,26 +135,75 @@ class PredictionReader:
             return PREDICTION_NAMES
         return () if str(chosen).isdecimal() else (column_name(str(chosen)),)
 
+    def _require_bare_lines(self, path: Path, lines: list[str]) -> None:
+        """A row number or a score beside each answer would be judged as part of it, and says the order may differ."""
+        filled = [line.strip() for line in lines if line.strip()]
+        starts = [_NUMBERED_LINE.match(line) for line in filled]
+        numbers = sorted(int(start[1]) for start in starts if start)
+        is_numbered = len(filled) > 3 and numbers in (list(range(len(filled))), list(range(1, len(filled) + 1)))
+        has_fields = all("\t" in line or " ||| " in line for line in filled)
+        if is_numbered or (has_fields and not any("\t" in target for target in self._targets)):
+            raise InputError(
+                f"{path} has more than an answer on each line, as in {excerpt(filled[0])}. Keep only the answers, in "
+                "the split's order, or give a table whose header names the columns input and prediction"
+            )
+
+    @cached_property
+    def _targets(self) -> list[str]:
+        """Some of the true outputs, which show what an output looks like."""
+        targets: list[str] = []
+        for problems in self.index.problems.values():
+            with suppress(InputError):  # a row that the format cannot write is refused if it is scored
+                targets += map(self.index.format.target, problems[:_SAMPLED_ROWS])
+        return targets
+
+    def _joined(self, texts: list[str]) -> list[str]:
+        """Join the characters again if they have spaces between them, as a parallel export has."""
+        filled = list(filter(None, texts))
+        if not self.has_character_tokens or 2 * len(list(filter(_SPACED_CHARACTERS.fullmatch, filled))) <= len(filled):
+            return texts
+        are_spaces_real = any(" " in target and _SPACED_CHARACTERS.fullmatch(target) for target in self._targets)
+        if are_spaces_real and not any(SPACE_TOKEN in text for text in filled):
+            return texts
+        return [
+            text.replace(" ", "").replace(SPACE_TOKEN, " ") if _SPACED_CHARACTERS.fullmatch(text) else text
+            for text in texts
+        ]
+
     def _from_lines(self, path: Path, lines: list[str], column: str = "") -> PredictionFile:
-        lines = [line.strip() for line in lines]
-        if self.has_character_tokens and all(map(_SPACED_CHARACTERS.fullmatch, lines)):
-            lines = [line.replace(" ", "").replace(SPACE_TOKEN, " ") for line in lines]
-        is_answer = self._holds_answers(column)
-        entries = [Entry(number, Reply(line, is_answer=is_answer)) for number, line in enumerate(lines, 1)]
-        return PredictionFile(path, entries, "plain lines", is_keyed=False)
+        """A blank line is a model's empty output, but a blank cell under a header is a gap."""
+        kind = f"the column {column!r}" if column else "plain lines"
+        file = PredictionFile(path, [], kind, is_keyed=False, is_delimited=bool(column), is_chosen=bool(column))
+        for number, line in enumerate(self._joined([line.strip() for line in lines]), 1):
+            reply = Reply(line, MISSING if column and not line else None, self._holds_answers(column))
+            file.entries.append(Entry(number, reply))
+        return file
+
+    def _from_fairseq(self, path: Path, text: str) -> PredictionFile:
+        """fairseq sorts its rows by length, and gives each one's number. Its D- lines are its H- lines as text."""
+        lines = list(_FAIRSEQ_LINE.finditer(text))
+        kind = min(line["kind"] for line in lines)
+        best: dict[int, str] = {}
+        for line in lines:
+            if line["kind"] == kind:
+                best.setdefault(int(line["row"]), line["text"].strip())
+        texts = self._joined([best.get(row, "") for row in range(max(best) + 1)])
+        entries = [Entry(row + 1, Reply(text, None if row in best else MISSING)) for row, text in enumerate(texts)]
+        return PredictionFile(path, entries, f"fairseq's {kind}- lines", "row", is_keyed=False)
 
     def _from_table(self, table: Table) -> PredictionFile:
         table.rows[:] = [row for row in table.rows if any(value not in (None, "") for value in row[1].values())]
         if not table.rows:
             raise InputError(f"{table.path} holds no rows; check that the predictions were written")
-        file = PredictionFile(table.path, [], "a table", table.unit, notes=table.notes)
+        file = PredictionFile(table.path, [], "a table", table.unit, notes=table.notes, is_delimited=table.is_delimited)
         first = table.rows[0][1]
         if self.columns.prediction is None and {"doc", "resps"} <= first.keys():
-            file.kind = "lm-eval's raw outputs" if self.extract else "lm-eval's filtered answers"
-            file.entries = list(self._lm_eval_entries(table))
+            is_filtered = self.rule == AUTO and len({str(row.get("filter")) for _, row in table.rows}) == 1
+            file.kind = "lm-eval's filtered answers" if is_filtered else "lm-eval's raw outputs"
+            file.entries = list(self._lm_eval_entries(table, is_filtered))
         elif self.columns.prediction is None and "custom_id" in first and {"response", "error"} & first.keys():
             file.kind = "a batch's results"
-            file.entries = [Entry(at, self._batch_reply(row), id=str(row.get("custom_id"))) for at, row in table.rows]
+            file.entries = [Entry(at, _batch_reply(row), id=str(row.get("custom_id"))) for at, row in table.rows]
         elif "custom_id" in first and "body" in first:
             raise InputError(f"{table.path} holds a batch's requests; give the file of its results")
         else:
@@ -247,6 +218,10 @@ class PredictionReader:
         if not has_header and len(names) == 2:
             return names[1]
         found = [name for name in PREDICTION_NAMES if name in names]
+        if found == ["response"]:
+            found += self._rivals_of_response(table, names)
+        if not found and any(_is_response(row.get("output")) for _, row in table.rows):  # as in Inspect's logs
+            return "output"
         if PREDICTION in found or len(found) == 1:
             return found[0]
         if found:
@@ -256,38 +231,58 @@ class PredictionReader:
         seen = f"among {excerpt(', '.join(names), 100)}" if has_header else "as the file has no header"
         raise InputError(f"{table.path}: found no column {PREDICTION!r}, {seen}; {_NAME_THE_PREDICTION}")
 
+    def _rivals_of_response(self, table: Table, names: list[str]) -> list[str]:
+        """Data files keep their true answers under `response` too. Return the other columns that may be meant."""
+        rows = [row for _, row in table.rows[:_SAMPLED_ROWS]]
+        key = self.columns.input or self._find_input_column(table.path, rows, "response") or _id_column(rows)
+        true = set(names)
+        for number, row in table.rows:
+            answers = self.index.answers_to(_cell(table, number, row, key)) if key else set()
+            if answers:
+                cells = {name: " ".join(str(row.get(name)).split()) for name in true}
+                spaced = {" ".join(answer.split()) for answer in answers}
+                true = {name for name, cell in cells.items() if cell in spaced or as_number(cell) in answers}
+        rivals = [name for name in names if _LIKE_A_PREDICTION.search(name) and name not in true]
+        if true == {"response"} and not rivals:
+            raise InputError(
+                f"{table.path}: 'response' is the only column with every true answer, so it may be the data's own. "
+                f"Whichever column holds the predictions, {_NAME_THE_PREDICTION}"
+            )
+        return rivals
+
     def _add_table_entries(self, file: PredictionFile, table: Table, column: str | int) -> None:
-        texts = [_cell(table, number, row, column) for number, row in table.rows]
-        # A model may have answered nothing, but a path or a position that finds nothing is a mistake.
-        if not (any(texts) or column_name(str(column)) in table.rows[0][1]):
-            raise InputError(f"{table.path} has nothing in a column {column!r}; {_NAME_THE_PREDICTION}")
-        # pandas and spreadsheets write a column of integers so, once it has a gap.
-        answers = (problem.answer for problems in self.index.problems.values() for problem in problems)
-        if all(map(_WHOLE_FLOAT.fullmatch, filter(None, texts))) and not any("." in answer for answer in answers):
-            texts = [text.removesuffix(".0") for text in texts]
-            file.notes.append("every prediction ends in .0, and is read as a whole number")
         is_answer = self._holds_answers(column)
+        replies = [_reply(table, number, row, column, is_answer) for number, row in table.rows]
+        # A model may have answered nothing, but a path or a position that finds nothing is a mistake.
+        if not (any(reply.text for reply in replies) or column_name(str(column)) in table.rows[0][1]):
+            raise InputError(f"{table.path} has nothing in a column {column!r}; {_NAME_THE_PREDICTION}")
+        file.is_chosen = self.columns.prediction is not None
+        position = str(column).removeprefix("column_")
+        file.kind = f"column {position}" if position.isdecimal() else f"the column {column!r}"
         if is_answer and self.index.format.part_name != "plain":
             file.notes.append(
                 f"the column {PREDICTION!r} is taken to hold plain answers. If it holds text in the format "
-                f"{self.index.format.part_name!r}, set `extract: format`"
+                f"{self.index.format.part_name!r}, set `extract: format` (--extract format)"
             )
         rows = [row for _, row in table.rows[:_SAMPLED_ROWS]]
         input_column = self.columns.input or self._find_input_column(table.path, rows, column)
-        id_column = next((name for name in _ID_NAMES if name in rows[0]), None)
+        id_column = _id_column(rows)
+        if not (input_column or id_column) and self.index.find_id(str(rows[0].get("column_1"))):
+            id_column = "column_1"
         if not (input_column or id_column):
             if len(rows[0]) > 1:
                 raise InputError(f"{table.path}: no column holds the study's inputs, or is named id; {_NAME_THE_INPUT}")
             file.is_keyed = False
-        for (number, row), text in zip(table.rows, texts, strict=True):
-            reply = Reply(text, CUT_OFF if row.get("finish_reason") == "length" else None, is_answer)
+        texts = self._joined([reply.text for reply in replies])
+        for (number, row), reply, text in zip(table.rows, replies, texts, strict=True):
             key = _cell(table, number, row, input_column) if input_column else ""
             row_id = _cell(table, number, row, id_column) if id_column else ""
-            file.entries.append(Entry(number, reply, key, row_id, str(row.get("split") or "").strip()))
+            split = str(row.get("split") or "").strip()
+            file.entries.append(Entry(number, reply._replace(text=text), key, row_id, split))
 
     def _holds_answers(self, column: str | int) -> bool:
         """As in predictions.jsonl, `prediction` is the answer, and anything else is what the model wrote."""
-        return column_name(str(column)) == PREDICTION and self.extract is None
+        return column_name(str(column)) == PREDICTION and self.rule != FORMAT
 
     def _find_input_column(self, path: Path, rows: list[Record], prediction: str | int = "") -> str | None:
         """`input`, or else the column with the most of the study's inputs in it."""
@@ -305,8 +300,8 @@ class PredictionReader:
                 raise InputError(f"{path}: {best[0]!r} or {other!r} could be the input; {_NAME_THE_INPUT}")
         return best[0] if best else None
 
-    def _lm_eval_entries(self, table: Table) -> Iterator[Entry]:
-        """Without a rule of our own, the answer is the one that lm-eval's filter found and scored."""
+    def _lm_eval_entries(self, table: Table, is_filtered: bool) -> Iterator[Entry]:
+        """If `is_filtered`, the output is what lm-eval's filter found and scored, wherever it found anything."""
         for number, row in table.rows:
             if not isinstance(row.get("doc"), dict):
                 raise InputError(f"{table.place(number)} has no `doc`; keep only lm-eval's samples in this file")
@@ -318,20 +313,46 @@ class PredictionReader:
             column = f"doc.{name}"
         for number, row in table.rows:
             raw = _first(_first(row.get("resps")))
-            text = raw if self.extract else _first(row.get("filtered_resps", raw))
+            text = _first(row.get("filtered_resps", raw)) if is_filtered else raw
             if not (isinstance(raw, str) and isinstance(text, str)):
                 raise InputError(f"{table.place(number)} holds no generated text; use `output_type: generate_until`")
-            reply = Reply(raw, UNREADABLE) if text == "[invalid]" else Reply(text)
+            reply = Reply(raw if text == "[invalid]" else text)
             yield Entry(number, reply, _cell(table, number, row, column), str(row["doc"].get("id", "")))
 
-    def _batch_reply(self, row: Record) -> Reply:
-        response = row.get("response")
-        if row.get("error") or not isinstance(response, dict) or str(response.get("status_code", 200)) != "200":
-            return Reply("", FAILED)
-        body = response.get("body", response)  # older servers put `choices` directly under `response`
-        if not isinstance(body, dict):
-            return Reply("", FAILED)
-        return reply_in(body.get("choices"), self.index.format, whole_message=self.extract not in (None, "format"))
+
+def _batch_reply(row: Record) -> Reply:
+    response = row.get("response")
+    if row.get("error") or not isinstance(response, dict) or str(response.get("status_code", 200)) != "200":
+        return Reply("", FAILED)
+    body = response.get("body", response)  # older servers put `choices` directly under `response`
+    reply = reply_in(body)
+    if reply.unanswered != FAILED and body.get("model"):
+        return reply._replace(details={**reply.details, SERVED_AS: body["model"]})
+    return reply
+
+
+def _is_response(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("choices", value.get("output")), list)
+
+
+def _reply(table: Table, number: int, row: Record, column: str | int, is_answer: bool) -> Reply:
+    """Return a row's reply, which is a cell of text or a server's whole response."""
+    value = _value(row, column)
+    if _is_response(value):
+        return Reply("", FAILED) if row.get("error") else reply_in(value)
+    text = _cell(table, number, row, column)
+    if not text and {"correct", "facts"} <= row.keys():  # our own predictions.jsonl
+        return Reply(str(row.get("output") or ""), row.get("unanswered") or UNREADABLE)
+    whole = row.get(column_name(str(column)).partition(".")[0])
+    unanswered = reply_in(whole).unanswered if _is_response(whole) else None
+    unanswered = unanswered or unanswered_by(row.get("finish_reason") or row.get("stop_reason"))
+    if not (text or unanswered) and (table.is_delimited or row.get("error") or not isinstance(value, str)):
+        unanswered = MISSING
+    return Reply(text, unanswered, is_answer)
+
+
+def _id_column(rows: list[Record]) -> str | None:
+    return next((name for name in (*_ID_NAMES, "key") if name in rows[0]), None)
 
 
 def refuse_predictions(path: Path) -> None:
@@ -355,12 +376,17 @@ def _sides(line: str) -> Record:
     return {f"column_{position}": side.strip() for position, side in enumerate(sides, 1)}
 
 
+def _value(row: Record, column: str | int) -> Any:
+    value = lookup(row, str(column))
+    if value is None and str(column).isdecimal() and 1 <= int(column) <= len(row):
+        return list(row.values())[int(column) - 1]
+    return value
+
+
 def _cell(table: Table, number: int, row: Record, column: Any) -> str:
     if isinstance(column, list):
         return " ".join(_cell(table, number, row, part) for part in column)
-    value = lookup(row, str(column))
-    if value is None and str(column).isdecimal() and 1 <= int(column) <= len(row):
-        value = list(row.values())[int(column) - 1]
+    value = _value(row, column)
     if isinstance(value, list | dict):
         raise InputError(f"{table.place(number)}: {column!r} is a list or an object; name the text in it, as in a.b")
     if isinstance(value, float) and abs(value) >= 2**53:

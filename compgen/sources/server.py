@@ -2,29 +2,34 @@
 
 import json
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
+from compgen.data.extraction import FORMAT
+from compgen.data.prompts import Prompter
+from compgen.data.replies import CUT_OFF, Reply, reply_in
+from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.decoders import Greedy, Sample
-from compgen.evaluation.replies import Reply, reply_in
-from compgen.models.architecture import MODELS
-from compgen.sources.base import ExternalModel, ReplySource
-from compgen.sources.client import Client, ResponseCache
+from compgen.migrate import earlier_request
+from compgen.models.architecture import MODELS, LanguageModel
+from compgen.sources.base import ExternalModel, PlainText, ReplySource
+from compgen.sources.client import Client, ResponseCache, ServerError
 from compgen.store.record import RunSpec, slug
-from generator.common.errors import InputError, excerpt
-from generator.common.registry import Part
+from generator.common.errors import InputError, excerpt, listed
 from generator.common.seeding import derive_seed, stable_hash
 from generator.common.settings import Natural
 from generator.problem import Problem
 from generator.splits import SplitSet
 
-DEFAULT_MAX_TOKENS = 256
+_COMPLETION_TOKENS = 256  # a base model seldom stops by itself, and the protocol's own limit is 16
+_SERVER_SETTINGS = ("temperature", "top_k", "top_p", "min_p", "repeat_penalty")
 _PATHS = {"chat": "/chat/completions", "completions": "/completions"}
 _NOT_IN_IDENTITY = ("key_variable", "concurrency", "timeout", "retries")
 _OWN_FIELDS = ("model", "messages", "prompt", "stream", "n")
@@ -34,7 +39,7 @@ _SECRET_FIELD = re.compile(r"(x-)?api[-_]?key|authorization|password|(access_|au
 
 
 @MODELS.register("api")
-class ApiConfig(ExternalModel):
+class ApiConfig(ExternalModel, LanguageModel):
     """A language model behind a server that speaks OpenAI's protocol, such as vLLM, llama.cpp or Ollama."""
 
     url: str = Field(description="the server's address, as in http://localhost:8000/v1")
@@ -42,7 +47,6 @@ class ApiConfig(ExternalModel):
     endpoint: Literal["chat", "completions"] = Field(
         default="chat", description="chat, or completions for a base model that continues text"
     )
-    system: str = Field(default="", description="a system message for chat")
     request: dict[str, Any] = Field(
         default_factory=dict, description="further fields of each request; null removes one of ours"
     )
@@ -51,9 +55,9 @@ class ApiConfig(ExternalModel):
         description="the environment variable that holds the key; auto sends OPENAI_API_KEY to OpenAI alone",
     )
     concurrency: Annotated[int, Field(ge=1, le=256)] = Field(default=8, description="most requests at once")
-    timeout: Annotated[float, Field(gt=0, le=86_400)] = Field(default=120, description="seconds to wait for a reply")
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = Field(default=600, description="seconds to wait for a reply")
     retries: Annotated[Natural, Field(le=100)] = Field(
-        default=5, description="further tries after a time-out, a rate limit or a server error"
+        default=5, description="further tries after a time-out, a rate limit or a failure of the server"
     )
 
     @field_validator("url")
@@ -112,12 +116,18 @@ class ApiConfig(ExternalModel):
     def extra_supervision(self) -> list[str]:
         return [f"the pretraining of {self.model}"]
 
-    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Part]) -> list[int]:
-        """Where every seed would send the same requests, further seeds would only look like evidence."""
-        decoder: Any = parts["decoder"]
-        if decoder.shots or decoder.text_characters or isinstance(decoder, Sample):
-            return seeds
-        return seeds[:1]
+    def own_vocabulary(self, target_separator: str, is_prompted: bool = False) -> Vocabulary:
+        return PlainText.of(self.prompter(target_separator, self.endpoint == "chat"))
+
+    def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Any]) -> list[int]:
+        """Where every seed would get the same replies, further seeds would only look like evidence."""
+        decoder = parts["decoder"]
+        return seeds if decoder.shots or decoder.text_characters or self.draws_anew(decoder) else seeds[:1]
+
+    def draws_anew(self, decoder: Any) -> bool:
+        """Whether asking again gives another sample. With no temperature, servers sample."""
+        temperature = self.request.get("temperature", getattr(decoder, "temperature", 0))
+        return temperature != 0 and self.request.get("seed") is None and self.request.get("top_k") != 1
 
     def check_run(self, run: RunSpec) -> None:
         """Raise InputError if the protocol cannot carry out the run's settings."""
@@ -131,29 +141,32 @@ class ApiConfig(ExternalModel):
                 "OpenAI's protocol has no top_k; give the decoder `top_k: null`, and put top_k in `request` "
                 "if your server takes it"
             )
-        if self.system and self.endpoint != "chat":
-            raise InputError("only chat has a system message; put the text in decoder.preamble")
+        if len(decoder.draws(0)) > 1 and not self.draws_anew(decoder):
+            raise InputError("with this `request`, every vote would be the same sample; drop its seed or `votes`")
 
-    def request_body(self, run: RunSpec, problem: Problem) -> dict[str, Any]:
+    def request_body(self, run: RunSpec, problem: Problem, vote: int = 0) -> dict[str, Any]:
         """Return the JSON that asks one problem. Its prompt is the text that `arch: pretrained` would read."""
         form = run.recipe.format
         decoder = run.recipe.decoder
-        prompt = run.preamble + form.prompt(problem) + form.target_separator
-        target = form.target(problem)
+        prompter = _prompter_of(run)
+        prompt = run.preamble + form.prompt(problem)
         body: dict[str, Any] = {"model": self.model}
-        if self.endpoint == "chat":
-            system = [{"role": "system", "content": self.system}] if self.system else []
-            body["messages"] = [*system, {"role": "user", "content": prompt}]
+        if prompter.is_chat:
+            body["messages"] = prompter.messages(prompt)
+            body["max_tokens"] = decoder.max_tokens
         else:
-            body["prompt"] = prompt
-            if "\n" not in target:
+            target = form.target(problem)
+            body["prompt"] = prompter.text(prompt)
+            if prompter.wants_one_line and "\n" not in target:
                 body["stop"] = ["\n"]
-        # A token is at least one character, so this leaves room for the true target.
-        body["max_tokens"] = decoder.max_tokens or max(DEFAULT_MAX_TOKENS, 2 * len(target))
+            # A token is at least one character, so this leaves room for the true target.
+            body["max_tokens"] = decoder.max_tokens or max(_COMPLETION_TOKENS, 2 * len(target))
         body["temperature"] = 0
         if isinstance(decoder, Sample):
             body["temperature"] = decoder.temperature
-            body["seed"] = derive_seed(run.seed, "served sample", str(decoder.seed), prompt) % 2**31
+            body["top_p"] = 1
+            draw = derive_seed(decoder.seed, "vote", "", vote) if vote else decoder.seed
+            body["seed"] = derive_seed(run.seed, "served sample", str(draw), prompter.text(prompt)) % 2**31
         return {key: value for key, value in (body | self.request).items() if value is not None}
 
     def open(self, run: RunSpec, splits: SplitSet, study_folder: Path) -> ReplySource:
@@ -161,10 +174,20 @@ class ApiConfig(ExternalModel):
         return ServedReplies(self, run, splits, study_folder)
 
 
+def _prompter_of(run: RunSpec) -> Prompter:
+    assert run.vocabulary.prompter
+    return run.vocabulary.prompter
+
+
 # A served model's replies: those that are saved, and the rest from the server.
 
 
 REPLIES = "replies"
+
+
+class _Request(NamedTuple):
+    name: str  # the hash under which its response is saved
+    body: dict[str, Any]
 
 
 class ServedReplies(ReplySource):
@@ -182,33 +205,45 @@ class ServedReplies(ReplySource):
         self._cache_file = study_folder / REPLIES / f"{slug(config.model)}.jsonl"
         self._dates: set[str] = set()
         self._served_as: set[str] = set()
+        self._server_settings: dict[str, Any] = {}
+        self._lock = threading.Lock()
 
     @cached_property
     def _cache(self) -> ResponseCache:
         """It is read when the run begins, so that it has what the runs before this one paid for."""
-        return ResponseCache(self._cache_file)
+        cache = ResponseCache(self._cache_file)
+        # The model's other seeds must have been answered by the same model too.
+        for response in cache.responses.values():
+            if response.get("url") == self._config.url:
+                self._require_one_model(response)
+        return cache
 
     def replies(self, problems: Sequence[Problem], split: str | None = None) -> list[Reply]:
-        requests = [self._request(problem) for problem in problems]
-        unsent = {name: body for name, body in requests if name not in self._cache.responses}
+        requests = [self._requests(problem, self._cache) for problem in problems]
+        unsent = {}
+        for votes in requests:
+            for name, body in votes:
+                if name in self._cache.responses:
+                    self._require_one_model(self._cache.responses[name])
+                else:
+                    unsent[name] = body
         if unsent:
             self.on_progress(0, len(unsent))
-            with closing(self._client.send_all(unsent, self._cache.save)) as arrivals:
+            with closing(self._client.send_all(unsent, self._save)) as arrivals:
                 for done, _ in enumerate(arrivals, 1):
                     self.on_progress(done, len(unsent))
-        responses = [self._cache.responses[name] for name, _ in requests]
-        self._dates.update(response["date"] for response in responses)
-        self._served_as.update(str(response["model"]) for response in responses if response.get("model"))
-        has_rule = self._config.rule is not None
-        has_own_stop = "stop" in self._config.request
         return [
-            reply_in(response["choices"], self.run.recipe.format, has_rule, has_rule and has_own_stop)
-            for response in responses
+            self.judge.majority(problem, [self._saved_reply(request.name) for request in votes])
+            for problem, votes in zip(problems, requests, strict=True)
         ]
 
     def requests_left(self) -> int:
-        names = {self._request(problem)[0] for split in self.splits for problem in self.data.problems(split)}
-        return len(names - self._cache.responses.keys())
+        cache = ResponseCache(self._cache_file)
+        return len(self._all_names(cache) - cache.responses.keys())
+
+    def has_saved_failures(self) -> bool:
+        cache = ResponseCache(self._cache_file)
+        return bool(cache.failures and cache.failures & self._all_names(cache) - cache.responses.keys())
 
     def describe(self) -> str:
         config = self._config
@@ -217,14 +252,64 @@ class ServedReplies(ReplySource):
         served_as = f" (which the server called {other_names})" if other_names else ""
         dates = " to ".join(dict.fromkeys([min(self._dates), max(self._dates)]))
         details = [f"the format {recipe.format.part_name}", *self._describe_prompt(), *self._describe_decoding()]
+        told = ", ".join(f"{key} {value}" for key, value in self._server_settings.items())
         return (
             f"nothing was trained here: the served model {config.model}{served_as} was asked at "
-            f"{config.url}{config.path} ({dates}), with {', '.join(details[:-1])} and {details[-1]}"
+            f"{config.url}{config.path} ({dates}), with {listed(details, len(details))}; other decoding settings "
+            f"were the server's own ({told or 'it did not report them'})"
         )
 
-    def _request(self, problem: Problem) -> tuple[str, dict[str, Any]]:
-        body = self._config.request_body(self.run, problem)
-        return stable_hash([self._config.url, body]), body
+    def _requests(self, problem: Problem, cache: ResponseCache) -> list[_Request]:
+        """Return a request for each vote."""
+        config = self._config
+        decoder = self.run.recipe.decoder
+        requests = []
+        for vote in range(len(decoder.draws(0))):
+            body = config.request_body(self.run, problem, vote)
+            # Without a seed, samples have equal requests, but each needs a response of its own.
+            is_another_sample = config.draws_anew(decoder) and "seed" not in body and (self.run.seed or vote)
+            sample = [self.run.seed, vote] if is_another_sample else []
+            name = stable_hash([config.url, body, *sample])
+            if name not in cache.responses and "max_tokens" not in config.request:
+                limited = earlier_request(body, self.run.recipe.format.target(problem))
+                earlier = stable_hash([config.url, limited, *sample])
+                # A token limit that a reply did not reach made no difference to it.
+                if earlier in cache.responses and reply_in(cache.responses[earlier]).unanswered != CUT_OFF:
+                    name = earlier
+            requests.append(_Request(name, body))
+        return requests
+
+    def _all_names(self, cache: ResponseCache) -> set[str]:
+        names: set[str] = set()
+        for split in self.splits:
+            for problem in self.rows_to_score(split).values():
+                names.update(request.name for request in self._requests(problem, cache))
+        return names
+
+    def _save(self, name: str, response: dict[str, Any]) -> None:
+        self._require_one_model(response)
+        kept = response | {"url": self._config.url}
+        told = response.get("generation_settings")  # llama.cpp may tell them
+        if isinstance(told, dict):
+            kept["server_settings"] = {key: told[key] for key in _SERVER_SETTINGS if key in told}
+        self._cache.save(name, kept)
+
+    def _require_one_model(self, response: dict[str, Any]) -> None:
+        with self._lock:
+            names = self._served_as | ({str(response["model"])} if response.get("model") else set())
+            if len(names) > 1:
+                raise ServerError(
+                    f"the server has answered as {listed(sorted(names))}, and two models' replies are never scored as "
+                    "one. To ask everything of the present model, give another --out"
+                )
+            self._served_as = names
+
+    def _saved_reply(self, name: str) -> Reply:
+        response = self._cache.responses[name]
+        self._dates.add(response["date"])
+        self._server_settings |= response.get("server_settings", {})
+        is_one_line = _prompter_of(self.run).wants_one_line and "stop" not in self._config.request
+        return reply_in(response)._replace(continues_prompt=is_one_line or self._config.rule == FORMAT)
 
     def _describe_prompt(self) -> list[str]:
         decoder = self.run.recipe.decoder
@@ -232,6 +317,8 @@ class ServedReplies(ReplySource):
         details = [f"{decoder.shots} {examples} training examples in each prompt" if decoder.shots else "no examples"]
         if self._config.system:
             details.append(f"the system message {excerpt(self._config.system, 200)}")
+        if self._config.template:
+            details.append(f"the template {excerpt(self._config.template, 200)}")
         if decoder.preamble:
             details.append(f"the preamble {excerpt(decoder.preamble, 200)}")
         if decoder.text_characters:
@@ -241,13 +328,18 @@ class ServedReplies(ReplySource):
     def _describe_decoding(self) -> list[str]:
         """As they were sent, since `request` may have changed or removed our fields."""
         decoder = self.run.recipe.decoder
+        is_chat = self._config.endpoint == "chat"
         fields = {
             "temperature": getattr(decoder, "temperature", 0),
-            "max_tokens": decoder.max_tokens or f"of at least {DEFAULT_MAX_TOKENS}",
-            **self._config.request,
+            "max_tokens": decoder.max_tokens or (None if is_chat else f"of at least {_COMPLETION_TOKENS}"),
         }
-        return [
-            f"{key} {value if isinstance(value, str) else json.dumps(value)}"
-            for key, value in fields.items()
-            if value is not None
-        ]
+        if isinstance(decoder, Sample):
+            fields["top_p"] = 1
+        phrases = []
+        for key, value in (fields | self._config.request).items():
+            if value is None:
+                phrases.append(f"the server's {key}")
+            else:
+                phrases.append(f"{key} {value if isinstance(value, str) else json.dumps(value)}")
+        votes = len(decoder.draws(0))
+        return [*phrases, f"a majority vote over {votes} samples"] if votes > 1 else phrases

@@ -69,6 +69,7 @@ class RunRecord(BaseModel):
     origin: str | None = None  # with `train.start_from`, that run
     code: CodeRecord = {}
     extra_supervision: list[str] = []
+    limit: int | None = None  # the study's
 
     status: Literal["pending", "running", "interrupted", "failed", "finished"] = "pending"
     error: str = ""
@@ -97,11 +98,15 @@ class RunRecord(BaseModel):
     trained_cells: dict[str, list[tuple[int, int]]] = {}  # by heat map
     breaches: list[str] = []  # what a user's model's logits depend on, but should not
     annotated_by: dict[str, Any] = {}  # the identity of each diagnostic that added columns
+    sampled: dict[str, tuple[int, int]] = {}  # of each held-out split that is scored in part: those rows, and all
 
     # Of a model that was not trained here.
     external: bool = False
     description: str = ""
-    unanswered: dict[str, dict[str, int]] = {}
+    unanswered: dict[str, dict[str, int]] = {}  # rows, by split and reason
+    found_by: dict[str, int] = {}  # answers, by the rule that found them
+    unread: list[str] = []  # the beginnings of a few replies in which none did
+    tokens: dict[str, int] = {}
     cautions: list[str] = []
     not_annotated: list[str] = []
     imported: dict[str, Any] | None = None
@@ -227,7 +232,7 @@ class RunSpec(Setup):
         study_folder = folder.resolve().parent.parent
         recipe = Recipe.parse(stated_in(record.config, study_folder))
         vocabulary = Vocabulary(record.vocabulary.unit, tuple(record.vocabulary.tokens))
-        if own := recipe.model.own_vocabulary(recipe.format.target_separator):
+        if own := recipe.own_vocabulary():
             if own.tokens != vocabulary.tokens:
                 raise InputError(f"the pretrained model has changed since {record.run} was made from it; restore it")
             vocabulary = own

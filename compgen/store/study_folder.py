@@ -67,9 +67,10 @@ class Index:
     def hashes(self, run: IndexedRun) -> dict[str, str]:
         return self.datasets[run.dataset]["splits"]
 
-    def scored(self) -> set[tuple[str, str, str]]:
-        """Every (run, split, hash) that the results stand on."""
-        return {(run.run, *split) for run in self.runs for split in self.hashes(run).items()}
+    def scored(self) -> set[tuple[str, str, str, int | None]]:
+        """Every run, split, hash and `limit` that the results stand on."""
+        limit = self.study.get("limit")
+        return {(run.run, name, sha, limit) for run in self.runs for name, sha in self.hashes(run).items()}
 
 
 class DamagedIndex(InputError):
@@ -190,7 +191,7 @@ class StudyFolder:
     def archive_results(self, archive: Path, old: Index, new: Index) -> None:
         """The reports, and the predictions that scoring other splits is about to replace."""
         shutil.copyfile(self.path / INDEX, archive / INDEX)
-        for run in {run for run, _, _ in old.scored() - new.scored()} & {entry.run for entry in new.runs}:
+        for run in {run for run, *_ in old.scored() - new.scored()} & {entry.run for entry in new.runs}:
             if (predictions := self.run_folder(run).path / PREDICTIONS).exists():
                 shutil.copyfile(predictions, archive / f"{run}.{PREDICTIONS}")
         for name in REPORT_FILES:

@@ -32,17 +32,8 @@ def training_rows(splits: SplitSet, train: TrainConfig) -> Iterator[Problem]:
     if train.subset == "first" or not (train.rows or train.also):
         return islice(splits.problems(train.split), train.rows)
     problems = list(splits.problems(train.split))
-    order = _stratified_order(bucket_sizes(splits, train.split) or [len(problems)])
+    order = _stratified_order(splits.bucket_sizes(train.split))
     return (problems[row] for row in order[: train.rows])
-
-
-def bucket_sizes(splits: SplitSet, name: str) -> list[int]:
-    """The rows of each of a split's buckets, which are stored in turn. Empty if it was not drawn in buckets."""
-    try:
-        sizes = [int(bucket["count"]) for bucket in splits.manifest["data"]["splits"][name]]
-    except (KeyError, TypeError, ValueError):
-        return []
-    return sizes if sum(sizes) == splits.rows(name) else []
 
 
 def _stratified_order(sizes: list[int]) -> list[int]:
@@ -94,16 +85,16 @@ def passages(splits: SplitSet, held_out: bool = False) -> list[str]:
     return [passage + "\n\n" for passage in text.split("\n\n") if passage]
 
 
-def preamble(recipe: Recipe, vocabulary: Vocabulary, splits: SplitSet, seed: int) -> str:
-    """The same for every prompt of a run, and another draw for each seed."""
+def preamble(recipe: Recipe, vocabulary: Vocabulary, splits: SplitSet | None, seed: int) -> str:
+    """The same for every prompt of a run, and another draw for each seed. Only shots and text need `splits`."""
     decoder = recipe.decoder
     rng = Random(derive_seed(seed, "preamble"))
     text = decoder.preamble
-    if decoder.text_characters:
+    if splits and decoder.text_characters:
         if (spare := len(held_out := text_parts(splits)[1]) - decoder.text_characters) < 0:
             raise InputError(f"decoder.text_characters is more than the {len(held_out):,} held out from training")
         text += held_out[randbelow(rng, spare + 1) :][: decoder.text_characters] + "\n"
-    if decoder.shots:
+    if splits and decoder.shots:
         rows = [
             row
             for row in training_rows(splits, recipe.train)
@@ -114,7 +105,7 @@ def preamble(recipe: Recipe, vocabulary: Vocabulary, splits: SplitSet, seed: int
             while decoder.wrong_shots and answered.answer == shown.answer:
                 answered = _take(rows, rng)
             text += vocabulary.solved(recipe.format.prompt(shown), recipe.format.target(answered))
-    return text
+    return text + (vocabulary.prompter.before_problem if vocabulary.prompter else "")
 
 
 def _take(rows: list[Problem], rng: Random) -> Problem:

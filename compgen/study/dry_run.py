@@ -76,7 +76,7 @@ class _Timing:
     def seconds(self, splits: SplitSet, settings: TrainConfig, epochs: int) -> float:
         rows = {name: splits.rows(name) for name in splits.hashes}
         trained = settings.steps_per_epoch(self.examples) * min(settings.batch_size, self.examples)
-        scored = sum(map(splits.rows, splits.held_out))
+        scored = sum(min(rows[name], splits.limit or rows[name]) for name in splits.held_out)
         scored += sum(min(count, settings.scored_rows) for count in _training_rows(splits, settings))
         judged = epochs * _VALIDATION_SHARE * rows.get(VALIDATION, 0) + _FORWARD_SHARE * scored
         return self.per_example * epochs * trained + self.per_row * judged
@@ -87,6 +87,7 @@ def plan_study(
     out: str | Path | None = None,
     *,
     overrides: Overrides = (),
+    limit: int | None = None,
     jobs: int | None = None,
     device: str = "auto",
 ) -> Estimate:
@@ -96,13 +97,14 @@ def plan_study(
         study: a study file's path, a bundled study's name, or a mapping with the keys of a study file.
         out: the folder that it would write to, whose finished runs cost no time. By default it is results/NAME.
         overrides: settings to change, as a mapping of dotted keys to values or a list of "key=value" texts.
+        limit: score only this many rows of each held-out split.
         jobs: the number of worker processes. By default it suits the cores or the GPUs.
         device: "auto", "cpu", "cuda" or "mps".
 
     Returns:
         The estimate: its `runs`, the wall time in `seconds`, and any `warnings` about the study's settings.
     """
-    loaded = load_study(study, overrides)
+    loaded = load_study(study, overrides, limit)
     folder = output_folder(loaded, out)
     device, jobs = resolve_resources(loaded, device, jobs)
     timings: dict[str, _Timing] = {}

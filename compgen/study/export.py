@@ -16,12 +16,17 @@ import yaml
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.study import Study
+from compgen.data.prompts import Prompter
+from compgen.decoding.decoders import BeamSearch, Decoder, Greedy, Sample
+from compgen.models.architecture import LanguageModel
 from compgen.recipe import Recipe
-from compgen.sources.base import external_run
-from compgen.sources.layouts import SPACE_TOKEN, row_id, without_loose_spaces
+from compgen.sources.base import PlainText, external_run
+from compgen.sources.layouts import SPACE_TOKEN
+from compgen.sources.row_index import row_id, without_loose_spaces
 from compgen.sources.server import ApiConfig
 from compgen.store.record import RunSpec
 from compgen.store.study_folder import StudyFolder
+from compgen.store.training_rows import preamble
 from compgen.study.data import common_part, single_task
 from generator.common.errors import InputError, excerpt, suggest
 from generator.common.escaping import escape_markdown, is_formula, refuse_active_cells
@@ -78,7 +83,7 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
     """Returns any warnings."""
 
     def rows(name: str) -> Iterator[Record]:
-        for problem in splits.problems(name):
+        for _, problem in splits.sample(name):
             if kind == "prompt-completion":
                 target = form.target(problem)
                 yield {"prompt": form.text(problem).removesuffix(target), "completion": target + stop}
@@ -94,12 +99,14 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
     with staging_folder(out) as staging:
         for name, file in files.items():
             if carries:
-                _write_parquet(staging / file, splits.problems(name), schema, hf_layout.card_table)
+                _write_parquet(
+                    staging / file, (problem for _, problem in splits.sample(name)), schema, hf_layout.card_table
+                )
             else:
                 write(staging / file, (_conform(row, schema) for row in rows(name)), schema)
         if carries:
             config = hf_layout.card_config(
-                carries.digits, carries.operation, {name: splits.rows(name) for name in files}
+                carries.digits, carries.operation, {name: _exported_rows(splits, name) for name in files}
             )
             (staging / hf_layout.CONFIG).write_bytes(json.dumps(config, indent=2).encode() + b"\n")
         names = [*files.values(), *([hf_layout.CONFIG] if carries else [])]
@@ -174,6 +181,10 @@ def _write_parquet(path: Path, rows: Iterator[Any], schema: Schema, to_table: Ca
             writer.write_table((to_table or pyarrow.Table.from_pylist)(group, layout))
 
 
+def _exported_rows(splits: SplitSet, name: str) -> int:
+    return sum(1 for _ in splits.sample(name)) if splits.limit else splits.manifest["splits"][name]["rows"]
+
+
 def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -> str:
     # `datasets` allows only word characters in a split's name, and keeps "all" for itself.
     data_files = [{"split": re.sub(r"\W|(?<=^all)$", "_", name), "path": file} for name, file in files.items()]
@@ -190,7 +201,6 @@ def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -
         "configs": [config],
         "compgen_format_version": FORMAT_VERSION,
     }
-    described = splits.manifest["splits"]
     lines = [
         f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n",
         f"# {escape_markdown(title)}\n",
@@ -199,13 +209,15 @@ def _card(splits: SplitSet, files: dict[str, str], schema: Schema, title: str) -
         _ABOUT_THE_CARD if schema == hf_layout.SCHEMA else _ABOUT_TEXT,
         "| Split | File | Rows |\n|---|---|---:|",
         *(
-            f"| {escape_markdown(name)} | {escape_markdown(file)} | {described[name]['rows']:,} |"
+            f"| {escape_markdown(name)} | {escape_markdown(file)} | {_exported_rows(splits, name):,} |"
             for name, file in files.items()
         ),
         "\n## Source\n",
         "The study's `data` settings:\n",
         *(f"    {line}" for line in yaml.safe_dump(splits.manifest["data"], default_flow_style=None).splitlines()),
     ]
+    if splits.limit:
+        lines.append(f"\nEach held-out split is a sample of at most {splits.limit:,} of its rows.")
     if published := splits.manifest.get("published"):
         lines.append(f"\nThese are the splits of {escape_markdown(published['source'])}; credit and cite the authors.")
     return "\n".join(lines) + "\n"
@@ -218,6 +230,8 @@ Files = dict[str, Iterable[str]]  # the text of each file, piece by piece
 BATCH_FILE = "requests.jsonl"
 _LM_EVAL_TAG = "compgen"
 _SPARE_TOKENS = 16
+_FREE_TEXT_TOKENS = 256
+_BATCH_LIMIT = 50_000  # requests in one file, at OpenAI
 
 
 def tsv_files(splits: SplitSet, form: Format) -> Files:
@@ -256,23 +270,38 @@ def parallel_files(splits: SplitSet, form: Format) -> Files:
     return files
 
 
-def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> Files:
+def lm_eval_files(splits: SplitSet, recipe: Recipe, seed: int, out: Path) -> Files:
     """Return the splits, and a task of lm-evaluation-harness for each held-out one. `out` is where they will stand."""
+    form = recipe.format
+    decoder = recipe.decoder
+    assert isinstance(recipe.model, LanguageModel)
+    prompter = Prompter(form.target_separator, recipe.model.template, recipe.model.natural_boundary)
+    # lm-eval draws examples for each row. Where it cannot draw them as the decoder would, it gets those of one seed.
+    has_our_examples = bool(decoder.wrong_shots or decoder.shots_of or decoder.text_characters)
+    opening = decoder.preamble
+    if has_our_examples:
+        opening = preamble(recipe, PlainText.of(prompter), splits, seed).removesuffix(prompter.before_problem)
+
+    def prompt_of(problem: Problem) -> str:
+        return prompter.text(prompter.before_problem + form.prompt(problem))
 
     def documents(name: str) -> Iterator[str]:
-        for row, problem in enumerate(splits.problems(name)):
-            texts = {"prompt": form.prompt(problem) + form.target_separator, "completion": form.target(problem)}
+        for row, problem in splits.sample(name):
+            texts = {"preamble": opening, "prompt": prompt_of(problem), "completion": form.target(problem)}
             yield _json_line({"id": row_id(name, row, problem), "input": problem.input, **texts})
 
     examples = [TRAIN] if TRAIN in splits.hashes else []
     files: Files = {f"{name}.jsonl": documents(name) for name in (*examples, *splits.held_out)}
     for name in splits.held_out:
-        targets = [form.target(problem) for problem in splits.problems(name)]
+        problems = list(splits.problems(name))
+        targets = list(map(form.target, problems))
         end = "\n\n" if any("\n" in target for target in targets) else "\n"
         # lm-eval starts a relative path at the working directory. An absolute one would say where the author works.
         folder = Path(os.path.relpath(out))
         data_files = {split: (folder / f"{split}.jsonl").as_posix() for split in examples}
         data_files["test"] = (folder / f"{name}.jsonl").as_posix()
+        tokens = max(2 * max(map(len, targets)) + _SPARE_TOKENS, 0 if prompter.wants_one_line else _FREE_TEXT_TOKENS)
+        generation = {"until": [end] if prompter.wants_one_line else [], "max_gen_toks": decoder.max_tokens or tokens}
         task: dict[str, Any] = {
             "task": f"{_LM_EVAL_TAG}_{re.sub(r'[^A-Za-z0-9_-]', '_', name)}",
             "tag": _LM_EVAL_TAG,
@@ -280,15 +309,12 @@ def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> File
             "dataset_kwargs": {"data_files": data_files},
             "test_split": "test",
             "output_type": "generate_until",
+            "description": "{{preamble}}",  # lm-eval would run the text itself as a template
             "doc_to_text": "prompt",
             "doc_to_target": "completion",
-            "target_delimiter": "",
+            "target_delimiter": prompter.gap(prompt_of(problems[0]), targets[0]),
             "fewshot_delimiter": end,
-            "generation_kwargs": {
-                "until": [end],
-                "max_gen_toks": 2 * max(map(len, targets)) + _SPARE_TOKENS,
-                "do_sample": False,
-            },
+            "generation_kwargs": generation | _generation_settings(decoder),
             "metric_list": [
                 {
                     "metric": "exact_match",
@@ -300,10 +326,25 @@ def lm_eval_files(splits: SplitSet, form: Format, shots: int, out: Path) -> File
         }
         if examples:
             task["fewshot_split"] = TRAIN
-        if shots:  # lm-eval ignores --num_fewshot for a task that says 0
-            task["num_fewshot"] = shots
+        # lm-eval ignores --num_fewshot for a task that says 0.
+        if decoder.shots:
+            task["num_fewshot"] = 0 if has_our_examples else decoder.shots
+        if isinstance(decoder, Sample) and decoder.votes > 1:
+            steps = [{"function": "majority_vote"}, {"function": "take_first"}]
+            task |= {"repeats": decoder.votes, "filter_list": [{"name": "majority", "filter": steps}]}
         files[f"{name}.yaml"] = [yaml.safe_dump(task, sort_keys=False)]
     return files
+
+
+def _generation_settings(decoder: Decoder) -> dict[str, Any]:
+    """Return a decoder's settings under the names that lm-eval passes on to transformers."""
+    if type(decoder) is Sample:
+        return {"do_sample": True, "temperature": decoder.temperature, "top_k": decoder.top_k or 0, "top_p": 1.0}
+    if type(decoder) is BeamSearch:
+        return {"do_sample": False, "num_beams": decoder.width}
+    if type(decoder) is not Greedy:
+        raise InputError(f"lm-eval cannot run the decoder {decoder.part_name!r}; give --set decoder=greedy")
+    return {"do_sample": False}
 
 
 def batch_files(splits: SplitSet, run: RunSpec) -> Files:
@@ -311,6 +352,8 @@ def batch_files(splits: SplitSet, run: RunSpec) -> Files:
     model = run.recipe.model
     assert isinstance(model, ApiConfig)
     model.check_run(run)
+    if len(run.recipe.decoder.draws(0)) > 1:
+        raise InputError("a batch holds one request for each row, so its decoder cannot have `votes`; remove it")
     requests = (
         {
             "custom_id": row_id(name, row, problem),
@@ -319,19 +362,19 @@ def batch_files(splits: SplitSet, run: RunSpec) -> Files:
             "body": model.request_body(run, problem),
         }
         for name in model.chosen_splits(splits, splits.held_out)
-        for row, problem in enumerate(splits.problems(name))
+        for row, problem in splits.sample(name)
     )
-    return {BATCH_FILE: map(_json_line, requests)}
+    return {BATCH_FILE: list(map(_json_line, requests))}
 
 
 def _one_line_examples(splits: SplitSet, name: str, form: Format) -> Iterator[tuple[str, str]]:
-    for row, problem in enumerate(splits.problems(name), 1):
+    for row, problem in splits.sample(name):
         pair = form.prompt(problem), form.target(problem)
         for text in pair:
             if re.search(r"[\t\n\r]", text):
                 raise InputError(
-                    f"split {name}, row {row}: in the format {form.part_name!r}, {excerpt(text)} holds a tab or a line "
-                    "break, which these files cannot; export as prompt-completion, or choose another format"
+                    f"split {name}, row {row + 1}: in the format {form.part_name!r}, {excerpt(text)} holds a tab or a "
+                    "line break, which these files cannot; export as prompt-completion, or choose another format"
                 )
         yield pair
 
@@ -350,6 +393,7 @@ def export(
     *,
     kind: str,
     overrides: Overrides = (),
+    limit: int | None = None,
     stop: str = "",
     model: str | None = None,
 ) -> list[str]:
@@ -361,8 +405,10 @@ def export(
         kind: "parquet", "csv" or "jsonl", which hold the facts too; or, with the text of the study's
             format, "prompt-completion", "tsv", "parallel", "lm-eval" or "batch".
         overrides: changes to the study, as for `run_study`.
+        limit: write only this many rows of each held-out split. Give `score` the same.
         stop: for "prompt-completion", the text that ends each completion.
-        model: for "batch", a served model of the study, or the service's name for a model.
+        model: for "batch" and "lm-eval", the study's model whose prompts and decoder to use. For "batch", it may
+            instead be the service's name for a model.
 
     Returns:
         Any warnings.
@@ -371,17 +417,17 @@ def export(
     StudyFolder(out).require_outside_archives()
     if stop and kind != "prompt-completion":
         raise InputError("--stop ends a completion, so it needs --as prompt-completion")
-    if model and kind != "batch":
-        raise InputError("--model goes into a batch's requests, so it needs --as batch")
-    loaded = load_study(study, overrides)
+    if model and kind not in ("batch", "lm-eval"):
+        raise InputError("--model says how a model is prompted, so it needs --as batch or --as lm-eval")
+    loaded = load_study(study, overrides, limit)
     out = Path(out)
     warnings = []
     form = common_part(loaded, "format")
-    if kind == "batch":
-        recipe, seed = _served_model(loaded, model)
-        if getattr(recipe.model, "model", None) == _PLACEHOLDER:
+    if kind in ("batch", "lm-eval"):
+        recipe, seed = _prompted_model(loaded, model, kind)
+        if kind == "batch" and getattr(recipe.model, "model", None) == _PLACEHOLDER:
             warnings.append(f"the requests ask for the model {_PLACEHOLDER!r}; give its real name with --model")
-        if recipe.format != form:
+        if kind == "batch" and recipe.format != form:
             raise InputError(
                 f"the requests would be in the format {recipe.format.part_name!r}, but `score` reads the study's; "
                 "make it the study's `format`, or give the same --set format=NAME to both commands"
@@ -390,6 +436,7 @@ def export(
         form = _single_format(loaded)
     with single_task(loaded) as task, TemporaryDirectory() as staging:
         splits = SplitSet.write(task, Path(staging), loaded.extra_splits_of(task))
+        splits.limit = loaded.config.limit
         if kind not in _FOR_PEERS:
             return export_splits(splits, out, kind, loaded.config.name, form, stop, task)
         if kind in ("lm-eval", "batch") and not splits.held_out:
@@ -399,9 +446,11 @@ def export(
         elif kind == "parallel":
             files = parallel_files(splits, form)
         elif kind == "lm-eval":
-            files = lm_eval_files(splits, form, common_part(loaded, "decoder").shots, out)
+            files = lm_eval_files(splits, recipe, seed, out)
         else:
             files = batch_files(splits, external_run("batch", recipe, seed, splits))
+            if len(list(files[BATCH_FILE])) > _BATCH_LIMIT:
+                warnings.append(f"OpenAI takes at most {_BATCH_LIMIT:,} requests in one file; split it, or use --limit")
         write_files(files, out)
         return splits.warnings() + warnings
 
@@ -418,16 +467,27 @@ def _single_format(study: Study) -> Format:
     return formats[0]
 
 
-def _served_model(study: Study, name: str | None) -> tuple[Recipe, int]:
-    """The recipe whose requests make the batch, and the seed that draws its examples."""
-    served = [arm for arm in study.arms if isinstance(arm.recipe.model, ApiConfig)]
-    chosen = [arm for arm in served if name in (None, arm.model)]
+def _prompted_model(study: Study, name: str | None, kind: str) -> tuple[Recipe, int]:
+    """The recipe whose prompts are exported, and the seed that draws its examples."""
+    wanted = ApiConfig if kind == "batch" else LanguageModel
+    prompted = [arm for arm in study.arms if isinstance(arm.recipe.model, wanted) and arm.recipe.train.trains_nothing]
+    chosen = [arm for arm in prompted if name in (None, arm.model)]
+    hint = suggest(name or "", dict.fromkeys(arm.model for arm in prompted))
+    if kind == "lm-eval":
+        if name and not chosen:
+            raise InputError(f"the study has no prompted model {name!r}. {hint}")
+        # Models that are asked alike share a task.
+        asked = {
+            repr([arm.recipe.format, arm.recipe.decoder, getattr(arm.recipe.model, "template", "")]) for arm in chosen
+        }
+        chosen = chosen[: len(asked)]
     if len(chosen) > 1:
-        hint = suggest("", dict.fromkeys(arm.model for arm in served))
-        raise InputError(f"a batch is of one model; name it with --model, and drop any sweep. {hint}")
+        raise InputError(f"this export is of one model; name it with --model, and drop any sweep. {hint}")
     if chosen:
         return chosen[0].recipe, chosen[0].seeds[0]
     config = {role: common_part(study, role).resolved() for role in ("format", "decoder", "scorer")}
-    # A batch file holds no address.
+    if kind == "lm-eval":
+        config["format"] = _single_format(study).resolved()
+    # An export holds no address.
     config["model"] = {"arch": "api", "url": "http://localhost/v1", "model": name or _PLACEHOLDER}
     return Recipe.parse(config), study.config.seeds[0]

@@ -65,6 +65,7 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Pla
                 splits = SplitSet.write(task, staging / home, study.extra_splits_of(task))
                 plan.changed_defaults += stored_data.changed_defaults(task, splits)
             if splits is not None:
+                splits.limit = study.config.limit
                 plan.datasets[home] = splits
         stored = StoredRuns(folder.path / RUNS, {home: splits.hashes for home, splits in plan.datasets.items()})
         for task in study.tasks:

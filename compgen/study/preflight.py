@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from compgen.config.arms import Arm, find_parents, unused_warnings
 from compgen.config.study import Study
 from compgen.data.vocabulary import Vocabulary
+from compgen.models.architecture import LanguageModel
 from compgen.recipe import Recipe, RowCheck
 from compgen.store.record import FreshRows, RunSpec
 from compgen.store.training_rows import further_forms, passages, preamble, require_training_split, training_rows
@@ -126,15 +127,17 @@ class Preflight:
         if (recipe.format.tokens or self.splits.tokens) != CHARACTERS:
             if train.fresh:
                 raise SettingError(("models", arm.model), "fresh rows would bring unknown words; use character tokens")
-            if recipe.decoder.has_preamble or train.text or recipe.model.number_limit():
+            is_own = isinstance(recipe.model, LanguageModel)  # whose tokenizer can spell any text
+            if (recipe.decoder.has_preamble and not is_own) or train.text or recipe.model.number_limit():
                 raise SettingError(("models", arm.model), "text, shots and digit places need character tokens")
 
     def _check_rows(self, recipe: Recipe, split: str, with_held_out: bool = True) -> _Checked:
         splits = self.splits
         unit = recipe.format.tokens or splits.tokens
-        splitter = recipe.model.own_vocabulary(recipe.format.target_separator) or Vocabulary(unit, ())
+        splitter = recipe.own_vocabulary() or Vocabulary(unit, ())
         parts = recipe.format.identity(), recipe.scorer.identity()
-        key = stable_hash([parts, split, with_held_out, splitter.tokens, bool(recipe.model.number_limit())])
+        tokenizer = splitter.tokens, repr(splitter.prompter)
+        key = stable_hash([parts, split, with_held_out, tokenizer, bool(recipe.model.number_limit())])
         if key not in self._checks:
             row_check = RowCheck(recipe, splitter)
             row_check.add(splits.problems(split), f"split {split}")

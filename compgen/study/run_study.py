@@ -39,6 +39,7 @@ def run_study(
     out: str | Path | None = None,
     *,
     overrides: Overrides = (),
+    limit: int | None = None,
     jobs: int | None = None,
     device: str = "auto",
     executor: str | None = None,
@@ -51,6 +52,7 @@ def run_study(
         study: a study file's path, a bundled study's name, or a mapping with the keys of a study file.
         out: the folder to write to. By default it is results/NAME.
         overrides: settings to change, as a mapping of dotted keys to values or a list of "key=value" texts.
+        limit: score only this many rows of each held-out split. They are always the same, and keep its mix.
         jobs: the number of worker processes. By default it suits the cores or the GPUs.
         device: "auto", "cpu", "cuda" or "mps".
         executor: "local" for worker processes, "inline" for this process, as a debugger needs, or "slurm".
@@ -62,7 +64,7 @@ def run_study(
         The report. A run that failed, or that `wait=False` left in Slurm's queue, raises no error:
         it is listed in the report's `unfinished`.
     """
-    loaded = load_study(study, overrides)
+    loaded = load_study(study, overrides, limit)
     folder = output_folder(loaded, out)
     reporter = Reporter(quiet)
     executor = executor or os.environ.get("COMPGEN_EXECUTOR") or "local"
@@ -207,20 +209,22 @@ def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
     places = {seed: place for place, seed in enumerate(dict.fromkeys(run.seed for _, run in plan.runs))}
     for entry, run in sorted(plan.runs, key=lambda pair: places[pair[1].seed]):
         run_folder = folder.run_folder(entry.run)
-        if not is_up_to_date(run, run_folder, plan.study):
+        source = plan.reply_sources.get(entry.run)
+        if not is_up_to_date(run, run_folder, plan.study) or (source and source.has_saved_failures()):
             data_folder = (folder.path / entry.dataset).resolve()
-            record = run.record(plan.portable_paths)
+            record = run.record(plan.portable_paths).updated(limit=plan.study.config.limit)
             jobs[entry.run] = Job(record, str(run_folder.path.resolve()), str(data_folder), device, track, diagnostics)
     return list(jobs.values())
 
 
 def is_up_to_date(run: RunSpec, folder: RunFolder, study: Study) -> bool:
-    """Whether a run is finished, and its predictions have the columns that the study's diagnostics add."""
+    """Whether a run is finished, with the rows that the study asks for and the columns that its diagnostics add."""
     if folder.state(run.data)[0] != "finished":
         return False
     wanted = annotators(diagnostics_for(run.recipe.resolved(), study.diagnostics))
-    stored = folder.read().annotated_by
-    return all(stored.get(name) == identity for name, identity in wanted.items())
+    record = folder.read()
+    has_columns = all(record.annotated_by.get(name) == identity for name, identity in wanted.items())
+    return has_columns and record.limit == study.config.limit
 
 
 def _workers_can_import(study: Study) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides, read_overrides
+from compgen.data.extraction import AUTO
 from compgen.report.build import Report
 from compgen.store.study_folder import StudyFolder
 from compgen.study.data import common_part, single_task
@@ -23,6 +24,8 @@ def score(
     *,
     extract: str | None = None,
     extract_gold: bool = False,
+    missing: str = "refuse",
+    limit: int | None = None,
     splits: str | Sequence[str] | None = None,
     columns: Mapping[str, Any] | None = None,
     overrides: Overrides = (),
@@ -34,8 +37,11 @@ def score(
         study: a path, a bundled name or a mapping. Its own models are left out.
         files: each is one model, named after it. A folder is one model whose splits are in several files.
         out: the folder for the usual results, tables, figures and report.
-        extract: how to find the answer in an output: "first-number", "last-number" or a regular expression.
+        extract: how to find the answer in an output: "first-number", "last-number", "format" or a regular
+            expression. By default it is the boxed or stated answer, or else the last number.
         extract_gold: apply `extract` to the true answers too.
+        missing: what to do with rows that a file leaves unanswered: "refuse", "wrong" or "skip".
+        limit: score only this many rows of each held-out split: those that `export` writes with the same limit.
         splits: score only these. Plain lines need it where several splits have their length.
         columns: the `input` and `prediction` columns, if they have other names.
         overrides: changes to the study, as for `run_study`.
@@ -56,7 +62,8 @@ def score(
     with single_task(loaded):
         settings = {
             "arch": "predictions",
-            "extract": extract,
+            "extract": extract or AUTO,
+            "missing": missing,
             "extract_gold": extract_gold,
             "splits": [splits] if isinstance(splits, str) else splits or None,
             "columns": dict(columns or {}),
@@ -68,7 +75,7 @@ def score(
         "models": {name: {**settings, "files": [str(path)]} for name, path in _named(paths).items()},
     }
     try:
-        return run_study(study, out, overrides=changes, device="cpu", quiet=quiet)
+        return run_study(study, out, overrides=changes, limit=limit, device="cpu", quiet=quiet)
     except InputError as error:
         if str(error).startswith(_OUR_OVERRIDE):
             raise InputError(str(error).removeprefix(_OUR_OVERRIDE)) from None

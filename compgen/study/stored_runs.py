@@ -172,11 +172,9 @@ def with_decoder(run: RunSpec, choice: str | Mapping[str, Any], folder: Path) ->
         raise InputError(f"this run cannot have that decoder: {error}") from None
     if recipe.decoder.model_dump(include=_PROMPT_SETTINGS) == old.model_dump(include=_PROMPT_SETTINGS):
         return replace(run, recipe=recipe)
-    text = recipe.decoder.preamble
-    if recipe.decoder.shots or recipe.decoder.text_characters:
-        splits = splits_of(folder)
-        if splits is None:
-            raise InputError(f"{folder} is not among a study's current runs, so there is no data to take shots from")
-        text = preamble(recipe, run.vocabulary, splits, run.seed)
+    splits = splits_of(folder)
+    if splits is None and (recipe.decoder.shots or recipe.decoder.text_characters):
+        raise InputError(f"{folder} is not among a study's current runs, so there is no data to take shots from")
+    text = preamble(recipe, run.vocabulary, splits, run.seed)
     run.vocabulary.encode(text)
     return replace(run, recipe=recipe, preamble=text)

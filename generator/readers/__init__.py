@@ -45,6 +45,7 @@ class Table:
     rows: list[tuple[int, dict[str, Any]]]  # each with its number, and its values by column
     unit: str  # what the numbers count: "line" or "row"
     notes: list[str]  # what was passed over
+    is_delimited: bool = False  # as CSV is, where a blank cell cannot be told from an empty text
 
     def place(self, number: int) -> str:
         """Return where a row stands, for a message."""
@@ -128,16 +129,19 @@ def read_table(
     source = Source(Location.of(path), HeaderNames(names=tuple(map(column_name, header_names))))
     content = read_bytes(source.path, limits.DATA_FILE_BYTES)
     records: Records | None
+    is_delimited = False
     if content.startswith(b"PAR1"):
         records = structured.read_parquet(content, source)
     else:
         text = decode(content, source.path)
         records = structured.try_json(text, source) if "{" in text else None
-        records = records or tables.try_with_header(text, source) or tables.try_by_inputs(text, source, is_input)
+        if records is None:
+            records = tables.try_with_header(text, source) or tables.try_by_inputs(text, source, is_input)
+            is_delimited = True
     if records is None:
         return None
     rows = [(number, {column_name(key): value for key, value in row.items()}) for number, row in records]
-    return Table(source.path, rows, source.unit, source.describe_changes())
+    return Table(source.path, rows, source.unit, source.describe_changes(), is_delimited)
 
 
 def files_behind(path: Path | str | Location) -> list[Path]:

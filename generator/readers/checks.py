@@ -74,7 +74,7 @@ def hint_at_final_answers(problems: list[Problem], source: Source) -> None:
     if most(FINAL_ANSWER_MARK in problem.answer.rstrip("#") for problem in problems):
         source.remarks.append(
             f"the answers end in '{FINAL_ANSWER_MARK} n'; `scorer: final-answer` judges that part alone, "
-            "whereas the default, `exact`, needs all the working to match"
+            "whereas a model that is trained here must otherwise match all the working"
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from generator.common import limits
 from generator.common.errors import InputError, suggest
-from generator.readers.columns import column_name
+from generator.readers.columns import HeaderNames, column_name
 from generator.readers.source import Records, Source, location_option
 
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{\]]|\[\s*\[\s*")')
@@ -92,6 +92,12 @@ def _listed_rows(document: dict[str, Any], source: Source, is_alone: bool) -> An
         found = [name for name, items in lists.items() if items and isinstance(items[0], dict | list)]
         # The published files keep their rows under "data".
         found = [name for name in lists if column_name(name) == "data"] or found
+    # Where the columns have no meaning yet, the caller sorts out which rows it wants.
+    if isinstance(source.columns, HeaderNames):
+        if found:
+            return [item for name in found for item in lists[name]]
+        if is_alone and not lists:
+            return [_keyed_row(key, value) for key, value in document.items()]
     if len(found) > 1:
         option = location_option(file=source.path, key=found[0])
         listed = " and ".join(map(repr, found))
@@ -99,6 +105,10 @@ def _listed_rows(document: dict[str, Any], source: Source, is_alone: bool) -> An
     if is_alone and not found and lists and all(map(_are_row_numbers, filter(None, lists.values()))):
         raise _row_numbers_error(source, key=next(iter(lists)))
     return lists[found[0]] if found else document
+
+
+def _keyed_row(key: str, value: Any) -> dict[str, Any]:
+    return {"key": key, **value} if isinstance(value, dict) else {"column_1": key, "column_2": value}
 
 
 def _chosen_key(source: Source) -> str | None:

@@ -99,7 +99,7 @@ def rows_of(text: str, after: int, delimiter: str, source: Source) -> Rows:
     number = after + 1
     try:
         for cells in reader:
-            if after + reader.line_num > number and any("\n" in cell.strip() and delimiter in cell for cell in cells):
+            if after + reader.line_num > number and _is_several_rows(cells, delimiter):
                 raise source.error(number, "a quotation mark opens here and swallows the next rows; close or double it")
             is_rule = delimiter == "|" and number == after + 1 and all(map(_MARKDOWN_RULE.fullmatch, cells))
             if not is_rule and holds_data(cells, number, source):
@@ -107,6 +107,12 @@ def rows_of(text: str, after: int, delimiter: str, source: Source) -> Rows:
             number = after + reader.line_num + 1
     except csv.Error as error:
         raise source.error(number, f"cannot split this row ({error}); check its quotation marks and length") from None
+
+
+def _is_several_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether each line of a quoted row could be a whole row. A comma in a sentence or a number parts no cells."""
+    lines = re.sub(r", |(?<=\d),(?=\d{3}(?!\d))", "", delimiter.join(cells)).strip("\n").split("\n")
+    return len(lines) > 1 and len(cells) > 1 and all(line.count(delimiter) == len(cells) - 1 for line in lines)
 
 
 def holds_data(cells: list[str], number: int, source: Source) -> bool:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compgen
-from compgen.evaluation.replies import extract_answer
+from compgen.data.replies import extract_answer
 
 
 @pytest.mark.parametrize(
