@@ -18,12 +18,12 @@ class SeenRows:
 
     def update(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
-            self._keys.update(self._keys_of(problem))
+            self._keys.update(self.keys_of(problem))
 
     def __contains__(self, problem: Problem) -> bool:
-        return not self._keys.isdisjoint(self._keys_of(problem))
+        return not self._keys.isdisjoint(self.keys_of(problem))
 
-    def _keys_of(self, problem: Problem) -> list[str | tuple[str, str]]:
+    def keys_of(self, problem: Problem) -> list[str | tuple[str, str]]:
         """The row itself, and the row up to swaps. The second holds the answer, in case a task's + does not commute."""
         text = problem.input
         if not self._arithmetic:

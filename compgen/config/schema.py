@@ -342,7 +342,7 @@ class StudyConfig(Settings):
     scorer: Any = Field(default="exact", description="how the answer is judged")
     train: dict[str, Any] = Field(default_factory=dict, description="training settings shared by all models")
     seeds: Seeds = Field(default_factory=lambda: [0, 1, 2], description="each model is trained once per seed")
-    limit: Annotated[int, Field(ge=1)] | None = Field(
+    limit: Annotated[int, Field(ge=1, le=limits.ROWS)] | None = Field(
         default=None, description="score only a fixed sample of this many rows of each held-out split (--limit)"
     )
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(

@@ -105,7 +105,8 @@ def before_next_question(reply: str, question: str) -> str | None:
         if not set(re.findall(r"\d+", line[0])) - own_numbers or re.search(_SECOND_THOUGHT, line[0], re.IGNORECASE):
             continue
         # Working is full of sums, so one counts as a question only straight after a bare answer.
-        if as_number(before) or (not line["sum"] and final_answer(before, is_number=True)):
+        without_unit = re.sub(r"[ A-Za-z()]{0,20}\Z", "", _plain_text(before).strip(" .\n"))
+        if as_number(without_unit) or (not line["sum"] and final_answer(before, is_number=True)):
             ends.append(line.start())
             break
     return reply[: min(ends)] if ends else None
@@ -203,7 +204,8 @@ _UNSIGNED = r"""
     (?:
         (?: [0-9]{1,3}(?:,[0-9]{2})*(?:,[0-9]{3})+ | [1-9][0-9]{0,2}(?:\ [0-9]{3})+ )(?![0-9]) (?:\.[0-9]+)?
         | [1-9][0-9]{0,2}(?:\.[0-9]{3}){2,}(?![0-9])
-        | [0-9]+ (?:\.[0-9]+ | ,[0-9]{1,2}(?![0-9]|,[0-9]))?
+        | (?<![0-9],)[0-9]+,[0-9]{1,2}(?![0-9]|,[0-9])     # a decimal comma, but not a list
+        | [0-9]+ (?:\.[0-9]+)?
         | (?<![\w.)\]])\.[0-9]+
     )(?:[eE][-+]?[0-9]{1,3}(?![0-9]))?
 """

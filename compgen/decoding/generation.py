@@ -89,7 +89,7 @@ class TextGenerator:
             logits, state = self.model.decode(state, token.masked_fill(~writing, PAD)[:, None])
             scores = logits[:, 0] if processor is None else processor(logits[:, 0], rows, step)
             top = scores.topk(2)
-            token = top.indices[:, 0]
+            token = scores.argmax(dim=1)  # which takes the first of equal scores, as transformers does
             margin = _greedy_margin(scores) if processor is None else TIE_MARGIN
             yield token, writing & (top.values[:, 0] - top.values[:, 1] < margin)
             writing &= token > END

@@ -1,6 +1,7 @@
 """The settings of a pretrained language model from Hugging Face."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -9,7 +10,13 @@ from pydantic import Field, field_validator
 from compgen.data.prompts import Prompter
 from compgen.data.vocabulary import Vocabulary
 from compgen.models.architecture import MODELS, LanguageModel, Limit
-from compgen.models.pretrained_tokenizer import TokenizerVocabulary, has_chat_template, open_config, open_vocabulary
+from compgen.models.pretrained_tokenizer import (
+    TokenizerVocabulary,
+    has_chat_template,
+    joins_prompt_to_answer,
+    open_config,
+    open_vocabulary,
+)
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError
 from generator.common.paths import as_path
@@ -73,7 +80,11 @@ class PretrainedConfig(LanguageModel):
         if not is_prompted:
             return open_vocabulary(self.model, self.revision, Prompter(target_separator))
         is_chat = self.chat and has_chat_template(self.model, self.revision)
-        return open_vocabulary(self.model, self.revision, self.prompter(target_separator, is_chat), self.dtype)
+        prompter = self.prompter(target_separator, is_chat)
+        # Where the format's own ending does no harm, it is kept: the model may have been trained on it.
+        if prompter.wants_one_line and not joins_prompt_to_answer(self.model, self.revision, target_separator):
+            prompter = replace(prompter, natural_boundary=False)
+        return open_vocabulary(self.model, self.revision, prompter, self.dtype)
 
     def check_model_files(self, train: TrainConfig) -> None:
         if train.is_running_text and self._is_encoder_decoder:

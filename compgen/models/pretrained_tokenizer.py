@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -107,6 +108,18 @@ def open_vocabulary(
 
 def has_chat_template(model: str, revision: str | None) -> bool:
     return bool(_tokenizer(model, revision).chat_template) and not open_config(model, revision).is_encoder_decoder
+
+
+def joins_prompt_to_answer(model: str, revision: str | None, separator: str) -> bool:
+    """Whether a token may hold both the end of a prompt and the start of its answer, as GPT-2's `=-` does."""
+    if open_config(model, revision).is_encoder_decoder:
+        return False
+    encode = partial(_tokenizer(model, revision).encode, add_special_tokens=False)
+    for problem, answer in product(("1", "(1)", "a"), ("1", "-1", "a", "(")):
+        alone = encode(problem + separator)
+        if encode(problem + separator + answer)[: len(alone)] != alone:
+            return True
+    return False
 
 
 @cache

@@ -107,6 +107,7 @@ class PredictionsConfig(ExternalModel):
 
 _NAME_THE_SPLIT = "name it with `splits: [NAME]`, or --split"
 _ROUNDED_NUMBER = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]{2}")  # as a spreadsheet shows a long one
+_ACCOUNTING = re.compile(r"\([0-9][0-9,.]*\)")
 _ABSENT = Reply("", MISSING), ""
 
 
@@ -313,6 +314,8 @@ class FileReplies(ReplySource):
         """Undo a spreadsheet's way of showing a number, such as (7) for -7, as the reader of data does."""
         text = entry.reply.text
         true = None if text.removeprefix("-").isdecimal() else read_number(problem.answer)
+        if true is not None and _ACCOUNTING.fullmatch(text):
+            return entry.reply._replace(text=f"-{text[1:-1]}")
         if true is None or self._read(problem, entry.reply) == problem.answer:
             return entry.reply
         with suppress(AmbiguousNumber):

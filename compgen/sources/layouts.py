@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 
 from compgen.data.extraction import AUTO, FORMAT, as_number
 from compgen.data.replies import FAILED, MISSING, UNREADABLE, Reply, reply_in, unanswered_by
-from compgen.sources.row_index import RowIndex
+from compgen.sources.row_index import SPACE_TOKEN, SPACED_CHARACTERS, RowIndex, joined
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
 from generator.common.settings import Settings
@@ -25,11 +25,9 @@ from generator.readers.tables import only_column
 PREDICTION = "prediction"
 # Never `output` or `answer`: data files keep the true answer there.
 PREDICTION_NAMES = (PREDICTION, "predictions", "pred", "predicted", "hypothesis", "model_output", "response")
-SPACE_TOKEN = "▁"  # a space, where every character is a token
 SERVED_AS = "served_as"  # the column of predictions.jsonl that names the model behind a batch's reply
 _ID_NAMES = ("custom_id", "id")
 _SAMPLED_ROWS = 200
-_SPACED_CHARACTERS = re.compile(r"(\S|</?\w+>)( (\S|</?\w+>))*")  # <unk> is one token
 _LIKE_A_PREDICTION = re.compile(r"pred|model_?(answer|resp|out)|llm|generat|hypoth|completion|extracted|guess|reply")
 _FAIRSEQ_LINE = re.compile(r"^(?P<kind>[HD])-(?P<row>[0-9]{1,7})\t\S+\t?(?P<text>.*)$", re.MULTILINE)
 _NUMBERED_LINE = re.compile(r"\D{0,3}([0-9]{1,9})[\s,:;)|.]+\S")
@@ -160,15 +158,12 @@ class PredictionReader:
     def _joined(self, texts: list[str]) -> list[str]:
         """Join the characters again if they have spaces between them, as a parallel export has."""
         filled = list(filter(None, texts))
-        if not self.has_character_tokens or 2 * len(list(filter(_SPACED_CHARACTERS.fullmatch, filled))) <= len(filled):
+        if not self.has_character_tokens or 2 * len(list(filter(SPACED_CHARACTERS.fullmatch, filled))) <= len(filled):
             return texts
-        are_spaces_real = any(" " in target and _SPACED_CHARACTERS.fullmatch(target) for target in self._targets)
+        are_spaces_real = any(" " in target and SPACED_CHARACTERS.fullmatch(target) for target in self._targets)
         if are_spaces_real and not any(SPACE_TOKEN in text for text in filled):
             return texts
-        return [
-            text.replace(" ", "").replace(SPACE_TOKEN, " ") if _SPACED_CHARACTERS.fullmatch(text) else text
-            for text in texts
-        ]
+        return [joined(text) if SPACED_CHARACTERS.fullmatch(text) else text for text in texts]
 
     def _from_lines(self, path: Path, lines: list[str], column: str = "") -> PredictionFile:
         """A blank line is a model's empty output, but a blank cell under a header is a gap."""

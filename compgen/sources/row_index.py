@@ -17,6 +17,8 @@ from generator.splits import SplitSet
 
 Place = tuple[str, int]  # a split, and a row counted from 0
 _ROW_ID = re.compile(r"(?P<split>.+)-(?P<row>[0-9]{1,9})(?:_[0-9a-f]{8})?")
+SPACE_TOKEN = "▁"  # a space, where every character is a token
+SPACED_CHARACTERS = re.compile(r"(\S|</?\w+>)( (\S|</?\w+>))*")  # <unk> is one token
 _LOOSE_SPACE = re.compile(r"(?<!\w) | (?!\w)")
 
 
@@ -28,6 +30,11 @@ def row_id(split: str, row: int, problem: Problem) -> str:
 def without_loose_spaces(text: str) -> str:
     """Keep only the spaces that part two numbers or words."""
     return _LOOSE_SPACE.sub("", " ".join(text.split()))
+
+
+def joined(characters: str) -> str:
+    """Return the text that a parallel export writes with spaces between its characters."""
+    return characters.replace(" ", "").replace(SPACE_TOKEN, " ")
 
 
 class RowIndex:
@@ -47,6 +54,8 @@ class RowIndex:
             return text
         if found := self._by_loose_spelling.get(_loosely(text)):
             return found
+        if SPACED_CHARACTERS.fullmatch(text) and " " in text and _loosely(joined(text)) in self._by_loose_spelling:
+            return self._by_loose_spelling[_loosely(joined(text))]
         with suppress(InputError):  # the study may have respelled a question when it read its data
             return self._by_loose_spelling.get(_loosely(input_text(text)))
         return None

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -21,8 +22,7 @@ from compgen.decoding.decoders import BeamSearch, Decoder, Greedy, Sample
 from compgen.models.architecture import LanguageModel
 from compgen.recipe import Recipe
 from compgen.sources.base import PlainText, external_run
-from compgen.sources.layouts import SPACE_TOKEN
-from compgen.sources.row_index import row_id, without_loose_spaces
+from compgen.sources.row_index import SPACE_TOKEN, row_id, without_loose_spaces
 from compgen.sources.server import ApiConfig
 from compgen.store.record import RunSpec
 from compgen.store.study_folder import StudyFolder
@@ -91,9 +91,8 @@ def export_splits(splits: SplitSet, out: Path, kind: str, title: str, form: Form
                 yield _flatten(problem)
 
     carries = task if isinstance(task, Carries) and kind == "parquet" else None
-    schema, formulas = (
-        (hf_layout.SCHEMA, 0) if carries else _survey(row for name in splits.hashes for row in rows(name))
-    )
+    every_row = (row for name in splits.hashes for row in rows(name))
+    schema, formulas = (hf_layout.SCHEMA, 0) if carries else _survey(every_row, integers_may_lack=kind != "csv")
     files = {name: f"{name}.{_SUFFIXES[kind]}" for name in splits.hashes}
     write = {"parquet": _write_parquet, "csv": _write_csv}.get(kind, _write_jsonl)
     with staging_folder(out) as staging:
@@ -134,15 +133,22 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _survey(rows: Iterator[Record]) -> tuple[Schema, int]:
-    """One schema for all splits, as `datasets` requires, and how many cells look like formulas."""
+def _survey(rows: Iterator[Record], integers_may_lack: bool) -> tuple[Schema, int]:
+    """One schema for all splits, as `datasets` requires, and how many cells look like formulas.
+
+    Unless `integers_may_lack`, a column with gaps is text: `datasets` cannot read them in a CSV file's integers.
+    """
     schema: Schema = {}
+    filled: Counter[str] = Counter()
     formulas = 0
     for row in rows:
+        filled.update(column for column, value in row.items() if value is not None)
         for column, value in row.items():
             is_integer = value is None or (type(value) is int and abs(value) < 2**63)
             schema[column] = schema.get(column, "int64") if is_integer else "string"
             formulas += isinstance(value, str) and is_formula(value)
+    if not integers_may_lack:
+        schema |= {column: "string" for column in schema if filled[column] < filled["input"]}
     return schema, formulas
 
 

@@ -5,5 +5,6 @@ models:
   flan-t5-small:
     arch: pretrained
     model: google/flan-t5-small
+    extract: format
     decoder: {preamble: "Answer with a number. "}
     train: {epochs: 0, scored_rows: 100}

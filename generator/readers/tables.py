@@ -111,8 +111,12 @@ def rows_of(text: str, after: int, delimiter: str, source: Source) -> Rows:
 
 def _is_several_rows(cells: list[str], delimiter: str) -> bool:
     """Whether each line of a quoted row could be a whole row. A comma in a sentence or a number parts no cells."""
-    lines = re.sub(r", |(?<=\d),(?=\d{3}(?!\d))", "", delimiter.join(cells)).strip("\n").split("\n")
-    return len(lines) > 1 and len(cells) > 1 and all(line.count(delimiter) == len(cells) - 1 for line in lines)
+    lines = delimiter.join(cells).strip("\n").split("\n")
+    if len(lines) < 2 or len(cells) < 2:
+        return False
+    bare = [re.sub(r", |(?<=\d),(?=\d{3}(?!\d))", "", line) for line in lines]
+    are_sums = all(is_sum(line.split(delimiter)) and line.count(delimiter) == len(cells) - 1 for line in lines)
+    return are_sums or all(line.count(delimiter) == len(cells) - 1 for line in bare)
 
 
 def holds_data(cells: list[str], number: int, source: Source) -> bool:

@@ -1,6 +1,6 @@
 """`task: files`: the user's own splits."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,7 +13,7 @@ from generator.common.paths import StudyPath
 from generator.common.seeding import stable_hash
 from generator.common.settings import Natural
 from generator.common.storage import find_fault, locate, read_checksums, sha256_of
-from generator.expressions import up_to_swaps
+from generator.overlap import SeenRows
 from generator.problem import TRAIN, VALIDATION, Problem, Split, standard_order
 from generator.readers import files_behind, read_problems
 from generator.readers.columns import Columns
@@ -88,20 +88,29 @@ class Files(Task):
                 yield Split(name, problems, notes)
 
     def _carve(self, problems: list[Problem]) -> tuple[list[Problem], list[Problem]]:
-        """Only inputs that occur once are held out: a repeated one would leak, or lose its intended weight."""
+        """Only inputs that occur once are held out: a repeated one would leak, or lose its intended weight.
+
+        A row and the same row with its sides swapped go to one split.
+        """
         size = self.validation or _DEFAULT_VALIDATION
         wanted = int(size) if size >= 1 else max(round(size * len(problems)), 1)
         keys = [problem_key(problem.input, try_parse(problem.input)) for problem in problems]
-        alike = list(map(up_to_swaps, keys)) if self.arithmetic and not self.count_trained_rows else keys
-        uses = Counter(alike)
-        single = [key for key, same in zip(keys, alike, strict=True) if uses[same] == 1]
-        if wanted > len(single) or wanted >= len(problems):
+        same_rows = SeenRows((), self.arithmetic)
+        groups = defaultdict(list)
+        for problem, key in zip(problems, keys, strict=True):
+            groups[key if self.count_trained_rows else same_rows.keys_of(problem)[-1]].append(key)
+        uses = Counter(keys)
+        single = [group for group in groups.values() if all(uses[key] == 1 for key in group)]
+        chosen: set[str] = set()
+        for group in sorted(single, key=lambda group: stable_hash([self.seed, min(group)])):
+            if len(chosen) < wanted:
+                chosen.update(group)
+        if not wanted <= len(chosen) < len(problems):
             raise SettingError(
                 ("data", "validation"),
-                f"cannot hold out {wanted:,} of {len(problems):,} training rows, of which {len(single):,} "
-                f"occur only once, with their sides in any order; lower it, or give a {VALIDATION} split",
+                f"cannot hold out {wanted:,} of {len(problems):,} training rows, of which {sum(map(len, single)):,} "
+                f"occur only once; lower it, or give a {VALIDATION} split",
             )
-        chosen = set(sorted(single, key=lambda key: stable_hash([self.seed, key]))[:wanted])
         kept = [problem for problem, key in zip(problems, keys, strict=True) if key not in chosen]
         return kept, [problem for problem, key in zip(problems, keys, strict=True) if key in chosen]
 

@@ -16,6 +16,7 @@ models:
     train:
       {epochs: 1, epoch_steps: 100, batch_size: 16, optimizer: adamw, lr: 3e-4, warmup_steps: 20, scored_rows: 100, watched_rows: 0}
   distilgpt2-random: {<<: *pretrained, weights: random}
-  distilgpt2-prompted: {<<: *pretrained, decoder: {shots: 3}, train: {epochs: 0, scored_rows: 1}}
+  distilgpt2-prompted:
+    {<<: *pretrained, extract: format, natural_boundary: false, decoder: {shots: 3}, train: {epochs: 0, scored_rows: 1}}
 train: {subset: first}
 seeds: [0]

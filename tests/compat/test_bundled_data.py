@@ -53,7 +53,8 @@ def test_every_study_keeps_its_settings(released):
             assert (arm.model, arm.swept, arm.seeds) == (model, swept, seeds), name
             train = TrainConfig.parse(stored_defaults(1)["train"] | recipe.pop("train"))
             assert arm.recipe.train.identity() == train.identity(), (name, model)
-            assert {role: part.resolved() for role, part in arm.recipe.parts.items()} == recipe, (name, model)
+            for role, part in arm.recipe.parts.items():
+                assert {key: part.resolved()[key] for key in recipe[role]} == recipe[role], (name, model)
 
 
 @pytest.mark.parametrize(

@@ -330,6 +330,7 @@ def test_no_absolute_path_is_written_and_a_moved_project_goes_on(stored):
     changes = {
         "plugins": ["project/parts.py", "project/crash.py"],
         "models.crash": {"arch": "crash"},
+        "models.elsewhere.missing": "wrong",
         "sweep": {
             "data.splits.train": [
                 str(project / "train.csv"),

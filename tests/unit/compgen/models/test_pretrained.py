@@ -2,7 +2,8 @@
 
 import pytest
 import torch
-from helpers import read_jsonl, run_folder
+from helpers import read_jsonl, run_folder, write
+from outside import without_report
 from small_models import assert_each_row_decodes_alone_to
 
 import compgen
@@ -59,9 +60,54 @@ def test_prompting_alone_gives_the_librarys_greedy_line(transformers):
     run = compgen.load_run("out")
     row = read_jsonl(run_folder("out", "m") / "predictions.jsonl")[-1]
     tokenizer = transformers.AutoTokenizer.from_pretrained(DISTILLED["model"])
-    asked = tokenizer(f"{run.record['preamble']}{row['input']}=", return_tensors="pt")
+    asked = tokenizer(f"{run.record['preamble']}{row['input']} =", return_tensors="pt")
     written = run.model.network.generate(**asked, max_new_tokens=8, do_sample=False)[0, asked.input_ids.shape[1] :]
-    assert row["output"] == row["prediction"] == tokenizer.decode(written).partition("\n")[0]
+    assert row["prediction"] == tokenizer.decode(written).partition("\n")[0].strip()
+
+
+@pytest.mark.parametrize("chat", [True, False])
+def test_an_instruction_model_writes_what_the_library_does(transformers, chat):
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    write("train.txt", "1-5=-4\n")
+    write("test.txt", "2-9=-7\n8-3=5\n")
+    study = {
+        "data": {"task": "files", "splits": {"train": "train.txt", "test": "test.txt"}, "validation": 0},
+        "models": {"m": {"arch": "pretrained", "model": name, "chat": chat}},
+        "decoder": {"shots": 1, "max_tokens": 8},
+        "train": {"epochs": 0},
+        "seeds": [0],
+    }
+    with without_report():
+        compgen.run_study(study, "out", device="cpu", quiet=True)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="auto")
+    for row in compgen.load_predictions("out").query("split == 'test'").itertuples():
+        asked = tokenizer(f"1-5 = -4\n{row.input} =", return_tensors="pt")
+        if chat:
+            turns = [("user", "1-5="), ("assistant", "-4"), ("user", f"{row.input}=")]
+            messages = [{"role": role, "content": content} for role, content in turns]
+            asked = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+        written = network.generate(**asked, max_new_tokens=8, do_sample=False)[0, asked["input_ids"].shape[1] :]
+        theirs = tokenizer.decode(written, skip_special_tokens=True)
+        assert row.output.partition("\n")[0] == theirs.partition("\n")[0]
+
+
+def test_any_end_token_of_the_generation_config_ends_an_output(transformers, tiny_pretrained, tmp_path):
+    folder = tiny_pretrained("llama", tmp_path / "model")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    network = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    asked = tokenizer("2+3=", return_tensors="pt")
+    first = network.generate(**asked, max_new_tokens=1, do_sample=False)[0, -1].item()
+    transformers.GenerationConfig(eos_token_id=[tokenizer.eos_token_id, first]).save_pretrained(folder)
+    study = {"data": DATA, "models": {"m": {"arch": "pretrained", "model": "./model"}}, "train": {"epochs": 0}}
+    with without_report():
+        compgen.run_study(study, "out", device="cpu", quiet=True)
+    assert list(compgen.load_run("out").evaluate(write("a.txt", "2+3=5\n"))["output"]) == [""]
+
+
+def test_a_model_that_also_reads_images_is_accepted(transformers):
+    transformers.Gemma3Config(architectures=["Gemma3ForConditionalGeneration"]).save_pretrained("gemma")
+    assert MODELS.parse({"arch": "pretrained", "model": "./gemma"}).sequence_limit()[0] > 1000
 
 
 def test_a_folder_is_fine_tuned_and_a_change_to_it_is_noticed(tiny_pretrained, tmp_path):

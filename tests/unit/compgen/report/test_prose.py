@@ -41,17 +41,17 @@ def scored(scores):
     [
         (
             {"test": (0.9, 0.3), "ood_ops4": (0.5, 0.1), "ood_ops7": (0.2, 0)},
-            "a scores highest on every held-out split, from 90.0% on Test down to 20.0% on 7 operators.",
+            "A scores highest on every held-out split, from 90.0% on Test down to 20.0% on 7 operators.",
         ),
         (
             {"test": (0.9, 0.3), "ood": (0.1, 0.2)},
-            "The highest score runs from 90.0% on Test (a) down to 20.0% on OOD (b).",
+            "The highest score runs from 90.0% on Test (A) down to 20.0% on OOD (B).",
         ),
         ({"test": (0.9, 0.9)}, "The highest score is 90.0% on Test (several models)."),
         (
             {"test": (0.02, 0.04)},
             "No model is clearly better than always giving the commonest training answer. "
-            "The highest score is 4.0% on Test, by b.",
+            "The highest score is 4.0% on Test, by B.",
         ),
     ],
 )
@@ -60,7 +60,7 @@ def test_the_headline_claims_no_more_than_the_numbers(scores, headline):
 
 
 def test_a_tie_is_no_lead():
-    assert "It is level with b." in element_text(scored({"test": (0.9, 0.9)}), "findings")
+    assert "It is level with B." in element_text(scored({"test": (0.9, 0.9)}), "findings")
 
 
 def test_the_report_opens_with_a_problem_of_its_task(smoke):

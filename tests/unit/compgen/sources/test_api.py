@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import run_folder
+from helpers import read_jsonl, run_folder, write
 from mock_server import completion, prompt_of, serving, true_answer
 from outside import INPUTS, TEST, study, value, without_report
 
@@ -14,6 +14,7 @@ import compgen
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 KEY = "sk-made-up-for-this-test"
+SAMPLING = {"name": "sample", "top_k": None}
 HELD_OUT = [*INPUTS["val"], *TEST]
 
 
@@ -44,19 +45,26 @@ def stored_text():
 
 @pytest.mark.parametrize(("endpoint", "path"), [("chat", "/v1/chat/completions"), ("completions", "/v1/completions")])
 def test_each_held_out_row_is_asked_once_whatever_the_seeds(server, endpoint, path):
+    ending, limit = ("=", None) if endpoint == "chat" else (" =", 256)
     assert run(served(server, endpoint=endpoint), seeds=[0, 1, 2]) == []
     rows = compgen.load_predictions("out")
     assert list(rows["prediction"]) == list(map(value, HELD_OUT))
-    assert prompts(server) == sorted(f"{text}=" for text in HELD_OUT)
-    assert {(each["path"], each["body"]["temperature"], each["body"]["max_tokens"]) for each in server.requests} == {
-        (path, 0, 256)
-    }
+    assert prompts(server) == sorted(text + ending for text in HELD_OUT)
+    assert {
+        (each["path"], each["body"]["temperature"], each["body"].get("max_tokens")) for each in server.requests
+    } == {(path, 0, limit)}
 
 
 def test_few_shot_prompts_hold_solved_training_rows_in_the_format(server):
     server.respond = lambda body, number: (200, completion(body, true_answer(body)[::-1] + "\n(1 + 2)=", "length"))
-    assert run(served(server, format="reversed-answer", decoder={"shots": 2}, splits=["val"]), seeds=[0, 1]) == []
-    solved = {f"{text}={value(text)[::-1]}" for text in INPUTS["train"]}
+    assert (
+        run(
+            served(server, format="reversed-answer", endpoint="completions", decoder={"shots": 2}, splits=["val"]),
+            seeds=[0, 1],
+        )
+        == []
+    )
+    solved = {f"{text} = {value(text)[::-1]}" for text in INPUTS["train"]}
     assert [len(set(prompt.split("\n")[:-1]) & solved) for prompt in prompts(server)] == [2] * 4
     assert compgen.load_predictions("out").query("input == '(3 * 3)'")["correct"].tolist() == [True, True]
 
@@ -120,14 +128,130 @@ def test_other_scoring_pays_nothing_and_a_torn_line_costs_one_request(server):
 
 def test_empty_and_cut_off_replies_are_wrong_and_counted_apart(server):
     def respond(body, number):
-        replies = [completion(body, None), completion(body, ""), {"choices": []}, completion(body, "1200", "length")]
+        replies = [
+            completion(body, None),
+            completion(body, ""),
+            completion(body, "<think>-7"),
+            completion(body, "1200", "length"),
+        ]
         return 200, [*replies, completion(body, "\n20\n")][number - 1]
 
     server.respond = respond
     assert run(served(server, concurrency=1)) == []
     record = json.loads((run_folder("out", "llm") / "run.json").read_text())
-    assert record["unanswered"] == {"val": {"unreadable": 2}, "test": {"missing": 1, "cut off": 1}}
+    assert record["unanswered"] == {"val": {"unreadable": 2}, "test": {"cut off": 2}}
     assert list(compgen.load_predictions("out")["correct"]) == [False] * 4 + [True]
+
+
+FAILURES = [
+    {"choices": [], "error": {"code": 502}},
+    {"choices": None},
+    {"choices": [{"message": {"content": ""}, "finish_reason": "error"}]},
+    {"choices": [{"message": {"content": "1"}, "finish_reason": "abort"}]},
+    {"choices": [{"message": {"content": None}, "finish_reason": None}]},
+]
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_failure_with_status_200_is_retried_and_never_saved(server, failure):
+    usual = server.respond
+    server.respond = lambda body, number: (200, failure) if number <= 2 else usual(body, number)
+    assert len(run(served(server, retries=0, concurrency=1))) == 1
+    assert not Path("out/replies").exists()
+    assert run(served(server, retries=1, concurrency=1)) == []
+    assert compgen.load_predictions("out")["correct"].all()
+
+
+def test_a_stored_failure_is_asked_again(server):
+    run(served(server))
+    saved = read_jsonl("out/replies/tiny.jsonl")
+    saved[0]["choices"] = []
+    write("out/replies/tiny.jsonl", "".join(json.dumps(line) + "\n" for line in saved))
+    assert run(served(server)) == []
+    assert len(server.requests) == len(HELD_OUT) + 1
+
+
+def test_replies_to_requests_with_the_earlier_token_limit_are_reused_unless_cut_off(server):
+    usual = server.respond
+    server.respond = lambda body, number: (200, completion(body, "", "length")) if number == 1 else usual(body, number)
+    run(served(server, decoder={"max_tokens": 256}))
+    assert run(served(server)) == []
+    assert len(server.requests) == len(HELD_OUT) + 1
+    assert compgen.load_predictions("out")["correct"].all()
+
+
+def test_replies_of_two_models_are_never_mixed(server):
+    usual = server.respond
+    run(served(server, splits=["test"]))
+    server.respond = lambda body, number: usual(body | {"model": "tiny-v2"}, number)
+    for changes in ({}, {"decoder": {"shots": 1}}):
+        (failure,) = run(served(server, **changes))
+        assert "tiny and tiny-v2" in failure
+    assert "tiny-v2" not in Path("out/replies/tiny.jsonl").read_text()
+    with without_report():
+        assert compgen.run_study(served(server), "another", quiet=True).unfinished == {}
+
+
+@pytest.mark.parametrize(
+    ("settings", "seeds"),
+    [
+        ({"decoder": SAMPLING, "request": {"seed": None}}, 3),
+        ({"request": {"temperature": None}}, 3),
+        ({"decoder": SAMPLING, "request": {"seed": 7}}, 1),
+        ({"decoder": SAMPLING, "request": {"temperature": 0}}, 1),
+    ],
+)
+def test_each_seed_is_a_sample_of_its_own(server, settings, seeds):
+    run(served(server, **settings), seeds=[0, 1, 2])
+    assert len(compgen.load_predictions("out")) == len(server.requests) == seeds * len(HELD_OUT)
+
+
+def test_the_commonest_answer_of_several_samples_is_scored(server):
+    def respond(body, number):
+        text = "It is 5." if number % 3 == 1 else f"Try {number}: {true_answer(body)}"
+        return 200, completion(body, text) | {"usage": {"prompt_tokens": 7, "completion_tokens": 2}}
+
+    server.respond = respond
+    run(served(server, decoder=SAMPLING | {"votes": 3}, concurrency=1))
+    rows = compgen.load_predictions("out")
+    assert rows["correct"].all()
+    assert list(rows["completion_tokens"]) == [6] * len(HELD_OUT)
+    assert len({request["body"]["seed"] for request in server.requests}) == 3 * len(HELD_OUT)
+
+
+def test_a_template_surrounds_the_problem_and_examples_are_turns(server):
+    server.respond = lambda body, number: (200, completion(body, "0"))
+    run(served(server, template="Find {problem}. Use \\boxed{}.", decoder={"shots": 1}, concurrency=1))
+    question, answer, last = server.requests[0]["body"]["messages"]
+    assert [question["role"], answer["role"], last["role"]] == ["user", "assistant", "user"]
+    assert (question["content"], answer["content"]) in [
+        (f"Find {it}. Use \\boxed{{}}.", value(it)) for it in INPUTS["train"]
+    ]
+    assert last["content"] == "Find (3 * 3). Use \\boxed{}."
+
+
+def test_the_report_marks_cut_off_rows_and_says_how_answers_were_found(server, no_figures):
+    def respond(body, number):
+        texts = {3: ("Let me see: 1", "length"), 4: ("No idea.", "stop")}
+        text, reason = texts.get(number, (f"Working.\n\\boxed{{{true_answer(body)}}} in 3 steps", "stop"))
+        return 200, completion(body, text, reason) | {"usage": {"prompt_tokens": 7, "completion_tokens": 2}}
+
+    server.respond = respond
+    report = compgen.run_study(served(server, concurrency=1), "out", quiet=True)
+    assert "a boxed answer in 3 of its replies; no answer could be read in 1, such as 'No idea.'" in report.text
+    assert "it read 35 tokens and wrote 10" in report.text
+    assert list(report.tables["main_results"]["cut_off"]) == [1]
+    for path in Path("out/tables").glob("*.tex"):
+        typeset = "".join(line for line in path.read_text().splitlines() if not line.startswith("%"))
+        assert "1 cut off at the token limit" in typeset, path
+
+
+def test_a_limit_asks_only_its_sample(server):
+    assert [each.requests for each in compgen.plan_study(served(server), "out", limit=1).runs] == [2]
+    run(served(server), limit=1)
+    assert len(server.requests) == 2
+    run(served(server))
+    assert len(server.requests) == len(compgen.load_predictions("out")) == len(HELD_OUT)
 
 
 def test_the_key_goes_to_the_url_and_is_written_nowhere(server):
@@ -192,7 +316,7 @@ def test_sampling_has_a_seed_and_request_changes_our_fields(server):
     run(served(server, decoder=sampling, request=request, system="Be brief.", splits=["val"]), seeds=[0, 1])
     bodies = [each["body"] for each in server.requests]
     assert len({body["seed"] for body in bodies}) == 4
-    assert bodies[0].keys() == {"model", "messages", "temperature", "seed", "max_completion_tokens"}
+    assert bodies[0].keys() == {"model", "messages", "temperature", "top_p", "seed", "max_completion_tokens"}
     assert bodies[0]["messages"][0] == {"role": "system", "content": "Be brief."}
 
 
@@ -231,8 +355,11 @@ def test_a_diagnostic_may_ask_further_questions_but_has_no_weights(server, no_fi
         ({"key_variable": "gsk_secret0123456789abcdefghij"}, "never the key itself"),
         ({"request": {"api_key": "secret"}}, "stored with the results"),
         ({"request": {"stream": True}}, "decides 'stream' itself"),
-        ({"decoder": "sample"}, "top_k: null"),
+        ({"decoder": {"name": "sample", "top_k": 5}}, "top_k: null"),
         ({"decoder": {"name": "beam", "width": 2}}, "decoder: greedy"),
+        ({"template": "What is it?"}, "write {problem} once"),
+        ({"system": "Be brief.", "endpoint": "completions"}, "only chat has a system message"),
+        ({"decoder": SAMPLING | {"votes": 3}, "request": {"seed": 1}}, "the same sample"),
         ({"splits": ["tset"]}, "Did you mean 'test'"),
     ],
 )

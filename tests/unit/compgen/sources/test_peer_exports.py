@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
+import jinja2
 import pytest
 import yaml
 from helpers import read_jsonl
-from mock_server import completion, prompt_of, true_answer
+from mock_server import completion, true_answer
 from outside import INPUTS, TEST, scored, study, value
 
 import compgen
@@ -47,11 +48,35 @@ def test_there_is_an_lm_eval_task_for_each_held_out_split():
     task = tasks["val"]
     documents = read_jsonl(task["dataset_kwargs"]["data_files"][task["test_split"]])
     assert [(each[task["doc_to_text"]], each[task["doc_to_target"]]) for each in documents] == [
-        (f"{text}=", value(text)) for text in INPUTS["val"]
+        (f"{text} =", value(text)) for text in INPUTS["val"]
     ]
+    assert task["target_delimiter"] == " "
     assert task["num_fewshot"] == 2
     compgen.export(study(), "no-shots", kind="lm-eval")
     assert "num_fewshot" not in Path("no-shots/test.yaml").read_text()
+
+
+def test_an_lm_eval_task_keeps_the_decoders_settings():
+    def exported(out, **decoder):
+        compgen.export(
+            study({"llm": {"arch": "api", "url": "http://x/v1", "model": "m", "decoder": decoder}}),
+            out,
+            kind="lm-eval",
+        )
+        task = yaml.safe_load(Path(out, "test.yaml").read_text())
+        return task, jinja2.Template(task["description"]).render(read_jsonl(f"{out}/test.jsonl")[0])
+
+    task, opening = exported(
+        "a", name="sample", temperature=0.5, top_k=None, votes=3, max_tokens=500, preamble="{{ x }}\n"
+    )
+    assert opening == "{{ x }}\n"
+    assert task["repeats"] == 3
+    assert task["generation_kwargs"].items() >= {"max_gen_toks": 500, "do_sample": True, "temperature": 0.5}.items()
+    task, opening = exported("b", name="beam", width=3, shots=1, wrong_shots=True)
+    shown, answer = opening.strip().split(" = ")
+    assert shown in INPUTS["train"]
+    assert answer != value(shown)
+    assert (task["num_fewshot"], task["generation_kwargs"]["num_beams"]) == (0, 3)
 
 
 def test_a_batch_comes_back_in_any_order():
@@ -75,4 +100,4 @@ def test_a_batch_holds_the_requests_of_the_studys_served_model():
     awaited = {"arch": "predictions", "files": ["not-yet-made.jsonl"]}
     compgen.export(study({"llm": served, "batch": awaited}), "out", kind="batch")
     bodies = [each["body"] for each in read_jsonl("out/requests.jsonl")]
-    assert [(body["model"], prompt_of(body).count("\n")) for body in bodies] == [("big", 3)] * len(TEST)
+    assert [(body["model"], len(body["messages"])) for body in bodies] == [("big", 2 * 3 + 1)] * len(TEST)

@@ -1,6 +1,7 @@
 """`arch: predictions` and `score`: every layout, the join, and what is refused."""
 
 import gzip
+import html
 import io
 import json
 import shutil
@@ -70,6 +71,41 @@ LAYOUTS = {
     "tokens.tgt": "- 7\n1 2 0 1\n2 0\n",
     "samples.jsonl": json_lines(sample(text, f"It is {answer}.", answer) for text, answer in SHUFFLED),
     "batch.jsonl": json_lines(result(f"test-{row}", ANSWERS[row]) for row in (2, 0, 1)),
+    "generate-test.txt": "".join(
+        f"S-{row}\t{TEST[row]}\nH-{row}\t-0.1\t{' '.join(ANSWERS[row])}\nH-{row}\t-2.5\t0\n" for row in (2, 0, 1)
+    ),
+    "tokens.tsv": table([(" ".join(text.replace(" ", "")), " ".join(answer)) for text, answer in SHUFFLED], "\t"),
+    "keyed.json": json.dumps({str(row): {"prompt": text, "pred": it} for row, (text, it) in enumerate(SHUFFLED)}),
+    "keyed-by-id.json": json.dumps({f"test-{row}": {"pred": ANSWERS[row]} for row in (2, 0, 1)}),
+    "input-to-answer.json": json.dumps(dict(SHUFFLED)),
+    "id-to-answer.json": json.dumps({f"test-{row}": ANSWERS[row] for row in (2, 0, 1)}),
+    "two-lists.json": json.dumps(
+        {name: [{"input": text, "pred": it}] for name, (text, it) in zip("abc", PAIRS, strict=True)}
+    ),
+    "inspect.json": json.dumps(
+        {
+            "plan": {"steps": [{"solver": "generate"}]},
+            "samples": [
+                {"id": 1, "input": text, "output": {"choices": [{"message": {"content": it}, "stop_reason": "stop"}]}}
+                for text, it in SHUFFLED
+            ],
+        }
+    ),
+    "responses.jsonl": json_lines(
+        {
+            "custom_id": f"test-{row}",
+            "response": {
+                "body": {
+                    "status": "completed",
+                    "output": [{"type": "reasoning"}, {"type": "message", "content": [{"text": answer}]}],
+                }
+            },
+        }
+        for row, answer in enumerate(ANSWERS)
+    ),
+    "working.csv": table(
+        [("input", "response"), *((text, f"First, think.\nSo, it is {it}.") for text, it in SHUFFLED)]
+    ),
     "repeated.csv": table([("input", "prediction"), *SHUFFLED, *PAIRS]),
 }
 
@@ -101,7 +137,7 @@ def test_columns_are_chosen_by_position_name_or_path(content, columns):
     assert list(scored("model.txt", content, columns=columns)["prediction"]) == ANSWERS
 
 
-def test_rows_without_an_answer_are_wrong_and_counted_apart():
+def test_rows_without_an_answer_are_refused_unless_missing_says_what_to_do():
     inputs = {**INPUTS, "test": [*TEST, "(5 + 5)", "(6 + 6)"]}
     results = [
         result("test-0", "-7", "length"),
@@ -110,16 +146,28 @@ def test_rows_without_an_answer_are_wrong_and_counted_apart():
         {"custom_id": "test-4", "response": {"status_code": 500, "body": None}, "error": None},
         {"custom_id": "test-4", "response": {"choices": [{"text": "12\n(1 + 1)=", "finish_reason": "length"}]}},
     ]
-    rows = scored("batch.jsonl", json_lines(results), study(inputs=inputs))
+    with pytest.raises(compgen.InputError, match="of 5, 1 failed and 1 missing"):
+        scored("batch.jsonl", json_lines(results), study(inputs=inputs))
+    rows = scored("batch.jsonl", json_lines(results), study(inputs=inputs), missing="skip")
+    assert list(rows["input"]) == [*TEST[:2], "(6 + 6)"]
+    rows = scored("batch.jsonl", json_lines(results), study(inputs=inputs), missing="wrong")
     assert list(rows["unanswered"].fillna("")) == ["cut off", "unreadable", "failed", "missing", ""]
     assert list(rows["correct"]) == [False, False, False, False, True]
 
 
-def test_a_spreadsheets_numbers_stay_wrong_and_get_a_caution():
-    shown = table([("input", "prediction"), *zip(TEST, ["(7)", "1.2E+03", "20"], strict=True)])
-    assert list(scored("model.csv", shown)["correct"]) == [False, False, True]
-    (record,) = Path().glob("*/runs/*/run.json")
-    assert "2 of the wrong answers on test are the right number in another spelling" in record.read_text()
+def test_a_spreadsheets_way_of_showing_a_number_is_no_mistake():
+    shown = table([("input", "prediction"), *zip(TEST, ["(7)", "1.2E+03", "(20)"], strict=True)])
+    assert list(scored("model.csv", shown)["correct"]) == [True, True, False]
+
+
+def test_an_unknown_token_spoils_only_its_own_row():
+    assert list(scored("model.txt", "- 7\n<unk>\n2 0\n")["correct"]) == [True, False, True]
+    assert list(scored("model.txt", "- 7\n1 2 0 0\n2 <unk> 0\n")["correct"]) == [True, True, False]
+
+
+def test_a_perfect_response_is_scored_beside_the_true_answers():
+    rows = [(text, value(text), value(text)) for text in TEST]
+    assert scored("model.csv", table([("input", "output", "response"), *rows]))["correct"].all()
 
 
 def test_a_split_that_only_shares_an_input_is_not_scored():
@@ -128,10 +176,13 @@ def test_a_split_that_only_shares_an_input_is_not_scored():
 
 
 def test_a_rule_reads_the_raw_output_of_lm_eval_whatever_its_filters_found():
-    samples = [sample(text, f"{text} is {value(text)}.", found) for text in TEST for found in ("[invalid]", "1")]
+    samples = [
+        sample(text, f"{text} is {value(text)}.", found) | {"filter": name}
+        for text in TEST
+        for name, found in (("strict", "[invalid]"), ("flexible", "1"))
+    ]
     assert scored("samples.jsonl", json_lines(samples), extract="last-number")["correct"].all()
-    with pytest.raises(compgen.InputError, match="set `extract`"):
-        scored("samples.jsonl", json_lines(samples))
+    assert scored("samples.jsonl", json_lines(samples))["correct"].all()
 
 
 def test_lines_are_in_the_studys_format_and_a_prediction_is_an_answer():
@@ -144,16 +195,14 @@ def test_lines_are_in_the_studys_format_and_a_prediction_is_an_answer():
     assert scored("raw.csv", raw, backwards, extract="format")["correct"].all()
 
 
-def test_gold_answers_with_working_need_the_rule_too(no_figures):
+def test_gold_answers_with_working_are_read_as_replies_are(no_figures):
     gold = {"How many eggs?": "3 * 400 = <<3*400=1200>>1200\n#### 1,200", "How many hens?": "2 + 1 = 3\n#### 3"}
     write("test.jsonl", json_lines({"question": text, "answer": answer} for text, answer in gold.items()))
     only_a_test = {"data": {"task": "files", "splits": {"test": "test.jsonl"}}}
     write(
         "llm.csv", table([("question", "response"), ("How many eggs?", "So $1200.00."), ("How many hens?", "3? No, 4")])
     )
-    with pytest.raises(compgen.InputError, match=r"split test, row 1.*--extract-gold"):
-        compgen.score(only_a_test, "llm.csv", "out", extract="last-number", quiet=True)
-    report = compgen.score(only_a_test, "llm.csv", "out", extract="last-number", extract_gold=True, quiet=True)
+    report = compgen.score(only_a_test, "llm.csv", "out", quiet=True)
     assert list(report.summary.query("slice == 'all'")["accuracy"]) == [0.5]
     assert list(compgen.load_predictions("out")["target"]) == ["1200", "3"]
 
@@ -170,6 +219,15 @@ def test_gold_answers_with_working_need_the_rule_too(no_figures):
         ("1\n2\n3\n4\n5\n", "has 5 lines, but train has 4 rows, val has 2 rows, test has 3 rows"),
         (json_lines([{"custom_id": "test-0", "method": "POST", "body": {}}]), "requests; give the file of its results"),
         (json_lines([{**sample(TEST[0], "", ""), "resps": [[[-1.5, False]]]}]), "generate_until"),
+        (CSV.replace("1201", ""), "1 missing"),
+        (json_lines({"input": text, "pred": None if it == "20" else it} for text, it in PAIRS), "1 missing"),
+        ("H-0\t-0.1\t- 7\nH-2\t-0.1\t2 0\n", "1 missing"),
+        ("id,prediction\ntest-1,-7\ntest-2,1200\ntest-3,20\n", "count the rows from 0"),
+        ("-0.1\t-7\n-0.3\t1200\n-0.2\t20\n", "more than an answer on each line"),
+        ("3: 15\n0: 2\n2: 6\n1: 2\n", "more than an answer on each line"),
+        (table([("input", "response"), *((text, value(text)) for text in TEST)]), "may be the data's own"),
+        (table([("input", "response", "model_answer"), *((text, value(text), 0) for text in TEST)]), "could be"),
+        (CSV.replace("1201", "1.3E+03"), "lost digits"),
         ("input,prediction\n", "holds no rows"),
         ("", "is empty"),
     ],
@@ -196,7 +254,7 @@ def test_lines_must_say_which_of_two_equal_splits_they_answer():
 def test_each_file_is_a_seed_and_an_edit_makes_a_new_run():
     write("first/test.txt", LINES)
     write("first/val.txt", "9\n0\n")
-    write("second.csv", CSV + "(3 * 3),9\n")
+    write("second.csv", CSV + "(3 * 3),9\n(4 - 9),5\n")
     two_seeds = study({"mine": {"arch": "predictions", "files": ["first", "second.csv"]}}, seeds=[7])
 
     def run(**overrides):
@@ -207,7 +265,7 @@ def test_each_file_is_a_seed_and_an_edit_makes_a_new_run():
     before = run()
     assert list(before) == [7, 0]
     assert run(train={"lr": 0.5, "stack": True}, decoder="sample") == before
-    write("second.csv", CSV + "(3 * 3),8\n")
+    write("second.csv", CSV + "(3 * 3),8\n(4 - 9),5\n")
     after = run()
     assert after[7] == before[7]
     assert after[0] != before[0]
@@ -228,19 +286,19 @@ def test_a_trained_runs_own_predictions_score_as_the_run_did(trained):
 def test_the_command_compares_files_and_the_report_outlives_them(no_figures):
     write("study.yaml", json.dumps(study({"lstm": "lstm"}, sweep={"train.lr": [0.1, 0.2]})))
     write("good.csv", CSV + "(100 + 1),101\n")
-    write("poor.csv", table([("input", "prediction"), (TEST[0], "It is -7")]))
-    done = cli_here("score", "study.yaml", "good.csv", "poor.csv", "--out", "out")
+    write("poor.csv", table([("input", "prediction"), (TEST[0], "It is 7")]))
+    done = cli_here("score", "study.yaml", "good.csv", "poor.csv", "--missing", "wrong", "--out", "out")
     assert done.returncode == 0, done.stderr
     assert "of the 3 rows of test, those with no answer count as wrong: 2 missing" in done.stdout
     assert "1 rows of good.csv are in no split" in done.stdout
-    assert "`extract: first-number` would count them" in done.stdout
+    assert "read from good.csv (the column 'prediction'" in done.stdout
     Path("good.csv").unlink()
     report = compgen.build_report("out")
     assert report.tables["comparisons"]["difference"].tolist() == [pytest.approx(2 / 3)]
     assert report.tables["error_kinds"].query("model == 'poor' and value == 'missing'")["mean"].tolist() == [
         pytest.approx(2 / 3)
     ]
-    assert "read from good.csv (a table, joined on the input; SHA-256" in report.html.read_text()
+    assert "read from good.csv (the column 'prediction', joined" in html.unescape(report.html.read_text())
     assert "AdamW" not in report.html.read_text().partition("<pre")[0]
     assert_refused(cli_here("predict", run_folder("out", "poor"), "1+1"), "not trained here")
 
