@@ -29,7 +29,7 @@ STUDY = {
     "name": "peers",
     "data": {
         "task": "expressions",
-        "operands": [1, 12],
+        "operands": [1, 15],
         "operators": ["+", "-"],
         "splits": {
             "train": [{"ops": 1, "count": 220}],
@@ -125,7 +125,7 @@ def through_a_server(program: str, out: Path) -> None:
             "train": {"epochs": 0},
         },
         "served": {**served, "endpoint": "completions"},
-        "served-chat": {**served, "extract": "last-number", "system": "Answer the last sum with the number only."},
+        "served-chat": {**served, "system": "Answer the last sum with the number only."},
     }
     if (out / YOYODYNE_PREDICTIONS).exists():
         description = "Yoyodyne's LSTM with attention"

@@ -15,6 +15,7 @@ from compgen.data.replies import FAILED, reply_in
 from generator.common.errors import InputError, excerpt
 
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "x", which are not to be blanked out of answers
+_DECODING_SETTINGS = ("temperature", "top_k", "top_p", "min_p", "repeat_penalty")
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 8
 _PLAIN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent")
@@ -49,6 +50,7 @@ class Client:
         if find_spec("openai") is None:
             raise InputError("`arch: api` needs the openai client; in compgen's folder, run: pip install '.[api]'")
         self.config = config
+        self._settings: dict[str, float] | None = None
         self._key = os.environ.get(config.variable_with_key or "", "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"the variable {config.variable_with_key} holds characters that no key has; set it again")
@@ -118,8 +120,23 @@ class Client:
             with suppress(ValueError):
                 response = json.loads(self._without_key(text))
                 if reply_in(response).unanswered != FAILED:
-                    return response
+                    return response | self._settings_behind(client, response)
         raise self._error(f"answered {self._quote(text)}, which is no completion; check `url`, or raise `retries`")
+
+    def _settings_behind(self, client: Any, response: dict[str, Any]) -> dict[str, Any]:
+        """Only llama.cpp, which is known by its `timings`, tells its default decoding settings."""
+        import openai
+
+        if "timings" in response and self._settings is None:
+            settings = {}
+            with suppress(openai.APIError, ValueError, LookupError, TypeError):
+                text = client.with_options(max_retries=0).get(
+                    f"{self.config.url.removesuffix('/v1')}/props", cast_to=str
+                )
+                told = json.loads(text)["default_generation_settings"]["params"]
+                settings = {name: round(told[name], 4) for name in _DECODING_SETTINGS}
+            self._settings = settings
+        return {"server_settings": self._settings} if self._settings else {}
 
     def _post(self, client: Any, body: dict[str, Any]) -> str:
         import openai

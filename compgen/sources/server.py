@@ -29,7 +29,6 @@ from generator.problem import Problem
 from generator.splits import SplitSet
 
 _COMPLETION_TOKENS = 256  # a base model seldom stops by itself, and the protocol's own limit is 16
-_SERVER_SETTINGS = ("temperature", "top_k", "top_p", "min_p", "repeat_penalty")
 _PATHS = {"chat": "/chat/completions", "completions": "/completions"}
 _NOT_IN_IDENTITY = ("key_variable", "concurrency", "timeout", "retries")
 _OWN_FIELDS = ("model", "messages", "prompt", "stream", "n")
@@ -233,7 +232,7 @@ class ServedReplies(ReplySource):
                 for done, _ in enumerate(arrivals, 1):
                     self.on_progress(done, len(unsent))
         return [
-            self.judge.majority(problem, [self._saved_reply(request.name) for request in votes])
+            self.judge.majority(problem, [self._saved_reply(request) for request in votes])
             for problem, votes in zip(problems, requests, strict=True)
         ]
 
@@ -288,11 +287,7 @@ class ServedReplies(ReplySource):
 
     def _save(self, name: str, response: dict[str, Any]) -> None:
         self._require_one_model(response)
-        kept = response | {"url": self._config.url}
-        told = response.get("generation_settings")  # llama.cpp may tell them
-        if isinstance(told, dict):
-            kept["server_settings"] = {key: told[key] for key in _SERVER_SETTINGS if key in told}
-        self._cache.save(name, kept)
+        self._cache.save(name, response | {"url": self._config.url})
 
     def _require_one_model(self, response: dict[str, Any]) -> None:
         with self._lock:
@@ -304,10 +299,12 @@ class ServedReplies(ReplySource):
                 )
             self._served_as = names
 
-    def _saved_reply(self, name: str) -> Reply:
-        response = self._cache.responses[name]
+    def _saved_reply(self, request: _Request) -> Reply:
+        response = self._cache.responses[request.name]
         self._dates.add(response["date"])
-        self._server_settings |= response.get("server_settings", {})
+        for key, value in response.get("server_settings", {}).items():
+            if key not in request.body:
+                self._server_settings[key] = value
         is_one_line = _prompter_of(self.run).wants_one_line and "stop" not in self._config.request
         return reply_in(response)._replace(continues_prompt=is_one_line or self._config.rule == FORMAT)
 

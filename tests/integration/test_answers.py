@@ -149,7 +149,10 @@ def test_a_limit_takes_the_same_rows_in_every_command_and_keeps_the_mix():
 
 
 def test_a_limit_trains_nothing_again_and_loses_no_prediction():
-    study = STUDY | {"models": {"m": {"arch": "lstm", "embedding": 8, "hidden": 8}}, "train": {"epochs": 1, "select": "last"}}
+    study = STUDY | {
+        "models": {"m": {"arch": "lstm", "embedding": 8, "hidden": 8}},
+        "train": {"epochs": 1, "select": "last"},
+    }
 
     def run(limit):
         report = compgen.run_study(study, "out", limit=limit, device="cpu", quiet=True)

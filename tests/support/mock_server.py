@@ -38,6 +38,13 @@ class Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(content)
 
+    def do_GET(self):
+        """llama.cpp's /props."""
+        settings = {"temperature": 0.8, "top_k": 40, "top_p": 0.949999988, "min_p": 0.05, "repeat_penalty": 1.0}
+        self.send_response(200 if self.path == "/props" else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps({"default_generation_settings": {"params": settings}}).encode())
+
     def log_message(self, *arguments):
         pass
 

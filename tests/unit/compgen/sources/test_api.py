@@ -246,6 +246,12 @@ def test_the_report_marks_cut_off_rows_and_says_how_answers_were_found(server, n
         assert "1 cut off at the token limit" in typeset, path
 
 
+def test_the_methods_give_the_decoding_settings_that_llama_cpp_chose(server, no_figures):
+    server.respond = lambda body, number: (200, completion(body, "0") | {"timings": {}})
+    report = compgen.run_study(served(server), "out", quiet=True)
+    assert "the server's own (top_k 40, top_p 0.95, min_p 0.05, repeat_penalty 1.0)" in report.text
+
+
 def test_a_limit_asks_only_its_sample(server):
     assert [each.requests for each in compgen.plan_study(served(server), "out", limit=1).runs] == [2]
     run(served(server), limit=1)
