@@ -11,6 +11,7 @@ T5 and any predictions that the other two have left in DIR.
 """
 
 import argparse
+import contextlib
 import json
 import math
 import socket
@@ -101,7 +102,9 @@ def through_yoyodyne(program: str, out: Path) -> None:
 
 
 def through_lm_eval(program: str, out: Path) -> None:
-    compgen.export(STUDY, out / "tasks", kind="lm-eval")
+    out.mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(out):  # lm-eval must run where the export did
+        compgen.export(STUDY, "tasks", kind="lm-eval")
     model = ["--model", "hf", "--model_args", f"pretrained={LANGUAGE_MODEL},dtype=float32", "--device", "cpu"]
     task = ["--include_path", "tasks", "--tasks", "compgen_test", "--num_fewshot", "4", "--batch_size", "30"]
     subprocess.run([program, *model, *task, "--log_samples", "--output_path", "samples"], cwd=out, check=True)

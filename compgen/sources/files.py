@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -18,7 +19,7 @@ from compgen.sources.base import ExternalModel, ReplySource
 from compgen.sources.layouts import SERVED_AS, Entry, PredictionColumns, PredictionFile, PredictionReader
 from compgen.sources.row_index import Place, RowIndex
 from compgen.store.record import RunSpec
-from generator.arithmetic import read_number
+from generator.arithmetic import Number, read_number
 from generator.common.errors import InputError, excerpt, listed
 from generator.common.paths import FilePath, StudyPath
 from generator.common.settings import FOR_IDENTITY
@@ -106,7 +107,8 @@ class PredictionsConfig(ExternalModel):
 
 
 _NAME_THE_SPLIT = "name it with `splits: [NAME]`, or --split"
-_ROUNDED_NUMBER = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]{2}")  # as a spreadsheet shows a long one
+_SCIENTIFIC = re.compile(r"-?[0-9][.,]?(?P<decimals>[0-9]*)[eE]\+(?P<exponent>[0-9]{2})")
+_GAP = re.compile(r"nan|n/?a|<na>|none|null|#[a-z/0]+[!?]?", re.IGNORECASE)  # as pandas, R and spreadsheets write one
 _ACCOUNTING = re.compile(r"\([0-9][0-9,.]*\)")
 _ABSENT = Reply("", MISSING), ""
 
@@ -311,23 +313,37 @@ class FileReplies(ReplySource):
         return reading.answer if isinstance(reading, Found) else None
 
     def _as_typed(self, problem: Problem, entry: Entry, file: PredictionFile) -> Reply:
-        """Undo a spreadsheet's way of showing a number, such as (7) for -7, as the reader of data does."""
-        text = entry.reply.text
+        """Undo a spreadsheet's way of showing a number or a gap, such as (7) for -7, as the reader of data does."""
+        reply = entry.reply
+        text = reply.text
         true = None if text.removeprefix("-").isdecimal() else read_number(problem.answer)
-        if true is not None and _ACCOUNTING.fullmatch(text):
-            return entry.reply._replace(text=f"-{text[1:-1]}")
-        if true is None or self._read(problem, entry.reply) == problem.answer:
-            return entry.reply
+        if true is None:
+            return reply
+        if _GAP.fullmatch(text):
+            return reply._replace(unanswered=MISSING)
+        if _ACCOUNTING.fullmatch(text):
+            return reply._replace(text=f"-{text[1:-1]}")
+        if self._read(problem, reply) == problem.answer:
+            return reply
         with suppress(AmbiguousNumber):
-            return (
-                entry.reply._replace(text=problem.answer) if plain_answer(text, true) == problem.answer else entry.reply
-            )
-        if _ROUNDED_NUMBER.fullmatch(text) and self._config.missing == "refuse":
+            return reply._replace(text=problem.answer) if plain_answer(text, true) == problem.answer else reply
+        if not _may_be_rounded(text, true):
+            return reply
+        if self._config.missing == "refuse":
             raise InputError(
                 f"{file.place(entry)}: {text} has lost digits, as in a spreadsheet. Save the predictions as text, or "
                 "give `missing: wrong` (--missing wrong) to count such rows as wrong"
             )
-        return entry.reply._replace(unanswered=MISSING) if _ROUNDED_NUMBER.fullmatch(text) else entry.reply
+        return reply._replace(unanswered=MISSING)
+
+
+def _may_be_rounded(text: str, true: Number) -> bool:
+    """Whether a text is how a spreadsheet shows this long number, as 1.23E+11."""
+    shown = _SCIENTIFIC.fullmatch(text)
+    if not shown:
+        return False
+    last_place = Fraction(10) ** (int(shown["exponent"]) - len(shown["decimals"]))
+    return 2 * abs(Fraction(text.replace(",", ".")) - true) <= last_place
 
 
 def _splits_named_by(path: Path, splits: list[str]) -> list[str]:

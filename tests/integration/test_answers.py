@@ -99,7 +99,7 @@ def test_a_valid_csv_is_read_by_audit_too():
     [
         ("input,prediction\n1+1,2\n", ""),
         ("input,prediction\n1+1,2\n2+2,\n", ""),
-        ("input,prediction\n1+1,2\n2+2,1.2E+11\n", ""),
+        ("input,prediction\n1+1,2\n2+2,0E+01\n", ""),
         ("input,mine\n1+1,2\n2+2,4\n", "mine"),
         ("input,response\n1+1,2\n2+2,4\n", "response"),
         ("input,pred,hypothesis\n1+1,2,0\n2+2,4,0\n", "pred"),
