@@ -10,7 +10,7 @@ version_1:
     decay_on: all, clip: null, patience: null, select: best, start_from: null, split: train, rows: null, subset: first,
     packs: [], adds: null, repeats: 0, also: {}, fresh: false, loss: answer, windows: null, text: false,
     scored_rows: 10000, watched_rows: 100, precision: fp32, threads: 1, stack: false, cuda_graph: false,
-    tie_break: first, fresh_overlap: true}
+    tie_break: first, fresh_overlap: true, until_fit: null}
   task:
     "*": {count_trained_rows: true}
     carries: {operation: add, digits: 6, enrichment: 0.6, seed: 0, evaluation: false, naming: card,

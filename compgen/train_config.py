@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from generator.common import limits
 from generator.common.settings import Count, CountOrZero, Length, Rows, Settings
@@ -11,15 +11,19 @@ from generator.problem import TRAIN
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
 _LONGEST_WARMUP = 100
+_FIT = 0.99
 _OF_THE_DECAY = ("schedule", "hold", "horizon")
 _OF_THE_STEPS = (
     *("epoch_steps", "batch_size", "batches", "optimizer", "lr", "min_lr", "warmup_steps", *_OF_THE_DECAY),
-    *("betas", "weight_decay", "decay_on", "clip", "patience", "tie_break", "fresh"),
+    *("betas", "weight_decay", "decay_on", "clip", "patience", "tie_break", "fresh", "until_fit"),
 )
 
 
 class TrainConfig(Settings):
     epochs: CountOrZero = Field(default=30, description="epochs to train for; 0 only scores the model")
+    until_fit: Annotated[float, Field(gt=0, le=1)] | StrictBool | None = Field(
+        default=None, description="end early once this share of the training rows is right; true is 0.99"
+    )
     epoch_steps: Annotated[int, Field(ge=1, le=limits.EPOCH_STEPS)] | None = Field(
         default=None, description="steps in an epoch; null is one pass over the training examples"
     )
@@ -95,6 +99,11 @@ class TrainConfig(Settings):
     stack: bool = Field(default=False, description="train the runs of a tiny model together, in one pass")
     cuda_graph: bool = Field(default=False, description="replay each step as a CUDA graph")
 
+    @field_validator("until_fit", mode="before")
+    @classmethod
+    def _read_switch(cls, value: Any) -> Any:
+        return (_FIT if value else None) if isinstance(value, bool) else value
+
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
         if self.min_lr > self.lr:
@@ -127,6 +136,8 @@ class TrainConfig(Settings):
             raise ValueError("repeats is what the control of `adds` is given; keep one of them")
         if self.windows and not self.epoch_steps:
             raise ValueError("windows overlap, so a pass over them is no epoch; give epoch_steps")
+        if self.until_fit and self.is_running_text:
+            raise ValueError("running text has no rows to get right, so until_fit cannot end it; set that to null")
         if self.text and not self.windows:
             raise ValueError("text is trained on as part of a stream; give windows")
         return self

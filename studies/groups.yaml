@@ -1,5 +1,5 @@
 # How `list` shows the bundled studies: those to try first, and then a heading for each folder.
-first: [quick, starter, battery]
+first: [quick, fair-comparison, battery]
 headings:
   battery: Standard tests of compositional generalization
   expressions: Expression trees (Jamanjyothi and Kasztelnik)

@@ -121,7 +121,7 @@ def analyze(
     trained.predictor_for(typed, "the problems", judged=False)
     style = study.read_index().study.get("style", {}) if study.has_index() else {}
     files = ReportFiles(folder / ANALYSIS, partial(_new_archive, folder, study))
-    writer = SectionWriter(files, look=style_look(style))
+    writer = SectionWriter(files.write, look=style_look(style))
     options = _options(split, stored_path, rows, [problem.input for problem in typed])
     log = Reporter(quiet).log
     with locked(folder / ANALYSIS, _LOCK_WAIT_SECONDS), controlled_torch(next(trained.model.parameters()).device):

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from compgen.battery.measures import ACCURACY, AGAINST_CONSTANT, CONSISTENCY, CONSTANT, ConsistencyTest
 from compgen.battery.sections import why_not_run
 from compgen.metrics.diagnostic import Diagnostic
-from compgen.metrics.statistics import Difference, holm
+from compgen.metrics.statistics import above_baseline, holm
 from compgen.report.aggregate import summarise
 from compgen.report.plots.facets import describe_marks
 from compgen.report.plots.style import GREY, Chart, current_look, hue_styles, legend_handle, new_figure, wrapped
@@ -85,7 +84,7 @@ def _model_label(rows: pd.DataFrame, model: str) -> str:
 
 _NAME = "profile"
 _STATISTICS = ["n", "seeds", "mean", "low", "high", "by_seed"]
-_COLUMNS = ["model", "test", "measure", "label", *_STATISTICS, "constant", "is_higher", "p", "not_run"]
+_COLUMNS = ["model", "test", "measure", "label", *_STATISTICS, "constant", "p", "not_run"]
 _NOT_ABOVE = "*"
 _NOT_RUN = "not run"
 
@@ -128,7 +127,7 @@ def profile_rows(profile: Diagnostic, tests: Sequence[ConsistencyTest], results:
     frame = pd.DataFrame(rows, columns=_COLUMNS)
     tested = frame["p"].notna()
     frame["p_corrected"] = pd.Series(holm(list(frame["p"][tested])), frame.index[tested], dtype=float)
-    frame["above_constant"] = (frame.pop("is_higher").eq(True) & (frame["p_corrected"] < ALPHA)).where(tested)
+    frame["above_constant"] = (frame["p_corrected"] < ALPHA).where(tested)
     runs = {arm: list(by_seed.values()) for arm, by_seed in results.arms.items()}
     frame["help"] = [", ".join(runs[arm][0].extra_supervision) for arm in frame["model"]]
     frame["did_not_fit"] = [any(run.did_not_fit for run in runs[arm]) for arm in frame["model"]]
@@ -154,17 +153,17 @@ def _cells(
         if heading["measure"] == CONSISTENCY:
             cell["constant"] = 1.0
         elif constant := found.get((arm, CONSTANT)):
-            difference = _against_constant(arm, split, diagnostic, own["n"], results)
-            cell |= {"constant": constant["mean"], "is_higher": difference.mean > 0, "p": difference.p}
+            cell |= {"constant": constant["mean"], "p": _against_constant(arm, split, diagnostic, results)}
         yield cell
 
 
-def _against_constant(arm: str, split: str, diagnostic: Diagnostic, rows: int, results: StudyResults) -> Difference:
-    by_seed = [
-        run.summary.measures[diagnostic.part_name].counts[AGAINST_CONSTANT] for run in results.arms[arm].values()
-    ]
-    gains = np.array([[counts[split, place] for place in range(rows)] for counts in by_seed])
-    return Difference.of(gains > 0, gains < 0)
+def _against_constant(arm: str, split: str, diagnostic: Diagnostic, results: StudyResults) -> float:
+    discordant = []
+    for run in results.arms[arm].values():
+        counts = run.summary.measures[diagnostic.part_name].counts[AGAINST_CONSTANT]
+        gains = [gain for (name, _), gain in counts.items() if name == split]
+        discordant.append((gains.count(1), gains.count(-1)))
+    return above_baseline(discordant)
 
 
 def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
@@ -176,11 +175,12 @@ def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
         constants = dict.fromkeys(map(percent, line["constant"].dropna()))
         lines.append([line["label"].iloc[0], *map(_cell, line.itertuples()), ", ".join(constants) or "-"])
     if rows["above_constant"].eq(False).any():
-        footnotes.insert(0, f"{_NOT_ABOVE} Not significantly above the constant answer.")
+        footnotes.insert(0, f"{_NOT_ABOVE} Not every run is significantly above the constant answer.")
     notes = [
         "Cells are accuracies, unless the line says otherwise, with 95% confidence intervals over rows and any seeds.",
-        "Each accuracy is tested against always giving the commonest training answer, on the same rows. Holm's method "
-        f"corrects for all {rows['p'].count()} tests, at a level of {ALPHA}.",
+        "Each run is tested against always giving the commonest training answer, on the same rows, by McNemar's exact "
+        "one-sided test. A cell has the largest p of its runs, so it is a claim about those runs. Holm's method "
+        f"corrects for all {rows['p'].count()} cells, at a level of {ALPHA}.",
     ]
     for row in rows.dropna(subset="not_run").drop_duplicates(["model", "test"]).itertuples():
         notes.append(f"{names.model(row.model)}, {row.label.partition(':')[0]}: not run, as {row.not_run}.")

@@ -20,10 +20,12 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 _COMMANDS: dict[str, Callable[..., None]] = {
     "list": studies.list_studies,
     "init": studies.init,
+    "check": studies.check,
     "run": studies.run,
     "score": studies.score,
     "status": studies.status,
     "report": studies.report,
+    "bundle": studies.bundle,
     "generate": data.generate,
     "verify": data.verify,
     "audit": data.audit,

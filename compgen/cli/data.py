@@ -33,10 +33,12 @@ def generate(study: options.Study, out: options.Out, changes: options.Set = None
 
 
 def verify(
-    checksums: Annotated[Path, typer.Argument(help="A list of SHA-256 hashes.")] = Path("CHECKSUMS.txt"),
+    checksums: Annotated[
+        Path, typer.Argument(metavar="DIR|FILE", help="A study's folder, or a list of SHA-256 hashes.")
+    ] = Path("CHECKSUMS.txt"),
     root: Annotated[Path | None, typer.Option(help="Where the files are.  [default: beside the list]")] = None,
 ) -> None:
-    """Check files against their checksums, and say what probably changed."""
+    """Check files against their checksums, and a study's tables against its predictions."""
     checks = compgen.verify(checksums, root)
     matching = sum(check.fault is None for check in checks)
     print(*checks, f"{matching} of {len(checks)} files match", sep="\n")

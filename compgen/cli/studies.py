@@ -13,7 +13,7 @@ from compgen.cli import options
 from compgen.execution.job import Stopped
 from compgen.execution.progress import duration
 from compgen.text_table import text_table
-from generator.common.errors import InputError
+from generator.common.errors import InputError, excerpt
 
 if TYPE_CHECKING:
     from compgen.report.build import Report
@@ -56,6 +56,23 @@ def init(
     path = compgen.init_study(name, source, all_keys=all_keys)
     print(path)
     options.tell(f"Edit it, then: python -m compgen run {shlex.quote(str(path))}")
+
+
+def check(
+    study: options.Study,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's models.")] = None,
+    changes: options.Set = None,
+    device: options.Device = "cpu",
+) -> None:
+    """Try one model on a few rows: shapes, padding, causality, and overfitting one batch."""
+    result = compgen.check(study, model, overrides=changes or (), device=device)
+    for finding in result.findings:
+        print(f"{finding.state:<9}  {finding.name:<11}  {finding.detail}")
+    if result.samples:
+        rows = [[excerpt(row[key]) for key in ("input", "target", "output")] for row in result.samples]
+        print("", text_table(["input", "target", "output"], rows), sep="\n")
+    if not result.ok:
+        raise typer.Exit(1)
 
 
 def run(
@@ -155,6 +172,18 @@ def report(
         _print_report(compgen.compare_studies(folders, out, plugins=plugins or ()))
     else:
         _print_report(compgen.build_report(folders[0], plugins=plugins or ()))
+
+
+def bundle(
+    folder: options.OutputFolder,
+    out: Annotated[Path, typer.Option(metavar="FILE.zip", help="The file to write.")],
+    weights: Annotated[bool, typer.Option("--weights", help="Add the runs' weights.")] = False,
+    plugins: options.Plugins = None,
+) -> None:
+    """Write a finished study as an anonymous supplement, which a reviewer can verify and repeat."""
+    for warning in compgen.bundle(folder, out, weights=weights, plugins=plugins or ()):
+        options.tell(f"Warning: {warning}")
+    print(out)
 
 
 def _without_repeated_warnings(outcome: "Report") -> "Report":

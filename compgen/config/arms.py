@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from compgen.config.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.config.schema import Seeds, StudyConfig
+from compgen.config.tuning import Search, search_of, setting_of
 from compgen.config.yaml_reader import Document, as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.defaults import filled_data, filled_recipe
@@ -30,6 +31,7 @@ from generator.formats import FORMATS
 from generator.tasks import Task
 
 _OVERRULED = "every model has its own"
+_TUNED = "`tune` chooses the value"
 _SPELLED_OUT = 3  # a section that states this many defaults lists all its settings, as `init --all` does
 
 
@@ -50,11 +52,18 @@ class SettingUse:
         self._used: set[KeyPath] = set()
         self._reasons: dict[KeyPath, str] = {}
 
-    def add(self, path: KeyPath, given: Any, settings: Settings, overruled: Collection[str] = ()) -> None:
-        """Note the values `given` at `path`, which became `settings` except for the `overruled` keys."""
+    def add(
+        self,
+        path: KeyPath,
+        given: Any,
+        settings: Settings,
+        overruled: Collection[str] = (),
+        tuned: Collection[str] = (),
+    ) -> None:
+        """Note the values `given` at `path`, which became `settings` except for the `overruled` and `tuned` keys."""
         if not isinstance(given, Mapping) or not given:
             return
-        unused = settings.unused_settings() | dict.fromkeys(overruled, _OVERRULED)
+        unused = settings.unused_settings() | dict.fromkeys(overruled, _OVERRULED) | dict.fromkeys(tuned, _TUNED)
         kind: Any = type(settings)
         defaults = _defaults(kind)
         at_default = {key for key in given if key in defaults and given[key] == defaults[key]}
@@ -67,23 +76,27 @@ class SettingUse:
             if self._is_changed(where) or not is_listed:
                 self._reasons.setdefault(where, unused[key])
 
-    def add_model(self, name: str, recipe: Recipe, model: Any, study: Mapping[str, Any]) -> None:
+    def add_model(
+        self, name: str, recipe: Recipe, model: Any, study: Mapping[str, Any], tuned: Collection[str]
+    ) -> None:
         """Note a model's own settings, and the shared ones of the `study`, at one point of the sweep."""
         own = model if isinstance(model, dict) else {}
-        self.add(("models", name), own, recipe.model)
+        settings_tuned = [setting_of(key, name).rpartition(".") for key in tuned]
+        self.add(("models", name), own, recipe.model, tuned=[key for role, _, key in settings_tuned if not role])
         for role in RECIPE_SECTIONS:
             if role in recipe.model.fixed_sections:
                 continue
             settings = getattr(recipe, role)
             shared = study.get(role)
-            self.add(("models", name, role), own.get(role), settings)
+            keys_tuned = [key for section, _, key in settings_tuned if section == role]
+            self.add(("models", name, role), own.get(role), settings, tuned=keys_tuned)
             shared_name = shared.get("name") if isinstance(shared, dict) else shared
             if role != "train" and shared_name not in (None, settings.part_name):
                 self._reasons.setdefault((role,), _OVERRULED)
                 continue
             self._used.add((role,))
             overruled = own[role].keys() - {"name"} if isinstance(own.get(role), dict) else ()
-            self.add((role,), shared, settings, overruled)
+            self.add((role,), shared, settings, overruled, keys_tuned)
         if own.get("seeds") is None:
             self._used.add(("seeds",))
         elif self._is_changed(("seeds",)) or study.get("seeds") not in (None, [0, 1, 2]):
@@ -94,7 +107,7 @@ class SettingUse:
         return {
             dotted(path): reason
             for path, reason in self._reasons.items()
-            if path not in self._used and not (reason == _OVERRULED and self._is_inherited(path))
+            if path not in self._used and not (reason in (_OVERRULED, _TUNED) and self._is_inherited(path))
         }
 
     def _is_changed(self, path: KeyPath) -> bool:
@@ -128,7 +141,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 # From a study's models and sweep to its arms: one for each model at each point of the sweep.
 
 
-_SWEEPABLE = ("data", "models", *RECIPE_SECTIONS)
+_SWEEPABLE = ("data", "models", "parameters", *RECIPE_SECTIONS)
 
 
 class _OwnSeeds(Settings):
@@ -143,6 +156,8 @@ class Arm:
     recipe: Recipe
     seeds: list[int]
     control: str = ""
+    search: Search | None = None  # with `tune`
+    parameters: int | str | None = None  # the number that its width is fitted to, or the model that has it
 
 
 def expand(
@@ -179,10 +194,32 @@ def expand(
                 if _concerns(key, name, at_point) and key.partition(".")[0] not in recipe.model.fixed_sections
             }
             if (place := (name, *swept.items())) not in arms:
-                arms[place] = Arm(name, swept, task_at[of_data], recipe, _seeds_of(name, recipe, at_point))
-                use.add_model(name, recipe, at_point.models[name], values)
+                model = at_point.models[name]
+                search = search_of(name, recipe, config.tune, own_tune(model).get("tune"), config.models)
+                seeds = _seeds_of(name, recipe, at_point)
+                arms[place] = Arm(name, swept, task_at[of_data], recipe, seeds, "", search, at_point.parameters)
+                _check_free_settings(arms[place], config.models, document)
+                use.add_model(name, recipe, model, values, search.keys if search else ())
     extra_splits = [(tasks[settings], extra) for settings, extra in extras.items() if extra.given]
     return list(tasks.values()), _with_short_paths(list(arms.values()), config), extra_splits
+
+
+def _check_free_settings(arm: Arm, models: Collection[str], document: Document) -> None:
+    """Refuse a setting that two of `sweep`, `tune`, `parameters` and --set would decide."""
+    if isinstance(arm.parameters, str) and arm.parameters not in models:
+        reason = f"give a whole number, or a model's name. {suggest(arm.parameters, models)}"
+        raise SettingError(("parameters",), reason)
+    tuned = {setting_of(key, arm.model) for key in arm.search.keys} if arm.search else set()
+    swept = {setting_of(key, arm.model) for key in arm.swept}
+    changed = {
+        setting_of(dotted(path), arm.model) for path, origin in document.origins.items() if origin.startswith("--set")
+    }
+    for setting in sorted(tuned & (swept | changed)):
+        cure = "keep one of them" if setting in swept else "turn it off with --set tune=null"
+        raise SettingError(("tune",), f"{setting} is tuned, which would overrule its other value; {cure}")
+    widths = set(arm.recipe.model.width_settings()) if arm.parameters else set()
+    for setting in sorted(widths & (tuned | swept)):
+        raise SettingError(("parameters",), f"it decides the {setting} of {arm.model!r}, so do not sweep or tune that")
 
 
 def _with_short_paths(arms: list[Arm], config: StudyConfig) -> list[Arm]:
@@ -259,6 +296,10 @@ def own_seeds(model: Any) -> dict[str, Any]:
     return {"seeds": model["seeds"]} if isinstance(model, dict) and model.get("seeds") is not None else {}
 
 
+def own_tune(model: Any) -> dict[str, Any]:
+    return {"tune": model["tune"]} if isinstance(model, dict) and model.get("tune") is not None else {}
+
+
 def _seeds_of(name: str, recipe: Recipe, config: StudyConfig) -> list[int]:
     own = own_seeds(config.models[name])
     seeds = _OwnSeeds.parse({"seeds": config.seeds, **own}, ("models", name)).seeds
@@ -274,7 +315,7 @@ def _recipes(config: StudyConfig) -> dict[str, Recipe]:
     for name, model in config.models.items():
         own = {section: merge(shared[section], given, (section,)) for section, given in own_sections(model).items()}
         if isinstance(model, dict):
-            model = {key: value for key, value in model.items() if key not in (*RECIPE_SECTIONS, "seeds")}
+            model = {key: value for key, value in model.items() if key not in (*RECIPE_SECTIONS, "seeds", "tune")}
         sections = filled_recipe({**shared, **own, "model": model}, config.defaults)
         recipes[name] = Recipe.parse(sections, ("models", name))
     return recipes
@@ -309,6 +350,9 @@ def find_parents(arms: Sequence[Arm]) -> list[int | None]:
         if differing := _differing_settings(arm.recipe.model, arms[found].recipe.model):
             reason = f"to take the weights of {name!r}, this model needs the same `arch` and settings"
             raise SettingError(where, f"{reason}, but its {differing[0]} differs")
+        for each in (arm, arms[found]):
+            if each.search and any(trial.recipe.model != each.recipe.model for trial in each.search.trials):
+                raise SettingError(where, f"these two share weights, so tune only the `train` keys of {each.model!r}")
         seeds = set(arms[found].seeds)
         if lacking := [seed for seed in arm.seeds if seed not in seeds]:
             raise SettingError(where, f"{name!r} has no run of seed {lacking[0]} to start from; give it that seed too")

@@ -9,7 +9,14 @@ from generator.common.errors import InputError, KeyPath, SettingError, suggest
 
 Overrides = Mapping[str, Any] | Iterable[str]
 RECIPE_SECTIONS = ("train", "format", "decoder", "scorer")  # a model may carry its own of each
-_COLLECTIONS = (("models",), ("data", "splits"), ("sweep",), ("figures",), ("tables",))  # where null drops an entry
+_COLLECTIONS = (
+    ("models",),
+    ("data", "splits"),
+    ("sweep",),
+    ("tune",),
+    ("figures",),
+    ("tables",),
+)  # where null drops an entry
 _NEEDED_SECTIONS = ("data", "models", *RECIPE_SECTIONS)  # null drops any other section that is inherited
 _PART_NAMES = ("arch", "task", "name")
 
@@ -82,6 +89,8 @@ def assign(values: dict[str, Any], key: str, value: Any) -> KeyPath:
         if not rest:
             break
         child = node[step] if isinstance(node, list) else node.get(step)
+        if step == "tune" and not isinstance(child, dict):  # a grid takes the place of `auto`
+            child = None
         if isinstance(child, str) and (step in RECIPE_SECTIONS or path == ("models",)):
             child = {"arch" if path == ("models",) else "name": child}
         if child is None and path == ("models",) and rest != "arch":
@@ -100,7 +109,7 @@ def assign(values: dict[str, Any], key: str, value: Any) -> KeyPath:
 
 
 def _next_step(node: Any, key: str, path: KeyPath) -> tuple[Any, str]:
-    if path == ("sweep",):
+    if path == ("sweep",) or path[-1:] == ("tune",):
         return key, ""
     head, _, rest = key.partition(".")
     if isinstance(node, list):

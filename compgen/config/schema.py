@@ -342,6 +342,12 @@ class StudyConfig(Settings):
     scorer: Any = Field(default="exact", description="how the answer is judged")
     train: dict[str, Any] = Field(default_factory=dict, description="training settings shared by all models")
     seeds: Seeds = Field(default_factory=lambda: [0, 1, 2], description="each model is trained once per seed")
+    parameters: Annotated[int, Field(ge=1, le=10**10)] | Name | None = Field(
+        default=None, description="fit each model's width to this many parameters, or to those of the model so named"
+    )
+    tune: Any = Field(
+        default=None, description="choose settings on val: auto, or a grid as in {train.lr: [1e-3, 3e-3, 1e-2]}"
+    )
     limit: Annotated[int, Field(ge=1, le=limits.ROWS)] | None = Field(
         default=None, description="score only a fixed sample of this many rows of each held-out split (--limit)"
     )
@@ -384,6 +390,12 @@ class StudyConfig(Settings):
     @classmethod
     def _numbers_are_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, int | float) else value
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _whole_numbers_are_counts(cls, value: Any) -> Any:
+        """YAML gives 5e4 as a float."""
+        return int(value) if isinstance(value, float) and value.is_integer() else value
 
     @field_validator("defaults")
     @classmethod

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compgen.config.arms import Arm, SettingUse, check_parents, expand, own_sections, own_seeds, shared_sections
+from compgen.config.arms import (
+    Arm,
+    SettingUse,
+    check_parents,
+    expand,
+    own_sections,
+    own_seeds,
+    own_tune,
+    shared_sections,
+)
 from compgen.config.plugins import import_root
 from compgen.config.schema import (
     Slurm,
@@ -22,7 +31,7 @@ from compgen.models.architecture import MODELS
 from compgen.train_config import TrainConfig
 from generator.common import limits
 from generator.common.errors import KeyPath, SettingError
-from generator.common.paths import is_far, paths_in, portable_path, short_names, with_absolute_paths
+from generator.common.paths import paths_in, portable_path, short_names, with_absolute_paths
 from generator.common.registry import Registry, is_built_in
 from generator.common.seeding import stable_hash
 from generator.common.storage import sha256_of
@@ -30,6 +39,8 @@ from generator.common.user_code import files_imported_by
 from generator.extra_splits import DESCRIPTION, EXTRA_SPLITS, ExtraSplits
 from generator.tasks import Task
 from generator.tasks.base import TASKS
+
+INPUTS = "inputs"  # in an output folder
 
 
 @dataclass(frozen=True)
@@ -54,25 +65,38 @@ class Study:
 
     def portable_paths(self, folder: Path) -> dict[str, str]:
         """Return, for each absolute path in the study, what the output folder `folder` stores in its place."""
-        names = short_names(self._paths_of_stored_rows()) | self.files_to_copy(folder)
-        return {path: portable_path(path, folder, names.get(path)) for path in self._paths()}
+        names = short_names(self._paths_of_stored_rows())
+        copies = self.files_to_copy(folder)
+        return {
+            path: f"./{copies[path]}" if path in copies else portable_path(path, folder, names.get(path))
+            for path in self._paths()
+        }
 
     def files_to_copy(self, folder: Path) -> dict[str, str]:
-        """Return the files that `folder` needs and cannot name without an absolute path, each with its place in it."""
+        """Return the plugins and other files that `folder` needs if it is moved, each with its place in it.
+
+        A folder of predictions is among them, and so is each of its files. A pretrained model's is too large.
+        """
+        models = {getattr(arm.recipe.model, "model", None) for arm in self.arms if not arm.recipe.model.is_external}
         copies: dict[str, str] = {}
         for path in sorted(self._paths() - self._paths_of_stored_rows()):
             file = Path(path)
-            if not (file.is_file() and is_far(path, folder)):
+            is_copy = file.is_relative_to(folder.resolve() / INPUTS)
+            if (
+                is_copy
+                or not file.exists()
+                or (file.is_dir() and (path in models or folder.resolve().is_relative_to(file)))
+            ):
                 continue
             root = import_root(file)
-            files = {file}
+            files = set(file.iterdir()) if file.is_dir() else {file}
             if path in self.config.plugins:
                 parts = [part for arm in self.arms for part in (arm.task, *arm.recipe.user_parts())]
                 files |= files_imported_by(file) | {each for part in parts for _, each in part.part_files}
             inside = sorted(each for each in files if each.is_relative_to(root) and each.is_file())
             version = stable_hash([sha256_of(each) for each in inside])[:10]
-            for each in inside:
-                copies.setdefault(str(each), f"inputs/{version}/{each.relative_to(root).as_posix()}")
+            for each in (file, *inside):
+                copies.setdefault(str(each), f"{INPUTS}/{version}/{each.relative_to(root).as_posix()}")
         return copies
 
     def _paths(self) -> set[str]:
@@ -91,7 +115,7 @@ class Study:
         check_model_names(config.comparisons, config.hidden_models, config.models)
         check_figures(config.figures, list(config.sweep))
         check_tables(config.tables, list(config.sweep))
-        if (runs := sum(len(arm.seeds) for arm in arms)) > limits.RUNS:
+        if (runs := sum(len(arm.seeds) + len(arm.search.trials if arm.search else ()) for arm in arms)) > limits.RUNS:
             raise SettingError(("models",), f"{runs:,} runs pass the limit of {limits.RUNS:,}; split the study")
         diagnostics = _diagnostics(config)
         resolved = with_absolute_paths(_resolve(config, tasks, arms, diagnostics, extra_splits))
@@ -120,7 +144,7 @@ def _resolve(
     """Every default filled in. What a sweep reshapes stays as the user wrote it, and has its defaults apart."""
     recipes = {arm.model: arm.recipe for arm in arms}
     models = {
-        name: {**recipes[name].model.resolved(), **own_sections(model), **own_seeds(model)}
+        name: {**recipes[name].model.resolved(), **own_sections(model), **own_seeds(model), **own_tune(model)}
         if name in recipes
         else model
         for name, model in config.models.items()
@@ -129,7 +153,7 @@ def _resolve(
     if extra_splits:
         data[EXTRA_SPLITS] = extra_splits[0][1].resolved()
     sections = {"data": data, "models": models, **shared_sections(config)}
-    for section in {key.partition(".")[0] for key in config.sweep} - {"train"}:
+    for section in {key.partition(".")[0] for key in config.sweep} - {"train", "parameters"}:
         sections[section] = getattr(config, section)
     heading = {"name": config.name, "description": config.description, "plugins": config.plugins}
     closing: dict[str, Any] = {
@@ -139,7 +163,7 @@ def _resolve(
         "slurm": config.slurm.changed(),
     }
     presentation = {"published_curves", "diagnostics", "fit_threshold", "figures", "heat_maps", "tables", "style"}
-    presentation |= {"hidden_models", "comparisons", "limit"}
+    presentation |= {"hidden_models", "comparisons", "limit", "parameters", "tune"}
     closing |= {key: value for key, value in config.changed().items() if key in presentation}
     if diagnostics:
         closing["diagnostics"] = [diagnostic.resolved() for diagnostic in diagnostics]
@@ -159,6 +183,9 @@ def _defaults(config: StudyConfig, tasks: list[Task], arms: list[Arm]) -> dict[s
         for role, part in arm.recipe.parts.items():
             if role in own or role in swept or "models" in swept:
                 add_defaults_of(part, defaults)
+            for trial in arm.search.trials if arm.search else ():
+                if type(trial.recipe.parts[role]) is not type(part):
+                    add_defaults_of(trial.recipe.parts[role], defaults)
         if "train" in config.sweep:
             defaults.setdefault("train", {}).update(at_their_defaults(arm.recipe.train))
     # Where these came from an earlier study.yaml, they may differ from today's.

@@ -91,25 +91,38 @@ def without_reasoning(reply: str) -> str | None:
 
 def before_next_question(reply: str, question: str) -> str | None:
     """If a reply runs on past its answer to `question`, return the part before that."""
-    ends = [token.start() for token in _END_TOKEN.finditer(reply) if reply[: token.start()].strip()][:1]
-    own_numbers = set(re.findall(r"\d+", question))
-    for label in _QUESTION_LABEL.finditer(reply):
+    echo = _echo_of(question, reply)
+    start = echo.end() if echo else 0
+    ends = [token.start() for token in _END_TOKEN.finditer(reply, start) if reply[start : token.start()].strip()][:1]
+    own_numbers = sorted(re.findall(r"\d+", question))
+    for label in _QUESTION_LABEL.finditer(reply, start):
         asked, *answered = re.split("[?=]", reply[label.end() :], maxsplit=1)
         # A chat model may repeat the question that it was asked.
-        is_another = not (own_numbers and answered) or set(re.findall(r"\d+", asked)) - own_numbers
-        if is_another and re.search(r"\d" if own_numbers else r"\w", reply[: label.start()]):
+        is_another = not (own_numbers and answered) or sorted(re.findall(r"\d+", asked)) != own_numbers
+        if is_another and re.search(r"\d" if own_numbers else r"\w", reply[start : label.start()]):
             ends.append(label.start())
             break
-    for line in _UNLABELLED_QUESTION.finditer(reply):
-        before = reply[: line.start()]
-        if not set(re.findall(r"\d+", line[0])) - own_numbers or re.search(_SECOND_THOUGHT, line[0], re.IGNORECASE):
+    for line in _UNLABELLED_QUESTION.finditer(reply, start):
+        before = re.sub(r"\A[\s=?]*(?:A:)?", "", reply[start : line.start()])
+        if re.search(_SECOND_THOUGHT, reply[line.start() : line.end() + _STATEMENT_LENGTH], re.IGNORECASE):
             continue
         # Working is full of sums, so one counts as a question only straight after a bare answer.
         without_unit = re.sub(r"[ A-Za-z()]{0,20}\Z", "", _plain_text(before).strip(" .\n"))
         if as_number(without_unit) or (not line["sum"] and final_answer(before, is_number=True)):
             ends.append(line.start())
             break
-    return reply[: min(ends)] if ends else None
+    if not ends:
+        return None
+    return reply[start : min(ends)].lstrip(" =?\n") if echo else reply[: min(ends)]
+
+
+def _echo_of(question: str, reply: str) -> re.Match[str] | None:
+    """Find the question in a reply that begins with its whole prompt, as transformers' `generate` returns it."""
+    words = question.split()
+    if not words or words[-1] not in reply or as_number(reply.strip().partition("\n")[0]):
+        return None
+    asked = r"\s*".join(map(re.escape, words))
+    return re.search(rf"^[A-Za-z :]*?{asked}(?= *[=?\n])", reply, re.MULTILINE)
 
 
 # The answer in that part.
@@ -121,6 +134,7 @@ _STATEMENT = re.compile(
     | <answer>
     | (?:answer|final\ (?:result|value|solution))[*_"']*+
       (?:\ ?[:=] | [ \t]*\n | (?:\ (?:to|for|of)\ [^\n]{{1,120}}?)?\ (?:is|(?:would|should|must|will)\ be)\b:?)
+    | "result"\ ?: | (?:respuesta|resposta|réponse|antwort|risposta|ответ)\ ?(?::|(?:es|é|est|ist|lautet|è)\b)
     | 答案[是为為]?[:：]? | 答[:：]
     | {_SECOND_THOUGHT}[^\d\n]{{0,40}}?(?:it['’]s|it\ is|should\ be|i\ meant?|make\ that)\b
     """,
@@ -131,6 +145,21 @@ _BEFORE_A_STATED_NUMBER = re.compile(
     r"""(?:[\s:="'(*≈~]|(?:about|approximately|exactly|indeed|simply|just|therefore|equal to|actually|[a-z] ?=),?)*+""",
     re.IGNORECASE,
 )
+_NOT_AN_ANSWER = re.compile(r"\s*\n[ *]*1[.)] +\S|\W*[0-9]+[ -]digit")  # a list's first item; "is 2 digits long"
+_RETRACTION = re.compile(
+    r"\bwait\W+no\b|\b(?:that|this)(?:['’]s| is) (?:wrong|incorrect|not right)|\bmy mistake|\boops\b|\bcorrection\b",
+    re.IGNORECASE,
+)
+_ASIDE = re.compile(  # a check or an explanation that ends a reply
+    r"""
+    (?: (?<=[.!\n])[\s*(]* (?:check|verification|explanation|to\ (?:check|verify|confirm)|let\ me\ (?:check|verify))\b
+        (?:(?!\b(?:so|thus|therefore|now|then|next|finally)\b|\.\ \w)[^\n]|(?<=[:*])\n)*+
+      | (?<=\w)\ \([^()\n]*[A-Za-z][^()\n]*\)\.?
+    )\s*\Z
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_SYMBOLIC = re.compile(r"\\(?:pi|pm|mp|infty)\b|[±π]|[0-9][!a-df-z](?![a-z])")
 _TEXT_MARKUP = re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]*)\}")
 
 
@@ -150,7 +179,12 @@ def find_answer(reply: str, is_number: bool) -> Found | None:
     # Without a word, "3 1" is a list and "19-" is garbled. Neither is its last number.
     if len(lines) == 1 and re.fullmatch(r"[\d\s,.;()+*/-]+", lines[0]):
         return Found(lines[0], WHOLE)
-    numbers = _results(_plain_text(reply))
+    answering = _ASIDE.sub("", reply)
+    last_sentence = re.split(r"\n|(?<=[.!?]) ", answering.strip())[-1]
+    stressed = _results(_plain_text(" ; ".join(re.findall(r"\*\*(.+?)(?<!:)\*\*(?!:)", last_sentence))))
+    if len(stressed) == 1 and not re.match(r"\W*step", last_sentence, re.IGNORECASE) and "=" not in last_sentence:
+        return Found(stressed[0], STATED)
+    numbers = _results(_plain_text(answering)) or _results(_plain_text(reply))
     return Found(numbers[-1], LAST) if numbers else None
 
 
@@ -161,7 +195,11 @@ def final_answer(reply: str, is_number: bool) -> Found | None:
         answer = _stated(reply[statement.end() : statement.end() + _STATEMENT_LENGTH], is_number)
         if answer:
             places[statement.start()] = Found(answer, STATED)
-    return places[max(places)] if places else None
+    if not places:
+        return None
+    retraction = _RETRACTION.search(reply, max(places)) if is_number else None
+    later = _results(_plain_text(reply[retraction.end() :])) if retraction else []
+    return Found(later[-1], LAST) if later else places[max(places)]
 
 
 def leading_number(text: str) -> str | None:
@@ -188,12 +226,14 @@ def _boxes(reply: str) -> Iterator[tuple[int, str]]:
 
 def _in_box(content: str, is_number: bool) -> str:
     numbers = _results(_plain_text(content.rpartition("=")[2])) if is_number else []
+    if _SYMBOLIC.search(_TEXT_MARKUP.sub(" ", content.rpartition("=")[2])):
+        return content
     return numbers[0] if len(numbers) == 1 else _TEXT_MARKUP.sub(r"\1", content).strip()
 
 
 def _stated(text: str, is_number: bool) -> str | None:
     if is_number:
-        return leading_number(text)
+        return None if _NOT_AN_ANSWER.match(text) else leading_number(text)
     line = text.lstrip(" \n*_:").partition("\n")[0].partition("</answer>")[0]
     return line.strip().removesuffix(".").strip(" *`\"'").removesuffix(".") or None
 
@@ -230,6 +270,16 @@ _PLAIN_SPELLINGS = [
         (r"\\[a-zA-Z]+|\\[()\[\]!,;:]|\\?[$€£¥₹]|\*\*|__|`", ""),
         (r"\{", "("),
         (r"\}", ")"),
+        (r"(?<=[a-zA-Z])\)?\^\(?[23]\)?", ""),  # of a unit
+        (r"\b(?:not|isn't) -?[0-9][0-9,.]*(?<![,.])", " "),
+        (
+            r"(?<![0-9./])([0-9]+) (?:or -?|remainder |(?=[0-9]+/[0-9]))(?=[0-9]+(?![0-9]|\.[0-9]))",
+            r"\1+",
+        ),  # no one number
+        *(
+            (rf"(?<=[0-9]) {word}\b", f"e{3 * power}")
+            for power, word in enumerate(("thousand", "million", "billion"), 1)
+        ),
         (r"(?<=[0-9])\((?=[0-9])", "*("),
         *[(r"\( ?(-?[0-9][0-9,.]*(?:/[0-9]+)?|[-.]) ?\)", r"\1")] * 2,  # what braces were round, such as \mathbf{5}
         (r"(?<=[0-9]) ?\* ?10\^(?=-?[0-9]{1,3}\b)", "e"),
@@ -252,11 +302,20 @@ def is_same_number(answer: str, gold: str, is_arithmetic: bool) -> bool:
     """
     number = as_number(answer)
     true = read_number(gold)
-    if number is None or true is None:
+    if number is None or true is None or _SYMBOLIC.search(answer):
         return False
     if number == as_number(gold):
         return True
-    return is_arithmetic and read_number(number) == true and ("/" not in number or number == str(true))
+    is_value = is_arithmetic or "/" in number + gold
+    return is_value and read_number(number) == true and ("/" not in number or number == str(true))
+
+
+def is_same_text(answer: str, gold: str) -> bool:
+    """Whether an answer is the true text, but for Markdown and a full stop, or the letter case of a yes or no."""
+    bare = answer.removesuffix(".").strip("*`").removesuffix(".")
+    if gold.lower() in ("yes", "no", "true", "false"):
+        return bare.lower() == gold.lower()
+    return bare == gold and gold[-1:].isalnum() and any(map(str.isalpha, gold))
 
 
 def _plain_text(text: str) -> str:

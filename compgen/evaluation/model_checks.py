@@ -1,11 +1,13 @@
 """Whether a user's model keeps the rules that make its scores mean what they say."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from compgen.data.datasets import Seq2SeqDataset
 from compgen.data.vocabulary import PAD
@@ -19,7 +21,12 @@ from generator.common.registry import is_built_in
 from generator.problem import Problem
 
 _ROWS = 8
-_TOLERANCE = 1e-2  # in logits; far above what another order of summing gives
+_STEPS = 16
+_LARGEST_LOGIT = 100  # below its negative, a logit only rules a token out
+_TOLERANCE = 2e-3  # of the logits' spread; far above what another order of summing gives
+PADDING = "padding or on other rows, so its scores change with the batch size"
+FUTURE = "later tokens of the prefix, which decoding cannot give it"
+CACHE = "whether `forward` or `encode` and `decode` compute them, so it would be scored on what it did not learn"
 
 
 @torch.no_grad()
@@ -61,27 +68,55 @@ def check_shapes(model: SequenceModel, run: Setup, problems: Iterable[Problem]) 
     require(step[0], 1, "decode")
 
 
-@torch.no_grad()
 def check_invariances(predictor: Predictor, problems: Sequence[Problem]) -> list[str]:
-    """What the model's logits depend on and must not, as far as a few rows show."""
+    """Return what the logits of a user's model depend on and must not. Built-in models are checked by the tests."""
+    parts = (predictor.model, *predictor.run.recipe.model.position_schemes())
+    return [] if all(is_built_in(type(part)) for part in parts) else find_breaches(predictor, problems)
+
+
+def require_invariances(predictor: Predictor, problems: Sequence[Problem]) -> None:
+    breaches = check_invariances(predictor, problems)
+    if breaches:
+        raise InputError(
+            f"it is not trained, as its logits depend on {'; and on '.join(breaches)}. "
+            f"Mend it, and try it with `check STUDY --model {predictor.run.model}`"
+        )
+
+
+@torch.no_grad()
+def find_breaches(predictor: Predictor, problems: Sequence[Problem]) -> list[str]:
+    """Return those of PADDING, FUTURE and CACHE that a few rows show."""
     model = predictor.model.eval()
     run = predictor.run
     shortest, *others = sorted(problems, key=lambda problem: len(problem.input))
     some = [shortest, *others[-_ROWS:]]
-    device = device_of(model)
-    examples = Seq2SeqDataset.of(some, run.recipe.format, run.vocabulary, device)
+    examples = Seq2SeqDataset.of(some, run.recipe.format, run.vocabulary, device_of(model))
     source, prefix, _ = examples.batch(torch.arange(len(some)))
     logits = model(source, prefix)
     is_token = prefix != PAD
+    if logits[is_token].isnan().any():
+        raise InputError("its logits hold NaN; look for a softmax or a mean over nothing but padding")
+    tolerance = _TOLERANCE * float(logits[is_token].nan_to_num(neginf=0).clamp(-_LARGEST_LOGIT).std()) + 1e-5
 
     def differs(other: Tensor) -> bool:
         """other [b, t, V], for the first b rows and t steps."""
         part = slice(other.shape[0]), slice(other.shape[1])
-        return not torch.allclose(other[is_token[part]], logits[part][is_token[part]], atol=_TOLERANCE, rtol=0)
+        return not torch.allclose(other[is_token[part]], logits[part][is_token[part]], atol=tolerance, rtol=0)
 
-    first = source[:1, : max(int((source[0] != PAD).sum()), 1)]
-    found = {
-        "padding or on other rows, so its scores change with the batch size": differs(model(first, prefix[:1])),
-        "later tokens of the prefix, which decoding cannot give it": differs(model(source, prefix[:, :1])),
-    }
+    length = max(int((source[0] != PAD).sum()), 1)
+    reads_padding = differs(model(source[:1, :length], prefix[:1]))
+    if length == source.shape[1]:
+        # These rows have no padding, but held-out ones may. A model need not have room for a longer prompt.
+        with suppress(IndexError, RuntimeError, InputError):
+            limits = run.recipe.model.source_limit(), run.recipe.model.sequence_limit()
+            if source.is_cpu and not any(limits):
+                reads_padding |= differs(model(functional.pad(source, (0, 1), value=PAD), prefix))
+    steps = prefix.shape[1]
+    reads_future = any(differs(model(source, prefix[:, :cut])) for cut in {1, steps // 2, steps - 1} - {0})
+    state = model.encode(source)
+    stepwise = []
+    for step in range(min(steps, _STEPS)):
+        last, state = model.decode(state, prefix[:, step : step + 1])
+        stepwise.append(last)
+    found = {PADDING: reads_padding, FUTURE: reads_future, CACHE: not reads_future and differs(torch.cat(stepwise, 1))}
     return [breach for breach, is_found in found.items() if is_found]

@@ -8,8 +8,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import ClassVar
+from numbers import Real
+from typing import Any, ClassVar
 
 from compgen.data import extraction
 from compgen.data.extraction import AUTO, FORMAT, NUMBER_RULES, Found
@@ -68,6 +68,8 @@ class Judge:
         if found is None:
             return UNREADABLE
         if self.rule != FORMAT and extraction.is_same_number(found.answer, gold, "operator" in problem.facts):
+            return Found(gold, found.how)
+        if self.rule == AUTO and extraction.is_same_text(found.answer, gold):
             return Found(gold, found.how)
         return found
 
@@ -225,12 +227,15 @@ class Source(ABC):
 class FunctionSource(Source):
     """A plain function from a list of inputs to their answers."""
 
-    def __init__(self, function: Callable[[list[str]], Iterable[str | int | None]], judge: Judge) -> None:
+    def __init__(self, function: Callable[[list[str]], Iterable[Any]], judge: Judge) -> None:
         self.function = function
         self.judge = judge
 
     def replies(self, problems: Sequence[Problem], split: str | None = None) -> list[Reply]:
-        returned = self.function([problem.input for problem in problems])
+        inputs = [problem.input for problem in problems]
+        returned = self.function(inputs)
+        if returned is not inputs and inputs != [problem.input for problem in problems]:
+            raise InputError("the function changed its list of inputs, so its answers may be out of order; copy it")
         if isinstance(returned, str | dict | set) or not isinstance(returned, Iterable):
             raise InputError(f"the function returned a {type(returned).__name__}; return a list of answers, in order")
         answers = list(returned)
@@ -239,8 +244,8 @@ class FunctionSource(Source):
                 f"the function gave {len(answers):,} answers to {len(problems):,} inputs; "
                 "give one for each, with None where there is none"
             )
+        answers = [answer.item() if getattr(answer, "ndim", None) == 0 else answer for answer in answers]
         for answer in answers:
-            # A float's spelling is Python's and not the model's: 12.0 would be scored wrong for 12.
-            if isinstance(answer, bool) or not isinstance(answer, str | Integral | None):
-                raise InputError(f"the function gave the answer {answer!r}; return text, whole numbers or None")
+            if isinstance(answer, bool) or not isinstance(answer, str | Real | None):
+                raise InputError(f"the function gave the answer {answer!r}; return text, numbers or None")
         return [Reply("" if answer is None else str(answer), is_answer=True) for answer in answers]

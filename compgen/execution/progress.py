@@ -36,12 +36,15 @@ class Reporter:
         )
         self._tasks: dict[str, TaskID] = {}
         self._done: dict[str, float] = {}
+        self._logged: set[str] = set()
         self._ended = 0
         self._runs = 0
         self._overall = self._bars.add_task("all runs", detail="", visible=False)
 
     def expect(self, runs: int) -> Self:
         self._runs = runs
+        self._ended = 0
+        self._done.clear()
         self._bars.update(self._overall, total=runs, visible=runs > 1, detail=f"0 of {runs} done")
         return self
 
@@ -61,6 +64,15 @@ class Reporter:
             print(text, file=sys.stderr, flush=True)
         else:
             self._console.print(text)
+
+    def log_once(self, text: str) -> None:
+        if text not in self._logged:
+            self._logged.add(text)
+            self.log(text)
+
+    def use_plain_lines(self) -> None:
+        """Bars would draw over a debugger's prompt."""
+        self._bars.disable = True
 
     def __call__(self, event: Event) -> None:
         run = event["run"]
@@ -82,12 +94,13 @@ class Reporter:
         )
 
     def _on_epoch(self, run: str, row: dict[str, float], epochs: int, seconds_left: float) -> None:
-        validation = f", val {row['val_accuracy']:.1%}" if "val_accuracy" in row else ""
+        columns = [name for name in ("train", "val") if row.get(f"{name}_accuracy") is not None]
+        accuracies = "".join(f", {name} {row[f'{name}_accuracy']:.1%}" for name in columns)
         if self._bars.disable:
             left = duration(seconds_left)
-            self.log(f"{run}: epoch {row['epoch']}/{epochs}, loss {row['train_loss']:.3f}{validation}, {left} left")
+            self.log(f"{run}: epoch {row['epoch']}/{epochs}, loss {row['train_loss']:.3f}{accuracies}, {left} left")
         elif run in self._tasks:
-            self._bars.update(self._tasks[run], detail=f"epoch {row['epoch']}/{epochs}{validation}")
+            self._bars.update(self._tasks[run], detail=f"epoch {row['epoch']}/{epochs}{accuracies}")
 
     def _on_score(self, run: str, split: str, done: int, splits: int) -> None:
         if self._bars.disable:

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import traceback
+from bdb import BdbQuit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
@@ -18,10 +19,10 @@ from compgen.execution.tracking import Tracking
 from compgen.metrics.diagnostic import DIAGNOSTICS, annotators, diagnostics_for
 from compgen.sources.base import ReplySource
 from compgen.sources.client import ServerError
-from compgen.store.record import RunSpec, edited_code
+from compgen.store.record import DIVERGED, RunSpec, edited_code
 from compgen.store.run_folder import ERROR_LOG, HISTORY, PREDICTIONS, RECORD, TRAINING_FILES, RunFolder, locked
 from compgen.training import Diverged, Interrupted
-from generator.common.errors import InputError
+from generator.common.errors import InputError, place_in_user_code
 from generator.common.storage import atomic_file, remove_partial_files, write_file
 from generator.problem import Problem, is_for_training
 from generator.splits import SplitSet
@@ -161,7 +162,7 @@ class RunAttempt:
 
     def _describe(self, error: Exception) -> str:
         if isinstance(error, Diverged):
-            return f"diverged: {error}"
+            return f"{DIVERGED}: {error}"
         if isinstance(error, InputError | ServerError):
             return str(error)
         if isinstance(error, OSError):
@@ -172,7 +173,9 @@ class RunAttempt:
             if is_out_of_memory(error):
                 return f"out of memory; {self.job.memory_advice}"
         summary = traceback.format_exception_only(error)[0].strip().splitlines()[0]
-        return f"crashed: {summary} (the traceback is in the run's {ERROR_LOG})"
+        if isinstance(error, BdbQuit):
+            return "the debugger was left, or could not read the terminal; to use it, give --jobs 1"
+        return f"crashed: {summary}{place_in_user_code(error)}; the traceback is in {self.folder.path / ERROR_LOG}"
 
 
 def versions() -> dict[str, str]:

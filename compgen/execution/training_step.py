@@ -14,7 +14,7 @@ import numpy
 import torch
 from torch import Tensor
 
-from compgen.evaluation.model_checks import check_invariances, check_shapes
+from compgen.evaluation.model_checks import check_invariances, check_shapes, require_invariances
 from compgen.evaluation.predictor import Predictor, initial_model
 from compgen.evaluation.validation import Validation, accuracy_of, add_columns
 from compgen.execution.job import Emit, Job
@@ -113,6 +113,8 @@ class TrainingStep(Callbacks):
             return None
         self._begin(run)
         if run.recipe.train.epochs:
+            if not (self.folder.path / RESUME).exists():
+                require_invariances(self.predictor, self._trained_on[TRAIN])
             return self._make_trainer(run)
         model.fit_closed_form(all_training_rows(self.splits, run.recipe.train, run.seed))
         check_shapes(model, run, self._trained_on[TRAIN])
@@ -129,6 +131,9 @@ class TrainingStep(Callbacks):
         self._load_weights(self.folder, self.attempt.record)
         self.predictor.training_prompts = cache(partial(training_prompts, run, self.splits))
         self.predictor.held_out_passages = partial(passages, self.splits, held_out=True)
+        if self.attempt.record.is_trial:
+            self.attempt.finish(self.predictor, {VALIDATION: list(self.splits.problems(VALIDATION))}, dict)
+            return
         count = run.recipe.train.scored_rows
         if self.predictor.judge.rule:  # a prompted model, whose training rows cost as much as any others
             count = min(count, self.splits.limit or count)
@@ -147,8 +152,9 @@ class TrainingStep(Callbacks):
             self.predictor.model.eval()
             add_columns(metrics, diagnostic.training_metrics(self.predictor, self._monitored_rows), diagnostic)
         # Accuracy on held-out rows is logged at a few epochs, and nothing reads it but the report.
-        epochs_left = trainer.config.epochs - len(trainer.state.history) - 1
-        if epochs_left % math.ceil(trainer.config.epochs / _WATCHED_EPOCHS) == 0:
+        epoch = len(trainer.state.history) + 1
+        is_due = (trainer.config.epochs - epoch) % math.ceil(trainer.config.epochs / _WATCHED_EPOCHS) == 0
+        if is_due or epoch == trainer.last_epoch:
             for name, rows in self._watched.items():
                 metrics[WATCHED_COLUMN + name] = accuracy_of(self.predictor.score(rows))
         return metrics
@@ -156,14 +162,14 @@ class TrainingStep(Callbacks):
     def on_step(self, trainer: Trainer) -> None:
         if time.monotonic() - self._step_event_at > _STEP_EVENT_SECONDS:
             self._step_event_at = time.monotonic()
-            self.attempt.emit("step", step=trainer.state.step, steps=trainer.steps_per_epoch * trainer.config.epochs)
+            self.attempt.emit("step", step=trainer.state.step, steps=trainer.steps_per_epoch * trainer.last_epoch)
 
     def on_epoch(self, trainer: Trainer) -> None:
         history = trainer.state.history
         _write_history(self.folder.path / HISTORY, history)
         seconds_per_epoch = history[-1]["seconds"] / len(history) / trainer.time_share
-        seconds_left = seconds_per_epoch * (trainer.config.epochs - len(history))
-        self.attempt.emit("epoch", row=history[-1], epochs=trainer.config.epochs, seconds_left=seconds_left)
+        seconds_left = seconds_per_epoch * (trainer.last_epoch - len(history))
+        self.attempt.emit("epoch", row=history[-1], epochs=trainer.last_epoch, seconds_left=seconds_left)
         metrics = {name: value for name, value in history[-1].items() if name != "epoch" and value is not None}
         self.attempt.tracking.log(metrics, len(history))
 
@@ -293,9 +299,8 @@ class TrainingStep(Callbacks):
             cells[name] = sorted({*filter(None, own), *earlier})
         data = self.splits.manifest["data"]
         task = TASKS.parts.get(data["task"])
-        is_ours = all(is_built_in(type(part)) for part in (self.predictor.model, *run.recipe.model.position_schemes()))
         return {
-            "breaches": [] if is_ours else check_invariances(self.predictor, rows),
+            "breaches": check_invariances(self.predictor, rows),
             "spelling": spelling_of(sample(rows, _SPELLING_ROWS)),
             "arithmetic": self.splits.is_arithmetic,
             "modulus": data.get("modulus") if task and is_built_in(task) else None,

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtri, stdtrit
 
+SOLVED = 0.9  # the accuracy at which a run is said to solve a task
+_FAILING_GAP = 0.3
 _UPPER_TAIL = 0.975
 _DRAWS = 1000
 _DRAWN_AT_ONCE = 1 << 20  # rows, over several draws; more would only take memory
@@ -44,6 +46,12 @@ def over_seeds(values: Sequence[float], rows: int | None) -> dict[str, Any]:
     low, high = mean_interval(values) if rows is None else accuracy_interval(values, rows)
     spread = stdev(values) if len(values) > 1 else None
     return {"seeds": len(values), "accuracy": fmean(values), "sd": spread, "low": low, "high": high}
+
+
+def solving_seeds(accuracies: Sequence[float]) -> int | None:
+    """How many seeds solve a task, if they split into solving and failing. An interval then covers too little."""
+    is_split = max(accuracies) >= SOLVED and max(accuracies) - min(accuracies) >= _FAILING_GAP
+    return sum(accuracy >= SOLVED for accuracy in accuracies) if is_split else None
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float] | tuple[None, None]:
@@ -88,6 +96,15 @@ def mcnemar(only_first: int, only_second: int) -> float:
     """The exact two-sided p, from the rows that one model alone gets right."""
     discordant = only_first + only_second
     return min(1.0, 2 * float(bdtr(min(only_first, only_second), discordant, 0.5))) if discordant else 1.0
+
+
+def above_baseline(discordant: Sequence[tuple[int, int]]) -> float:
+    """The p of the claim that every run beats a baseline: the largest of the runs' exact one-sided McNemar tests.
+
+    Args:
+        discordant: for each run, the rows that only it gets right, and those that only the baseline does.
+    """
+    return max(float(bdtr(theirs, ours + theirs, 0.5)) if ours else 1.0 for ours, theirs in discordant)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -51,6 +51,13 @@ class Architecture(Part):
         """
         return None
 
+    def width_settings(self) -> list[str]:
+        """Return the setting that a study's `parameters` adjusts, and then any that are to grow with it."""
+        for names in (("width", "feedforward"), ("hidden", "embedding")):
+            if names[0] in type(self).model_fields:
+                return [name for name in names if name in type(self).model_fields]
+        return []
+
     def position_schemes(self) -> Sequence[Part]:
         """Return the position schemes that the model is built with."""
         return []

@@ -1,6 +1,6 @@
 """Write results.csv, the tables, the figures and report.html, for one study or several."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -11,12 +11,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from compgen.config.plugins import load_plugins
+from compgen.config.yaml_reader import as_text
 from compgen.metrics.diagnostic import Diagnostic
 from compgen.metrics.slices import ALL, DIVISION
 from compgen.report.aggregate import plain_section, summarise
 from compgen.report.html.page import Front, render_front, render_page
 from compgen.report.plots.look import callers_style, draw_for_caller, font_cautions, study_look
-from compgen.report.plots.style import current_look, paper_style
+from compgen.report.plots.style import Look, current_look, paper_style
 from compgen.report.prose.data import audit_issues, cautions_for
 from compgen.report.prose.findings import opening
 from compgen.report.prose.methods import legend
@@ -25,6 +26,7 @@ from compgen.report.results import StudyResults, csv_text
 from compgen.report.results_file import archive_lost_rows
 from compgen.report.sections import comparisons, custom
 from compgen.report.sections.accuracy import build_charts, watched_chart, watched_splits
+from compgen.report.sections.fairness import tuning_section, unequal_treatment
 from compgen.report.sections.main_table import MAIN_TABLE, main_rows, main_table
 from compgen.report.tables import slice_rows, slice_table
 from compgen.report.writer import Section, SectionWriter
@@ -101,9 +103,7 @@ def write_report(
     look = study_look(results)
     files = ReportFiles(folder.path, lambda: archive or folder.new_archive())
     files.write(RESULTS, csv_text(counts))
-    footnotes = marks(results, look.names.model, look.names.split)
-    models = {look.names.model(name) for entry in results.index.runs for name in (entry.arm, entry.model)}
-    writer = SectionWriter(files, cautions, look, footnotes, models)
+    writer = _writer(results, files.write, look)
     with paper_style(look):
         sections = _sections(results, summary)
         written = list(map(writer.write, sections))
@@ -124,6 +124,7 @@ def write_report(
     sources = {run.entry.arm: run.record.description for run in reversed(results.finished) if run.record.external}
     notes = [*table.footnotes, *table.notes, *(f"For {arm}, {text}." for arm, text in reversed(sources.items()))]
     notes += reading_notes(results)
+    notes += [*_treatment(results), *filter(None, [unequal_treatment(results)])]
     notes += [*(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
     # A high score here would be read as knowing all four operators.
     notes += [issue.meaning for issue in audit_issues(results.index.datasets, look.names) if issue.hides_division]
@@ -135,6 +136,35 @@ def write_report(
     figures = [figure.name for figure in shown_figures]
     read_again = read_again or partial(StudyResults.read, folder)
     return Report(folder.path, counts, summary, results.unfinished, text, writer.numbers, figures, read_again, front)
+
+
+def _treatment(results: StudyResults) -> Iterator[str]:
+    """Say what `parameters` and `tune` gave each model."""
+    for arm, runs in results.arms.items():
+        run = next(iter(runs.values()))
+        chosen = [f"{key} {as_text(value)}" for key, value in run.entry.tuned.items()]
+        phrases = [f"tuning on val chose {listed(chosen)}"] if chosen else []
+        if results.index.study.get("parameters") and run.record.parameters:
+            phrases.append(f"it has {run.record.parameters:,} parameters")
+        if phrases:
+            yield f"For {arm}, {', and '.join(phrases)}."
+
+
+def computed_files(results: StudyResults) -> dict[str, str]:
+    """Return the text of results.csv, each table and each figure's numbers, by path. Nothing is drawn or written."""
+    files: dict[str, Any] = {RESULTS: csv_text(results.results())}
+    look = study_look(results)
+    writer = _writer(results, files.__setitem__, look)
+    with paper_style(look):
+        for section in _sections(results, results.summary()):
+            writer.write(section, draws=False)
+    return files
+
+
+def _writer(results: StudyResults, write_file: Callable[[str, str | bytes], None], look: Look) -> SectionWriter:
+    footnotes = marks(results, look.names.model, look.names.split)
+    models = {look.names.model(name) for entry in results.index.runs for name in (entry.arm, entry.model)}
+    return SectionWriter(write_file, results.cautions(), look, footnotes, models)
 
 
 def _figure(results: StudyResults, name: str, style: dict[str, Any]) -> Figure:
@@ -150,6 +180,7 @@ def _sections(results: StudyResults, summary: pd.DataFrame) -> list[Section]:
         custom.figures_section(results),
         _accuracy(results, summary),
         comparisons.section(results),
+        tuning_section(results),
         *(_diagnostic_section(diagnostic, results) for diagnostic in results.diagnostics),
         custom.tables_section(results),
     ]
@@ -171,7 +202,7 @@ def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
 
     part = Section("Accuracy", numbers={"summary": summary}, notes=reading_notes(results, names.model))
     if results.finished:
-        part.numbers[MAIN_TABLE] = main_rows(summary)
+        part.numbers[MAIN_TABLE] = main_rows(results, summary)
         part.tables.append(replace(main_table(results, summary), cautions=cautions(part.numbers[MAIN_TABLE])))
     for name, rows in slice_rows(summary).items():
         table = slice_table(name, rows, names, notes)
@@ -238,7 +269,7 @@ def _add(merged: StudyResults, own: StudyResults, label: str) -> None:
     def renamed(entry: IndexedRun) -> IndexedRun:
         control = entry.control and f"{label}/{entry.control}"
         names = {key: f"{label}/{getattr(entry, key)}" for key in ("run", "model", "dataset")}
-        return IndexedRun(architecture=entry.architecture, seed=entry.seed, swept=entry.swept, control=control, **names)
+        return replace(entry, run=names["run"], model=names["model"], dataset=names["dataset"], control=control)
 
     # Each study names its own models. The rest of the style is that of the first study that has one.
     style = own.index.study.get("style", {})
@@ -252,4 +283,5 @@ def _add(merged: StudyResults, own: StudyResults, label: str) -> None:
     merged.index.datasets.update({f"{label}/{home}": dataset for home, dataset in own.index.datasets.items()})
     merged.index.runs.extend(map(renamed, own.index.runs))
     merged.finished += [replace(run, entry=renamed(run.entry)) for run in own.finished]
+    merged.trials += [(renamed(entry), score) for entry, score in own.trials]
     merged.unfinished |= {f"{label}/{run}": state for run, state in own.unfinished.items()}

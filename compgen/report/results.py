@@ -19,11 +19,11 @@ from compgen.config.schema import FIT_THRESHOLD
 from compgen.data.replies import CUT_OFF, FAILED, MISSING
 from compgen.metrics.diagnostic import DIAGNOSTICS, Diagnostic, Measures, Row, annotators, diagnostics_for
 from compgen.metrics.slices import ALL, MAX_SLICE_VALUES, SliceCounts
-from compgen.metrics.statistics import over_seeds
+from compgen.metrics.statistics import over_seeds, solving_seeds
 from compgen.migrate import upgrade_prediction
 from compgen.report.names import Names
 from compgen.store.record import RunRecord, edited_code
-from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN
+from compgen.store.run_folder import HISTORY, PREDICTIONS, WATCHED_COLUMN, ValidationScore, best_of
 from compgen.store.study_folder import Index, IndexedRun, StudyFolder
 from generator.common.errors import SettingError, listed
 from generator.common.escaping import escape_csv
@@ -44,8 +44,9 @@ class RunSummary:
         self, predictions: Path, diagnostics: list[Diagnostic], study: dict[str, Any], unit: str, splits_in_report: int
     ) -> None:
         self.measures: dict[str, Measures] = defaultdict(Measures)  # by diagnostic
-        self.verdicts: dict[str, NDArray[np.bool_]] = {}  # these two are of the splits that are not for training
+        self.verdicts: dict[str, NDArray[np.bool_]] = {}  # these three are of the splits that are not for training
         self.fingerprints: dict[str, str] = {}
+        self.against_constant: dict[str, tuple[int, int]] = {}  # rows that only the run, and only the constant, gets
         self.browsed: dict[str, list[Row]] = {}
         self.diagnostics = diagnostics
         self._data = study["data"]
@@ -73,6 +74,8 @@ class RunSummary:
     def _measure(self, split: str, rows: list[Row]) -> None:
         self.verdicts[split] = np.array(list(map(itemgetter("correct"), rows)), dtype=bool)
         self.fingerprints[split] = stable_hash(list(map(itemgetter("input", "target"), rows)))
+        gains = [row["correct"] - row["constant_correct"] for row in rows if "constant_correct" in row]
+        self.against_constant[split] = gains.count(1), gains.count(-1)
         for diagnostic in self.diagnostics:
             diagnostic.measure(split, rows, self.measures[diagnostic.part_name], self._data)
 
@@ -110,6 +113,19 @@ class FinishedRun:
         return bool(len(trained.history)) and trained.train_accuracy < self.fit_threshold
 
     @property
+    def steps(self) -> int | None:
+        """The optimizer steps behind its weights, those of earlier stages included."""
+        own = int(self.history["step"].iloc[-1]) if len(self.history) else 0
+        return own + ((self.origin and self.origin.steps) or 0) or None
+
+    @property
+    def reached_its_cap(self) -> bool:
+        """Whether it was to train until it fit, and its epochs ran out first."""
+        wanted = self.record.train.until_fit
+        is_whole = len(self.history) == self.record.train.epochs > 0
+        return bool(wanted and is_whole and max(self.train_accuracy, self.history["train_accuracy"].max()) < wanted)
+
+    @property
     def last_trained(self) -> "FinishedRun":
         """This run or, if it only scores another's weights, the one that trained them."""
         return self.origin.last_trained if self.origin and self.history.empty else self
@@ -140,6 +156,7 @@ class StudyResults:
     studies: dict[Path, dict[str, Any]] = field(default_factory=dict)  # resolved, by folder; several in a comparison
     skipped: dict[str, str] = field(default_factory=dict)  # the diagnostics that cannot be reported, and why
     hidden: list[FinishedRun] = field(default_factory=list)  # those of `hidden_models`, which only results.csv shows
+    trials: list[tuple[IndexedRun, ValidationScore | None]] = field(default_factory=list)  # of `tune`
 
     @classmethod
     def read(cls, folder: StudyFolder, folders: int = 1) -> "StudyResults":
@@ -166,10 +183,32 @@ class StudyResults:
             summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study, tokens, splits_in_report)
             runs = results.hidden if entry.model in hidden else results.finished
             runs.append(FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold))
+        results._read_trials(folder)
         by_name = {run.entry.run: run for run in (*results.hidden, *results.finished)}
         for finished in by_name.values():
             finished.origin = by_name.get(finished.record.origin or "")
         return results
+
+    def _read_trials(self, folder: StudyFolder) -> None:
+        """A model whose search has not ended has no runs yet, and its trials stand for it among the unfinished."""
+        index = folder.read_index()
+        started = {entry.arm for entry in index.runs}
+        waiting: dict[str, list[ValidationScore | None]] = {}
+        for entry in index.trials:
+            run = folder.run_folder(entry.run)
+            score = run.validation_score()
+            if entry.tuned:
+                self.trials.append((entry, score))
+            if entry.arm in started:
+                continue
+            if score is None:
+                state, reason = run.state(index.hashes(entry), needed=())
+                self.unfinished[entry.run] = f"{state}: {reason}" if reason else state
+            waiting.setdefault(entry.arm, []).append(score)
+        for arm, scores in waiting.items():
+            if None not in scores:
+                has_diverged = best_of(scores) is None
+                self.unfinished[arm] = "failed: every trial diverged" if has_diverged else "waiting for its tuning"
 
     def _usable_diagnostics(self, record: RunRecord) -> list[Diagnostic]:
         """A run's diagnostics, less those whose plugin is not loaded or is not the one that annotated it."""
@@ -243,12 +282,18 @@ class StudyResults:
                 cells.setdefault(key, (run.entry, {}))[1][run.entry.seed] = counts
         rows = [self._summarise(entry, by_seed) for entry, by_seed in cells.values()]
         statistics = ["n", "seeds", "accuracy", "sd", "low", "high", "by_seed", "constant", "published"]
-        further = [name for name in ("cut_off", "missing", "rows_in_split") if any(name in row for row in rows)]
+        further = [
+            name for name in ("solved", "cut_off", "missing", "rows_in_split") if any(name in row for row in rows)
+        ]
         return pd.DataFrame(rows, columns=["model", *_CELL, *statistics, *further])
 
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
         cautions = [*self._left_out(), *self._not_fitted()]
+        if capped := dict.fromkeys(run.entry.arm for run in self.finished if run.reached_its_cap):
+            cautions.append(
+                f"for {listed(capped)}, training reached its cap before train.until_fit; raise train.epochs"
+            )
         cautions += dict.fromkeys(
             f"the logits of {run.entry.arm} depend on {breach}"
             for run in self.finished
@@ -311,6 +356,7 @@ class StudyResults:
     def _summarise(self, entry: IndexedRun, by_seed: dict[int, dict[str, Any]]) -> dict[str, Any]:
         cell = min(by_seed.values(), key=lambda counts: counts["n"])  # a pack's slices differ from seed to seed
         accuracies = [counts["accuracy"] for counts in by_seed.values()]
+        solving = solving_seeds(accuracies)
         published = (self.index.datasets[entry.dataset]["published"] or {}).get("accuracy", {})
         return {
             **cell,
@@ -318,6 +364,7 @@ class StudyResults:
             **over_seeds(accuracies, cell["n"]),
             "by_seed": [by_seed[seed]["accuracy"] if seed in by_seed else None for seed in self.seeds[entry.arm]],
             "published": published.get(entry.architecture, {}).get(cell["split"]) if cell["slice"] == ALL else None,
+            **({"solved": solving / len(accuracies)} if solving else {}),
             **(self._gaps(entry.arm, cell["split"]) if cell["slice"] == ALL else {}),
         }
 

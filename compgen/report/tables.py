@@ -12,6 +12,7 @@ import pandas as pd
 
 from compgen.config.schema import Style
 from compgen.metrics.slices import ALL, DIVISION, REAL_DIVISION, slice_order, value_order
+from compgen.metrics.statistics import solving_seeds
 from compgen.report.names import Names, capitalised
 from compgen.store.record import slug
 from compgen.text_table import text_table
@@ -151,7 +152,7 @@ def slice_table(name: str, summary: pd.DataFrame, names: Names, notes: Sequence[
     numbers = {
         "n": lambda row: str(row["n"]),
         "accuracy": lambda row: percent(row["accuracy"]),
-        "95% interval": lambda row: percent_range(row["low"], row["high"]),
+        "95% interval": lambda row: share_solving(row["by_seed"]) or percent_range(row["low"], row["high"]),
         "seeds": lambda row: " ".join(map(percent, row["by_seed"])),
         "constant": lambda row: percent(row["constant"]),
         "published": lambda row: percent(row["published"]),
@@ -173,6 +174,13 @@ def percent(share: Any) -> str:
     if 1e-9 < share < 1 - 1e-9:
         return {"0.0": "<0.1", "100.0": ">99.9"}.get(text, text)
     return text
+
+
+def share_solving(by_seed: Sequence[float | None]) -> str:
+    """Return what stands in place of an interval where seeds split into solving and failing, and otherwise nothing."""
+    seeds = [accuracy for accuracy in by_seed if accuracy is not None]
+    solving = solving_seeds(seeds)
+    return f"{solving} of {len(seeds)} solve" if solving else ""
 
 
 def percent_range(low: Any, high: Any) -> str:

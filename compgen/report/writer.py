@@ -1,7 +1,7 @@
 """The sections of a report, and the writing of their tables and figures to files."""
 
 import base64
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from compgen.report.plots.style import Chart, Look, paper_style
 from compgen.report.results import csv_text
 from compgen.report.tables import Mark, Table
-from compgen.store.study_folder import FIGURES, TABLES, ReportFiles
+from compgen.store.study_folder import FIGURES, TABLES
 from generator.common.errors import InputError
 
 
@@ -90,7 +90,7 @@ def table_files(stem: str) -> dict[str, str]:
 
 
 class SectionWriter:
-    """Writes sections as `files`, in a study's `look`. `cautions` go under every table.
+    """Gives the files of sections to `write_file`, in a study's `look`. `cautions` go under every table.
 
     Each of the `marks` goes with every figure, and every table that shows one of its models.
     `models` has all their names.
@@ -98,7 +98,7 @@ class SectionWriter:
 
     def __init__(
         self,
-        files: ReportFiles,
+        write_file: Callable[[str, str | bytes], None],
         cautions: Sequence[str] = (),
         look: Look | None = None,
         marks: Sequence[Mark] = (),
@@ -108,41 +108,43 @@ class SectionWriter:
         self._models = models
         self._look = look or Look()
         self.missing: set[str] = set()  # the characters of the figures that no installed font has
-        self._files = files
+        self._write_file = write_file
         self._cautions = cautions
         self.numbers: dict[str, pd.DataFrame] = {}  # the CSV files written to tables/, by name
         self._taken: set[str] = set()
 
-    def write(self, section: Section) -> ShownSection:
-        """Write a section's files, and return what the page shows of it."""
+    def write(self, section: Section, draws: bool = True) -> ShownSection:
+        """Write a section's files, and return what the page shows of it. Without `draws`, no image is made."""
         csv_files = {}
         for name, frame in section.numbers.items():
             csv_files[name] = f"{self._free(TABLES, name, '.csv')}.csv"
-            self._files.write(csv_files[name], csv_text(frame))
+            self._write_file(csv_files[name], csv_text(frame))
             self.numbers[Path(csv_files[name]).stem] = frame
         tables = [self._write_table(table.displayed(self._look.names), csv_files) for table in section.tables]
         with paper_style(self._look):
-            figures = list(map(self._write_chart, section.charts))
+            figures = [self._write_chart(chart, draws) for chart in section.charts]
         return ShownSection(section.title, section.notes, tables, figures)
 
     def _write_table(self, table: Table, csv_files: dict[str, str]) -> ShownTable:
         """A table without a CSV file of its own name takes its numbers from the first of its section's."""
         table = table.marked(self._marks, self._models)
         files = table_files(self._free(TABLES, table.name))
-        self._files.write(files["Markdown"], table.markdown(self._cautions))
-        self._files.write(files["LaTeX"], table.latex(self._cautions, self._look.style))
+        self._write_file(files["Markdown"], table.markdown(self._cautions))
+        self._write_file(files["LaTeX"], table.latex(self._cautions, self._look.style))
         del files["CSV"]
         if csv_files:
             files["CSV"] = csv_files.get(table.name) or next(iter(csv_files.values()))
         return ShownTable(table, files)
 
-    def _write_chart(self, chart: Chart) -> ShownFigure:
+    def _write_chart(self, chart: Chart, draws: bool) -> ShownFigure:
         stem = self._free(FIGURES, chart.name)
+        self._write_file(f"{stem}.csv", csv_text(chart.numbers))
+        if not draws:
+            return ShownFigure(figure_files(stem, ()), chart.caption, False, b"")
         png = chart.render("png")
         self.missing |= chart.missing
         for kind in chart.formats:
-            self._files.write(f"{stem}.{kind}", png if kind == "png" else chart.render(kind))
-        self._files.write(f"{stem}.csv", csv_text(chart.numbers))
+            self._write_file(f"{stem}.{kind}", png if kind == "png" else chart.render(kind))
         is_wide = isinstance(chart.figure, Figure) and bool(chart.figure.get_figwidth() > _WIDE_INCHES)
         cautions = [*chart.cautions, *(mark.footnote for mark in self._marks)]
         return ShownFigure(figure_files(stem, chart.formats), chart.caption, is_wide, png, cautions, chart.is_main)

@@ -190,7 +190,8 @@ class FileReplies(ReplySource):
             raise InputError(
                 f"{self._config.files[0]} leaves rows of {name} unanswered: of {len(rows):,}, {kinds} (first: "
                 f"{excerpt(rows[min(gaps)].input)}). Answer them, or give `missing: wrong` (--missing wrong) to count "
-                "them as wrong, or `missing: skip` (--missing skip) to score only the others"
+                "them as wrong, or `missing: skip` (--missing skip) to score only the others. If it was exported "
+                "with a limit, give the same one"
             )
 
     def _require_one_model(self) -> None:
@@ -209,6 +210,10 @@ class FileReplies(ReplySource):
     def _places_of_lines(self, file: PredictionFile) -> tuple[str, list[Place]]:
         """The split that the user names, or that the file is named after, or the only one of its length."""
         sizes = {name: len(self._index.problems[name]) for name in self._wanted}
+        if file.kind.startswith("fairseq") and len(_splits_named_by(file.path, self._wanted) or self._wanted) == 1:
+            (name,) = _splits_named_by(file.path, self._wanted) or self._wanted
+            if len(file.entries) < sizes[name] and not self.data.limit:  # its rows are numbered, so gaps are known
+                return name, [(name, row) for row in range(sizes[name])]
         lines = len(file.entries)
         filled = max((entry.number for entry in file.entries if entry.reply.text), default=0)
         candidates = _splits_named_by(file.path, self._wanted) or self._wanted
@@ -259,7 +264,8 @@ class FileReplies(ReplySource):
             if len(strays) == len(file.entries):
                 raise InputError(
                     f"{file.path} answers none of the study's problems (first: {first}); "
-                    "give the study, and any --set, that its data was exported from"
+                    "give the study, and any --set, that its data was exported from. A row needs its bare input, "
+                    "or an id such as test-0"
                 )
             self.cautions.append(
                 f"{len(strays):,} rows of {file.path.name} are in no split, and are left out (first: {first})"

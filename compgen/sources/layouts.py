@@ -1,10 +1,12 @@
 """Read a file of predictions, whatever its layout, into entries that say which row they answer."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,6 +113,13 @@ class PredictionReader:
             return self._from_table(table)
         if not text.strip():
             raise InputError(f"{path} is empty; check that the predictions were written")
+        if text.lstrip().startswith("["):
+            with suppress(ValueError):
+                answers = json.loads(text, parse_int=str, parse_float=str)
+                if not all(isinstance(answer, str | None) for answer in answers):
+                    raise InputError(f"{path} is a list, but not of answers; give one text or number for each row")
+                replies = [Reply(answer or "", MISSING if answer is None else None) for answer in answers]
+                return PredictionFile(path, list(map(Entry, count(1), replies)), "a list", "row", is_keyed=False)
         opening = [line for _, line in opening_lines(text)]
         header = column_name(opening[0].strip(' "#,;'))
         if header in self._names:
@@ -183,6 +192,10 @@ class PredictionReader:
             if line["kind"] == kind:
                 best.setdefault(int(line["row"]), line["text"].strip())
         texts = self._joined([best.get(row, "") for row in range(max(best) + 1)])
+        sources = {int(row): source for row, source in re.findall(r"^S-([0-9]+)\t(.*)$", text, re.MULTILINE)}
+        if all(self.index.find_input(sources.get(row, "")) for row in best):
+            keyed = [Entry(row + 1, Reply(texts[row]), sources[row]) for row in best]
+            return PredictionFile(path, keyed, f"fairseq's {kind}- lines", "row")
         entries = [Entry(row + 1, Reply(text, None if row in best else MISSING)) for row, text in enumerate(texts)]
         return PredictionFile(path, entries, f"fairseq's {kind}- lines", "row", is_keyed=False)
 
@@ -289,7 +302,7 @@ class PredictionReader:
             if isinstance(value, str) and name != prediction and name not in _ID_NAMES
         }
         counts = {name: len(inputs) - inputs.count(None) for name, inputs in found.items()}
-        best = [name for name, count in counts.items() if count == max(counts.values()) > 0]
+        best = [name for name, total in counts.items() if total == max(counts.values()) > 0]
         for other in best[1:]:
             if found[other] != found[best[0]]:
                 raise InputError(f"{path}: {best[0]!r} or {other!r} could be the input; {_NAME_THE_INPUT}")
@@ -340,7 +353,9 @@ def _reply(table: Table, number: int, row: Record, column: str | int, is_answer:
         return Reply(str(row.get("output") or ""), row.get("unanswered") or UNREADABLE)
     whole = row.get(column_name(str(column)).partition(".")[0])
     unanswered = reply_in(whole).unanswered if _is_response(whole) else None
-    unanswered = unanswered or unanswered_by(row.get("finish_reason") or row.get("stop_reason"))
+    unanswered = unanswered or unanswered_by(
+        row.get("finish_reason") or row.get("stop_reason") or row.get("done_reason")
+    )
     if not (text or unanswered) and (table.is_delimited or row.get("error") or not isinstance(value, str)):
         unanswered = MISSING
     return Reply(text, unanswered, is_answer)
@@ -382,8 +397,13 @@ def _cell(table: Table, number: int, row: Record, column: Any) -> str:
     if isinstance(column, list):
         return " ".join(_cell(table, number, row, part) for part in column)
     value = _value(row, column)
+    if isinstance(value, list) and value and isinstance(value[-1], dict) and "role" in value[-1]:  # a chat
+        value = value[-1].get("content")
     if isinstance(value, list | dict):
-        raise InputError(f"{table.place(number)}: {column!r} is a list or an object; name the text in it, as in a.b")
+        raise InputError(
+            f"{table.place(number)}: {column!r} is a list or an object; name the text in it, as in a.b. "
+            "From pandas, save JSON with orient='records'"
+        )
     if isinstance(value, float) and abs(value) >= 2**53:
         raise InputError(f"{table.place(number)}: {value!r} is a float too large to be exact; store the column as text")
     is_absent = value is None or value != value  # NaN is not equal to itself

@@ -43,7 +43,9 @@ class StoredData:
         for splits in self._sets:
             self._identities[frozen(upgrade_task_identity(splits.manifest))].append(splits)
         index = folder.read_index_if_valid()
-        self._last_used = {frozen([run.model, run.swept]): run.dataset for run in (index.runs if index else ())}
+        self._last_used = {
+            frozen([run.model, run.swept]): run.dataset for run in (index.trials + index.runs if index else ())
+        }
 
     def find(self, task: Task) -> tuple[str, SplitSet | None]:
         """Return the folder where a task's data belongs, and the verified data if it is there."""

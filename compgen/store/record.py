@@ -27,6 +27,8 @@ from generator.problem import TRAIN, VALIDATION
 from generator.tasks import TASKS
 from generator.tasks.adoption import Spelling
 
+DIVERGED = "diverged"  # how the error of such a run begins
+
 # By kind of part and by its name: the name and SHA-256 of each file, the registering one first.
 CodeRecord = dict[str, dict[str, list[list[str]]]]
 
@@ -70,6 +72,7 @@ class RunRecord(BaseModel):
     code: CodeRecord = {}
     extra_supervision: list[str] = []
     limit: int | None = None  # the study's
+    is_trial: bool = False  # a trial of `tune` is scored on val alone
 
     status: Literal["pending", "running", "interrupted", "failed", "finished"] = "pending"
     error: str = ""
@@ -114,6 +117,10 @@ class RunRecord(BaseModel):
     @cached_property
     def train(self) -> TrainConfig:
         return TrainConfig.parse(self.config["train"])
+
+    @property
+    def has_diverged(self) -> bool:
+        return self.status == "failed" and self.error.startswith(DIVERGED)
 
     @property
     def is_trained(self) -> bool:

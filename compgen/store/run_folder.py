@@ -1,10 +1,12 @@
 """A run's folder: the names of its files, its record, its lock and its state."""
 
+import csv
+import math
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -28,6 +30,19 @@ ANALYSIS_RECORD = "analysis.json"
 LOCK = ".lock"
 # By suffix, what reads a checkpoint that other code wrote, as a record and its weights. A paper adds its own.
 CHECKPOINT_READERS: dict[str, Callable[[Path], tuple[RunRecord, dict[str, Any]]]] = {}
+
+
+class ValidationScore(NamedTuple):
+    accuracy: float  # minus infinity for a run that diverged
+    loss: float
+
+
+def best_of(scores: Sequence[ValidationScore | None]) -> int | None:
+    """Return the place of the highest accuracy, then the lowest loss, then the first. None if every run diverged."""
+    ranks = [
+        (-score.accuracy, score.loss, place) for place, score in enumerate(scores) if score and score.accuracy >= 0
+    ]
+    return min(ranks)[-1] if ranks else None
 
 
 class RunFolder:
@@ -74,6 +89,19 @@ class RunFolder:
     def is_trained(self) -> bool:
         record = self.read_if_valid()
         return record is not None and record.is_trained
+
+    def validation_score(self) -> ValidationScore | None:
+        """Return the score of the weights that the run is scored with, or None if it is not trained."""
+        record = self.read_if_valid()
+        if record and record.has_diverged:
+            return ValidationScore(-math.inf, math.inf)
+        if not (record and record.is_trained) or self.damaged_files(record, (HISTORY,)):
+            return None
+        history = list(csv.DictReader((self.path / HISTORY).read_text(encoding="utf-8").splitlines()))
+        if not history or "val_accuracy" not in history[0]:
+            return None
+        row = history[(record.best_epoch or 0) - 1 if record.train.select == "best" else -1]
+        return ValidationScore(float(row["val_accuracy"]), float(row["val_loss"]))
 
     def hashes(self, *names: str) -> dict[str, str]:
         return {name: sha256_of(self.path / name) for name in names}

@@ -44,6 +44,8 @@ class IndexedRun:
     swept: dict[str, str]
     dataset: str  # a key of Index.datasets
     control: str = ""  # with `train.adds`, the model that it is compared with
+    tuned: dict[str, Any] = field(default_factory=dict)  # the values of `tune` that it has
+    is_chosen: bool = False  # of a trial
 
     @property
     def arm(self) -> str:
@@ -63,6 +65,7 @@ class Index:
     datasets: dict[str, dict[str, Any]]  # by folder: the splits' hashes, published figures and audit
     runs: list[IndexedRun]
     warnings: list[str] = field(default_factory=list)  # about the study's settings
+    trials: list[IndexedRun] = field(default_factory=list)  # of `tune`. A model has no `runs` until they have ended
 
     def hashes(self, run: IndexedRun) -> dict[str, str]:
         return self.datasets[run.dataset]["splits"]
@@ -115,7 +118,8 @@ class StudyFolder:
             stored = read_record(self.path / INDEX, "study", "datasets", "runs")
             record = upgrade_index(stored, self.archived_from() or self.path)
             runs = [IndexedRun(**run) for run in record["runs"]]
-            index = Index(record["study"], record["datasets"], runs, record["warnings"])
+            trials = [IndexedRun(**run) for run in record.get("trials", ())]
+            index = Index(record["study"], record["datasets"], runs, record["warnings"], trials)
             _check_shape(index)
         except NewerFormatError:
             raise
@@ -206,7 +210,7 @@ def _check_shape(index: Index) -> None:
     for dataset in index.datasets.values():
         itemgetter("files", "findings")(dataset["audit"])
         itemgetter("published", "warnings")(dataset)
-    if not index.runs:
+    if not (index.runs or index.trials):
         raise LookupError("it lists no runs")
 
 

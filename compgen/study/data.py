@@ -99,7 +99,7 @@ def single_task(study: Study) -> Iterator[Task]:
         raise study.document.explain(error) from None
 
 
-_STARTER = "starter"
+_STARTER = "fair-comparison"
 
 
 def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: bool = False) -> Path:
@@ -107,7 +107,7 @@ def init_study(name: str | Path, source: str | Path | None = None, *, all_keys: 
 
     Args:
         name: the file is NAME.yaml, which must not exist yet.
-        source: the path or bundled name of the study to start from. By default it is `starter`.
+        source: the path or bundled name of the study to start from. By default it is `fair-comparison`.
         all_keys: whether to write every setting, as `init --all` does, or only those that the study states.
 
     Returns:

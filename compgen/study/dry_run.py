@@ -1,6 +1,7 @@
 """`plan_study`: list a study's runs and time a few steps of each, leaving its folder untouched."""
 
 import time
+import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +11,14 @@ import torch
 
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
+from compgen.config.yaml_reader import as_text
 from compgen.data.datasets import epoch_batches
 from compgen.evaluation.model_checks import check_shapes
 from compgen.evaluation.predictor import initial_model
 from compgen.execution.job import largest_stack
 from compgen.execution.training_data import training_dataset
 from compgen.store.matching import run_to_continue
-from compgen.store.record import RunSpec
+from compgen.store.record import RunSpec, slug
 from compgen.store.training_rows import training_rows
 from compgen.study.plan import make_plan
 from compgen.study.run_study import is_up_to_date, output_folder, resolve_resources
@@ -25,7 +27,7 @@ from compgen.train_config import TrainConfig
 from compgen.training.devices import controlled_torch
 from compgen.training.fast import StackedTrainer, stacked_step, trainer_class
 from compgen.training.trainer import batch_loss, loss_reads_facts
-from generator.common.errors import InputError
+from generator.common.errors import InputError, place_in_user_code
 from generator.common.seeding import stable_hash
 from generator.problem import VALIDATION
 from generator.splits import SplitSet
@@ -35,6 +37,7 @@ _TIMED_STEPS = 30
 _FORWARD_SHARE = 0.4  # scoring a row, relative to training on it
 _VALIDATION_SHARE = 0.5  # that, and its loss
 _MATERIAL = ("split", "rows", "packs", "adds", "repeats", "also", "loss", "windows", "text", "optimizer")
+_WAITING = "waits for tuning"
 _START_SECONDS = 3  # importing torch in a worker
 
 
@@ -111,8 +114,11 @@ def plan_study(
     runs = []
     with TemporaryDirectory() as staging, controlled_torch(torch.device(device)):
         plan = make_plan(loaded, folder, Path(staging), lambda _: None)
-        alike = Counter(_cost_key(run, entry.dataset) for entry, run in plan.runs)
-        for entry, run in plan.runs:
+        planned = [*plan.trials, *plan.runs, *plan.waiting]
+        trials = {entry.run for entry, _ in plan.trials}
+        waiting = {entry.run for entry, _ in plan.waiting}
+        alike = Counter(_cost_key(run, entry.dataset) for entry, run in planned)
+        for entry, run in planned:
             splits = plan.datasets[entry.dataset]
             run_folder = folder.run_folder(entry.run)
             state = run_folder.state(run.data)[0]
@@ -123,14 +129,26 @@ def plan_study(
             settings = run.recipe.train
             cost = _cost_key(run, entry.dataset)
             if cost not in timings:
-                together = min(alike[cost], largest_stack(len(plan.runs), jobs)) if settings.stack else 1
+                together = min(alike[cost], largest_stack(len(planned), jobs)) if settings.stack else 1
                 timings[cost] = _time_steps(run, splits, torch.device(device), together)
             timing = timings[cost]
+            if entry.run in waiting:
+                seconds = timing.seconds(splits, settings, settings.epochs)
+                name = f"{slug(entry.arm)}-seed{run.seed}"
+                runs.append(
+                    PlannedRun(name, entry.arm, run.seed, _WAITING, timing.parameters, settings.epochs, seconds)
+                )
+                continue
             done = epochs_done(run_folder) or epochs_done(run_to_continue(run, run_folder.path.parent) or run_folder)
             epochs_left = 0 if run_folder.is_trained() else settings.epochs - done
-            seconds = 0.0 if is_up_to_date(run, run_folder, loaded) else timing.seconds(splits, settings, epochs_left)
-            runs.append(PlannedRun(entry.run, entry.arm, run.seed, state, timing.parameters, settings.epochs, seconds))
-    return Estimate(runs, device, jobs, [*plan.changed_defaults, *plan.warnings])
+            is_done = is_up_to_date(run, run_folder, loaded, entry.run in trials)
+            seconds = 0.0 if is_done else timing.seconds(splits, settings, epochs_left)
+            model = f"{entry.arm}, trial of {as_text(entry.tuned)}" if entry.run in trials else entry.arm
+            runs.append(PlannedRun(entry.run, model, run.seed, state, timing.parameters, settings.epochs, seconds))
+    warnings = [*plan.changed_defaults, *plan.warnings]
+    if waiting and any(arm.search and arm.search.is_auto for arm in loaded.arms):
+        warnings.append("if a model's best learning rate is at an end of the grid, every model gets a further trial")
+    return Estimate(runs, device, jobs, warnings)
 
 
 def _training_rows(splits: SplitSet, settings: TrainConfig) -> list[int]:
@@ -172,8 +190,14 @@ def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: 
             rows += len(batch) * together
             if _clock(device) - start > _TIMING_SECONDS:
                 break
-    except (RuntimeError, MemoryError) as error:
-        raise InputError(f"the model {run.model!r} fails on a trial step: {str(error).splitlines()[0]}") from error
+    except InputError:
+        raise
+    except Exception as error:
+        summary = traceback.format_exception_only(error)[0].splitlines()[0]
+        raise InputError(
+            f"the model {run.model!r} fails on its first steps: {summary}{place_in_user_code(error)}. "
+            f"For the whole traceback, use `check STUDY --model {run.model}`"
+        ) from error
     per_example = (_clock(device) - start) / rows
     in_all = examples.tokens / settings.windows if settings.windows else len(examples)
     per_row = per_example * in_all / (sum(_training_rows(splits, settings)) + settings.repeats)

@@ -7,13 +7,13 @@ import filecmp
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from compgen.config.arms import Arm, find_parents
+from compgen.config.arms import Arm, find_parents, frozen
 from compgen.config.study import Study, annotated
 from compgen.execution.tracking import require_trackers
 from compgen.migrate import warnings_about_reuse
@@ -23,12 +23,14 @@ from compgen.store.record import RunSpec, describe_code
 from compgen.store.run_folder import is_locked, locked
 from compgen.store.study_folder import RUNS, STUDY, Index, IndexedRun, StudyFolder
 from compgen.study.baselines import chance_baselines
-from compgen.study.preflight import Preflight, design_warnings, with_controls
+from compgen.study.preflight import design_warnings, with_controls
+from compgen.study.tuning import RunMaker, Tuner
 from generator.audit import audit_splits
 from generator.common.errors import SettingError
 from generator.common.paths import with_texts_replaced
 from generator.common.storage import CHECKSUMS, FORMAT_VERSION, atomic_file, write_file
 from generator.splits import MANIFEST, SplitSet
+from generator.tasks import Task
 
 Log = Callable[[str], None]
 _FROM_THE_PLAN = {"run", "identity", "config", "fresh_from", "code"}
@@ -41,6 +43,8 @@ class Plan:
     portable_paths: dict[str, str]  # what the output folder stores in place of each absolute path
     datasets: dict[str, SplitSet] = field(default_factory=dict)  # by their folders; a new one is still in staging
     runs: list[tuple[IndexedRun, RunSpec]] = field(default_factory=list)
+    trials: list[tuple[IndexedRun, RunSpec]] = field(default_factory=list)  # of `tune`, as far as they are known
+    waiting: list[tuple[IndexedRun, RunSpec]] = field(default_factory=list)  # for trials, and so with untuned settings
     warnings: list[str] = field(default_factory=list)  # about the study's settings
     changed_defaults: list[str] = field(default_factory=list)  # why stored work is not reused
     reply_sources: dict[str, ReplySource] = field(default_factory=dict)  # of the runs that are not trained here
@@ -62,63 +66,90 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Pla
             homes[id(task)] = home
             if splits is None and home not in plan.datasets:
                 log("Making the data")
-                splits = SplitSet.write(task, staging / home, study.extra_splits_of(task))
+                splits = _copy_of_rows(study, task, staging / home)
+                splits = splits or SplitSet.write(task, staging / home, study.extra_splits_of(task))
                 plan.changed_defaults += stored_data.changed_defaults(task, splits)
             if splits is not None:
                 splits.limit = study.config.limit
                 plan.datasets[home] = splits
         stored = StoredRuns(folder.path / RUNS, {home: splits.hashes for home, splits in plan.datasets.items()})
         for task in study.tasks:
-            plan.runs += _runs_on(homes[id(task)], arms_of[id(task)], plan, stored, folder)
+            _add_runs(homes[id(task)], arms_of[id(task)], plan, stored, folder)
     except SettingError as error:
         raise study.document.explain(error) from None
     runs = [run for _, run in plan.runs]
-    plan.changed_defaults = list(dict.fromkeys(plan.changed_defaults + stored.changed_defaults(runs)))
+    untuned = [run for entry, run in plan.runs if not entry.tuned]
+    plan.changed_defaults = list(dict.fromkeys(plan.changed_defaults + stored.changed_defaults(untuned)))
     plan.warnings += design_warnings(study, [plan.datasets[homes[id(arm.task)]] for arm in study.arms])
     reused = [(run, stored.records[run.name]) for run in runs if run.name in stored.records]
     plan.warnings += warnings_about_reuse(reused)
     return plan
 
 
-def _runs_on(
-    home: str, arms: list[Arm], plan: Plan, stored: StoredRuns, folder: StudyFolder
-) -> Iterator[tuple[IndexedRun, RunSpec]]:
-    preflight = Preflight(plan.datasets[home])
-    arms = with_controls(arms, plan.datasets[home])
+def _copy_of_rows(study: Study, task: Task, staging: Path) -> SplitSet | None:
+    """An output folder's own study can be repeated elsewhere from that folder's rows, if their files are gone."""
+    if study.source is None or all(map(os.path.exists, study.data_paths())):
+        return None
+    origin = StudyFolder(study.source.parent)
+    if not (origin.is_study_file(study.source) and origin.has_index()):
+        return None
+    _, splits = StoredData(study, origin, study.portable_paths(origin.path)).find(task)
+    return splits and SplitSet(shutil.copytree(splits.folder, staging))
+
+
+def _add_runs(home: str, arms: list[Arm], plan: Plan, stored: StoredRuns, folder: StudyFolder) -> None:
+    splits = plan.datasets[home]
+    maker = RunMaker(arms, splits)
+    tuner = Tuner(arms, maker, stored, folder, home)
+    outcomes = {(each.arm.model, frozen(each.arm.swept)): each for each in tuner.outcomes()}
+
+    def entry_of(arm: Arm, run: RunSpec, tuned: dict[str, Any]) -> IndexedRun:
+        return IndexedRun(
+            run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home, arm.control, tuned
+        )
+
+    for outcome in outcomes.values():
+        for place, (trial, run) in enumerate(outcome.trials):
+            entry = entry_of(outcome.arm, run, with_texts_replaced(trial.values, plan.portable_paths))
+            plan.trials.append((replace(entry, is_chosen=place == outcome.chosen), run))
+    arms = with_controls([outcome.arm for outcome in outcomes.values()], splits)
+    # A control has the settings of the arm that it goes with.
+    outcomes |= {
+        (arm.control, frozen(arm.swept)): outcomes[arm.model, frozen(arm.swept)] for arm in arms if arm.control
+    }
     parents = find_parents(arms)
 
     @cache
     def runs_of(index: int) -> list[RunSpec]:
         arm = arms[index]
         parent = parents[index]
+        if not arm.recipe.model.is_external:
+            runs = maker.runs(arm, None if parent is None else runs_of(parent))
+            is_waiting = outcomes[arm.model, frozen(arm.swept)].is_waiting
+            return runs if is_waiting else [stored.place(run, home) for run in runs]
+        planned, sources = external_runs(arm, splits, folder.path)
         code = describe_code([arm.task, *arm.recipe.user_parts()])
-        if arm.recipe.model.is_external:
-            planned, sources = external_runs(arm, plan.datasets[home], folder.path)
-        else:
-            planned = preflight.runs(arm, None if parent is None else runs_of(parent))
         runs = [stored.place(replace(run, code=code), home) for run in planned]
-        if arm.recipe.model.is_external:
-            plan.reply_sources.update(zip((run.name for run in runs), sources, strict=True))
+        plan.reply_sources.update(zip((run.name for run in runs), sources, strict=True))
         return runs
 
     for index, arm in enumerate(arms):
-        for run in runs_of(index):
-            yield (
-                IndexedRun(run.name, arm.model, arm.recipe.model.part_name, run.seed, arm.swept, home, arm.control),
-                run,
-            )
-    plan.warnings += [warning for warning in preflight.warnings if warning not in plan.warnings]
+        outcome = outcomes[arm.model, frozen(arm.swept)]
+        tuned = with_texts_replaced(outcome.values, plan.portable_paths)
+        entries = plan.waiting if outcome.is_waiting else plan.runs
+        entries += [(entry_of(arm, run, tuned), run) for run in runs_of(index)]
+    plan.warnings += [each for each in (*maker.preflight.warnings, *tuner.warnings) if each not in plan.warnings]
 
 
 def index_of(plan: Plan, old: Index | None) -> Index:
     """The audit of any data that the `old` index describes is not made again."""
     known = old.datasets if old else {}
     runs = defaultdict(list)
-    for entry, run in plan.runs:
+    for entry, run in (*plan.runs, *plan.waiting):
         runs[entry.dataset].append(run)
     datasets = {home: _describe(splits, known.get(home), runs[home]) for home, splits in plan.datasets.items()}
     study = with_texts_replaced(plan.study.resolved, plan.portable_paths) | {"format_version": FORMAT_VERSION}
-    return Index(study, datasets, [entry for entry, _ in plan.runs], plan.warnings)
+    return Index(study, datasets, [entry for entry, _ in plan.runs], plan.warnings, [entry for entry, _ in plan.trials])
 
 
 def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
@@ -141,7 +172,7 @@ def commit_plan(plan: Plan, folder: StudyFolder, log: Log) -> Index:
     for home, splits in staged.items():
         _move_in(splits, folder.path / home)
     for file, place in plan.study.files_to_copy(folder.path).items():
-        if not (folder.path / place).exists():
+        if os.path.isfile(file) and not (folder.path / place).exists():
             with open(file, "rb") as original, atomic_file(folder.path / place) as copy:
                 shutil.copyfileobj(original, copy)
     folder.write_study(annotated(index.study))
@@ -167,7 +198,7 @@ def _move_in(splits: SplitSet, home: Path) -> None:
 
 def _update_records(plan: Plan, folder: StudyFolder) -> None:
     """A run that is reused gets today's identity and paths, which differ if it is old or its project has moved."""
-    for run in {run.name: run for _, run in plan.runs}.values():
+    for run in {run.name: run for _, run in (*plan.trials, *plan.runs)}.values():
         run_folder = folder.run_folder(run.name)
         stored = run_folder.read_if_valid()
         if stored is None:

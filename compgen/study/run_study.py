@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from compgen.metrics.diagnostic import annotators, diagnostics_for
 from compgen.report.build import Report, write_report
 from compgen.report.results import StudyResults
 from compgen.report.results_file import has_results
-from compgen.store.record import RunSpec, slug
+from compgen.store.record import DIVERGED, RunSpec, slug
 from compgen.store.run_folder import LOCK, RunFolder, is_locked, locked
 from compgen.store.study_folder import FIGURES, INDEX, RESULTS, RUNS, TABLES, DamagedIndex, Index, StudyFolder
 from compgen.study.plan import Plan, commit_plan, index_of, make_plan
@@ -71,40 +71,48 @@ def run_study(
     device, start = _executor(executor, loaded, folder, device, jobs, reporter)
     with _claimed(folder):
         queued = slurm.queued_runs(folder)
-        with staging_folder(folder.path) as staging:
-            plan = make_plan(loaded, folder, staging, reporter.log)
-            index = commit_plan(plan, folder, reporter.log)
-        for sentence in plan.changed_defaults:
-            reporter.log(sentence)
-        _mention_warnings(index, reporter)
-        pending = _pending_jobs(plan, folder, device)
-        fresh = [job for job in pending if job.name not in queued]
-        finished = len({entry.run for entry in index.runs}) - len(pending)
-        in_queue = f", {len(pending) - len(fresh)} already queued" if len(fresh) < len(pending) else ""
-        place = "Slurm" if executor == "slurm" else device
-        reporter.log(
-            f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}{_kinds_of_work(fresh)}"
-        )
+        attempted: set[str] = set()
         on_slurm: list[Job] = []
-        with reporter.expect(len(pending)):
-            external = plan.reply_sources
-            for job in pending:
-                if job.name in external:
-                    score_replies(RunAttempt(job, reporter, should_stop=lambda: False), external[job.name])
-            for stage in in_stages([job for job in pending if job.name not in external]):
-                if on_slurm and not wait:
-                    reporter.log("Runs that start from others are not queued; run this again when those have finished.")
-                    break
-                start([job for job in stage if job.name not in queued])
-                on_slurm = [job for job in stage if executor == "slurm" or job.name in queued]
-                if on_slurm and wait:
-                    reporter.log("Waiting for Slurm. Ctrl-C leaves the jobs queued; run the same command to pick up.")
-                    slurm.wait_for(on_slurm, folder, reporter)
+        # The trials of `tune` decide what comes next, so the study is planned again after each round of them.
+        while True:
+            with staging_folder(folder.path) as staging:
+                plan = make_plan(loaded, folder, staging, reporter.log)
+                index = commit_plan(plan, folder, reporter.log)
+            _mention_warnings(plan, index, reporter)
+            pending = [job for job in _pending_jobs(plan, folder, device) if job.name not in attempted]
+            if pending or not attempted:
+                reporter.log(_describe_work(index, pending, queued, "Slurm" if executor == "slurm" else device))
+            attempted.update(job.name for job in pending)
+            with reporter.expect(len(pending)):
+                external = plan.reply_sources
+                for job in pending:
+                    if job.name in external:
+                        score_replies(RunAttempt(job, reporter, should_stop=lambda: False), external[job.name])
+                for stage in in_stages([job for job in pending if job.name not in external]):
+                    if on_slurm and not wait:
+                        reporter.log("Runs that start from others are not queued; run this again when those end.")
+                        break
+                    start([job for job in stage if job.name not in queued])
+                    on_slurm = [job for job in stage if executor == "slurm" or job.name in queued]
+                    if on_slurm and wait:
+                        reporter.log("Waiting for Slurm. Ctrl-C leaves the jobs queued; run this again to pick up.")
+                        slurm.wait_for(on_slurm, folder, reporter)
+            if (on_slurm and not wait) or not any(job.record.is_trial for job in pending):
+                break
         report = write_report(StudyResults.read(folder), folder)
-    # A run may have been unable to record why it failed.
-    states = {run: f"failed: {error}" for run, error in reporter.failures.items()}
+    # A run may have been unable to record why it failed. A trial that diverged has only lost.
+    states = {run: f"failed: {error}" for run, error in reporter.failures.items() if not error.startswith(DIVERGED)}
     states |= {job.name: "queued" for job in on_slurm if not wait and job.name in report.unfinished}
     return replace(report, unfinished={**report.unfinished, **states})
+
+
+def _describe_work(index: Index, pending: list[Job], queued: Collection[str], place: str) -> str:
+    fresh = [job for job in pending if job.name not in queued]
+    finished = len({entry.run for entry in (*index.trials, *index.runs)}) - len(pending)
+    in_queue = f", {len(pending) - len(fresh)} already queued" if len(fresh) < len(pending) else ""
+    text = f"Runs: {finished} already finished{in_queue}, {len(fresh)} to do on {place}{_kinds_of_work(fresh)}"
+    trials = sum(job.record.is_trial for job in fresh)
+    return f"{text}. Tuning trials among them: {trials}" if trials else text
 
 
 def _executor(
@@ -114,7 +122,11 @@ def _executor(
     config = study.config
     if name in ("local", "inline"):
         device, count = resolve_resources(study, device, jobs)
-        if name == "local" and _workers_can_import(study):
+        # One job of a user's own code stays in this process, where a debugger can read the terminal.
+        is_debugged = name == "inline" or (jobs == 1 and bool(config.plugins))
+        if is_debugged:
+            reporter.use_plain_lines()
+        if not is_debugged and _workers_can_import(study):
             return device, lambda todo: run_in_workers(todo, count, visible_cards(device), config.plugins, reporter)
         return device, lambda todo: run_in_this_process(todo, reporter)
     if name != "slurm":
@@ -191,44 +203,56 @@ def _kinds_of_work(jobs: list[Job]) -> str:
     return f" ({len(to_train)} to train, {len(jobs) - len(to_train)} only to score)"
 
 
-def _mention_warnings(index: Index, reporter: Reporter) -> None:
-    """Each is said once, however many sets of data a sweep makes."""
+def _mention_warnings(plan: Plan, index: Index, reporter: Reporter) -> None:
+    """Each is said once, however many sets of data a sweep makes, and however often the study is planned."""
     datasets = index.datasets.values()
-    for warning in dict.fromkeys([*index.warnings, *(warning for each in datasets for warning in each["warnings"])]):
-        reporter.log(f"Warning: {warning}")
+    warnings = [*index.warnings, *(warning for each in datasets for warning in each["warnings"])]
+    lines = [*plan.changed_defaults, *(f"Warning: {warning}" for warning in warnings)]
     serious = [finding for each in datasets for finding in each["audit"]["findings"] if finding["severity"] != "note"]
     if kinds := dict.fromkeys(finding["kind"].replace("_", " ") for finding in serious):
-        reporter.log(f"The data audit found: {', '.join(kinds)}. The report has the details.")
+        lines.append(f"The data audit found: {', '.join(kinds)}. The report has the details.")
+    for line in lines:
+        reporter.log_once(line)
 
 
 def _pending_jobs(plan: Plan, folder: StudyFolder, device: str) -> list[Job]:
     jobs = {}
     track = [str(name) for name in plan.study.config.track]
     diagnostics = [diagnostic.resolved() for diagnostic in plan.study.diagnostics]
+    trials = {entry.run for entry, _ in plan.trials}
     # Seed by seed, so that a study stopped early can already compare its models.
     places = {seed: place for place, seed in enumerate(dict.fromkeys(run.seed for _, run in plan.runs))}
-    for entry, run in sorted(plan.runs, key=lambda pair: places[pair[1].seed]):
+    for entry, run in (*plan.trials, *sorted(plan.runs, key=lambda pair: places[pair[1].seed])):
         run_folder = folder.run_folder(entry.run)
         source = plan.reply_sources.get(entry.run)
-        if not is_up_to_date(run, run_folder, plan.study) or (source and source.has_saved_failures()):
-            data_folder = (folder.path / entry.dataset).resolve()
-            record = run.record(plan.portable_paths).updated(limit=plan.study.config.limit)
-            jobs[entry.run] = Job(record, str(run_folder.path.resolve()), str(data_folder), device, track, diagnostics)
+        is_trial = entry.run in trials
+        if is_up_to_date(run, run_folder, plan.study, is_trial) and not (source and source.has_saved_failures()):
+            continue
+        limit = None if is_trial else plan.study.config.limit
+        record = run.record(plan.portable_paths).updated(limit=limit, is_trial=is_trial)
+        folders = str(run_folder.path.resolve()), str((folder.path / entry.dataset).resolve())
+        jobs[entry.run] = Job(record, *folders, device, track, [] if is_trial else diagnostics)
     return list(jobs.values())
 
 
-def is_up_to_date(run: RunSpec, folder: RunFolder, study: Study) -> bool:
+def is_up_to_date(run: RunSpec, folder: RunFolder, study: Study, is_trial: bool = False) -> bool:
     """Whether a run is finished, with the rows that the study asks for and the columns that its diagnostics add."""
     if folder.state(run.data)[0] != "finished":
-        return False
+        failed = folder.read_if_valid() if is_trial else None
+        return bool(failed and failed.has_diverged)
+    if is_trial:
+        return True
     wanted = annotators(diagnostics_for(run.recipe.resolved(), study.diagnostics))
     record = folder.read()
     has_columns = all(record.annotated_by.get(name) == identity for name, identity in wanted.items())
-    return has_columns and record.limit == study.config.limit
+    return has_columns and record.limit == study.config.limit and not record.is_trial
 
 
 def _workers_can_import(study: Study) -> bool:
     parts = [part for arm in study.arms for part in arm.recipe.user_parts()]
+    parts += [
+        part for arm in study.arms if arm.search for each in arm.search.trials for part in each.recipe.user_parts()
+    ]
     parts += [part for arm in study.arms for part in diagnostics_for(arm.recipe.resolved(), study.diagnostics)]
     parts += [arm.task for arm in study.arms if arm.recipe.train.fresh]
     own = [type(part) for part in parts if not is_built_in(type(part))]
@@ -279,7 +303,7 @@ def _rebuild_index(folder: StudyFolder) -> None:
             raise InputError(f"{cannot}, as its data is gone or was made by other code. {cure}")
         # Otherwise an edited plugin would pass finished runs off as never started.
         absent = [run for _, run in plan.runs if not folder.run_folder(run.name).path.exists()]
-        planned = {run.name for _, run in plan.runs}
+        planned = {run.name for _, run in (*plan.trials, *plan.runs)}
         has_others = any(path.name not in planned for path in folder.path.glob(f"{RUNS}/*/"))
         if has_others and any(run.code for run in absent):
             raise InputError(f"{cannot}, as a plugin is not the one that made its runs. {cure}")

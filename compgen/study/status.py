@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from compgen.config.yaml_reader import as_text
 from compgen.execution.slurm import queued_runs
+from compgen.store.record import DIVERGED
 from compgen.store.run_folder import HISTORY, RESUME, RunFolder, is_locked
 from compgen.store.study_folder import RUNS, StudyFolder
 from generator.common.errors import InputError
@@ -14,7 +16,7 @@ class RunStatus:
     run: str
     model: str
     seed: int | None
-    state: str  # pending, queued, running, interrupted, finished, failed, damaged or superseded
+    state: str  # pending, queued, running, interrupted, finished, failed, damaged, superseded or, of a trial, diverged
     epochs: int
     detail: str
 
@@ -39,7 +41,7 @@ def study_status(out: str | Path) -> StudyStatus:
     index = folder.read_index()
     runs = []
     queued = queued_runs(folder)
-    for entry in index.runs:
+    for entry in (*index.trials, *index.runs):
         run = folder.run_folder(entry.run)
         state, detail = run.state(index.hashes(entry))
         if entry.run in queued and state != "finished":
@@ -49,8 +51,11 @@ def study_status(out: str | Path) -> StudyStatus:
         elif state == "interrupted" and (damage := _checkpoint_damage(run)):
             state = "damaged"
             detail = damage
+        if entry in index.trials:
+            state = DIVERGED if detail.startswith(DIVERGED) else state
+            detail = f"a trial of {as_text(entry.tuned)}" + (f"; {detail}" if detail else "")
         runs.append(RunStatus(entry.run, entry.arm, entry.seed, state, epochs_done(run), detail))
-    current = {entry.run for entry in index.runs}
+    current = {entry.run for entry in (*index.trials, *index.runs)}
     for path in sorted((folder.path / RUNS).glob("*/")):
         if path.name not in current:
             record = RunFolder(path).read_if_valid()

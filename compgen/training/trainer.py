@@ -147,6 +147,7 @@ class TrainState:
     step: int = 0
     seconds: float = 0.0
     best_epoch: int = 0
+    fit_epoch: int = 0  # the first that reached `until_fit`
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
 
 
@@ -234,7 +235,7 @@ class Trainer:
         """Clip the gradients and update the weights. `sums` [3] are the batch's loss, tokens and right rows."""
         if self.config.clip:
             nn.utils.clip_grad_norm_(self.weights, self.config.clip)
-        self.optimizer.step(self.config.lr_at(self.state.step, self.steps_per_epoch))
+        self.optimizer.step(self.lr_at(self.state.step))
         self._epoch_sums += sums
         self.state.step += 1
 
@@ -263,7 +264,20 @@ class Trainer:
     def done(self) -> bool:
         epochs = len(self.state.history)
         patience = self.config.patience or math.inf
-        return epochs >= self.config.epochs or epochs - self.state.best_epoch >= patience
+        return epochs >= self.last_epoch or epochs - self.state.best_epoch >= patience
+
+    @property
+    def last_epoch(self) -> int:
+        """With `until_fit`, a model that fits trains on for a quarter as long again, while its learning rate falls."""
+        fit_epoch = self.state.fit_epoch
+        return min(fit_epoch + math.ceil(fit_epoch / 4), self.config.epochs) if fit_epoch else self.config.epochs
+
+    def lr_at(self, step: int) -> float:
+        rate = self.config.lr_at(step, self.steps_per_epoch)
+        if self.last_epoch == self.config.epochs:
+            return rate
+        start = self.state.fit_epoch * self.steps_per_epoch
+        return rate * (1 - (step - start) / (self.last_epoch * self.steps_per_epoch - start))
 
     def trainable_weights(self) -> list[nn.Parameter]:
         return list(self.model.parameters())
@@ -344,7 +358,7 @@ class Trainer:
                 "epoch": len(state.history) + 1,
                 "step": state.step,
                 "seconds": round(state.seconds, 3),
-                "lr": self.config.lr_at(state.step - 1, self.steps_per_epoch),
+                "lr": self.lr_at(state.step - 1),
                 "train_loss": loss / tokens,
                 # A language model also predicts its prompts, which no model can get right.
                 "train_accuracy": None if self.config.is_running_text else right / self._epoch_rows,
@@ -352,6 +366,8 @@ class Trainer:
                 **validation,
             }
         )
+        if self.config.until_fit and not state.fit_epoch and right >= self.config.until_fit * self._epoch_rows:
+            state.fit_epoch = len(state.history)
         if self._is_best(validation):
             state.best_epoch = len(state.history)
             self.best_weights = {name: weight.clone() for name, weight in self.model.state_dict().items()}

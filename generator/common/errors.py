@@ -1,7 +1,10 @@
 """Errors that a user can cure. Each carries one message and is shown without a traceback."""
 
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 KeyPath = tuple[str | int, ...]
 
@@ -49,3 +52,14 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 def excerpt(text: str, width: int = 60) -> str:
     """Quote a user's text, shortened to fit in a message."""
     return repr(text if len(text) <= width else text[: width - 3] + "...")
+
+
+def place_in_user_code(error: BaseException) -> str:
+    """Return the last place in a traceback that is in neither compgen nor a library, as " (at FILE, line N)"."""
+    ours = Path(__file__).parents[2]
+    libraries = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    skipped = [ours / "compgen", ours / "generator", *libraries]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not (frame.filename.startswith("<") or any(map(Path(frame.filename).is_relative_to, skipped))):
+            return f" (at {Path(frame.filename).name}, line {frame.lineno}, in {frame.name})"
+    return ""

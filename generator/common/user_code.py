@@ -52,6 +52,11 @@ def files_imported_by(file: Path) -> set[Path]:
     return search.files
 
 
+def packages_imported_by(file: Path) -> set[str]:
+    """Return the top-level names that a file imports, without running it."""
+    return {name.partition(".")[0] for name, dots in _imports(_parse(file.read_bytes())) if not dots}
+
+
 def file_hash(file: Path) -> str:
     return hashlib.sha256(read_source(file)).hexdigest()
 

@@ -1,5 +1,5 @@
 name: starter
-description: Train at depth 3 and test at depth 4, on fresh data. `init` starts from this.
+description: Train at depth 3 and test at depth 4, on fresh data.
 cost: 3 runs, about 2 minutes on 2 cores
 data:
   task: expressions

@@ -43,7 +43,7 @@ def test_the_page_on_served_models():
     with serving() as server:
         dry, _, few_shot = follow("served-models.md", {"http://localhost:8000/v1": server.url})
         assert "96 requests" in dry.stdout
-        assert len(server.requests) == 96
+        assert len(server.requests) == 30
         assert compgen.load_predictions("results/served")["correct"].all()
         assert "16,000 requests" in few_shot.stdout
 

@@ -31,7 +31,7 @@ STUDY = {
         "second": {**GPT, "format": "simplified", "train": {"start_from": "first", "split": "train_2", "rows": 30}},
         "stream": {**GPT, "train": {"windows": 200, "epoch_steps": 1, "text": True, "also": {"detailed": 5}}},
     },
-    "train": {"epochs": 1, "lr": 1e-9, "batch_size": 20, "warmup_steps": 0, "select": "last"},
+    "train": {"epochs": 1, "lr": 1e-9, "batch_size": 20, "warmup_steps": 0, "select": "last", "subset": "first"},
     "seeds": [0],
 }
 
@@ -105,7 +105,8 @@ def test_eval_and_predict_spell_a_problem_as_the_task_does(report):
     folder = run_folder(report.folder, "first")
     spaced = first["input"].replace("+", " + ")
     (row,) = compgen.load_run(folder).evaluate(write("a.txt", f"{spaced}={first['output']}")).to_dict("records")
-    assert (row["input"], row["facts"], row["correct"]) == (first["input"], first["facts"], True)
+    assert (row["input"], row["correct"]) == (first["input"], True)
+    assert row["facts"].items() >= first["facts"].items()
     assert cli("predict", folder, spaced).stdout == first["output"] + "\n"
 
 

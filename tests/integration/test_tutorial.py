@@ -31,7 +31,7 @@ def test_the_tutorial_runs():
     write("longer.yaml", study.replace("epochs: 20", "epochs: 1"))
     result = shell("".join(commands) + f"python {write('next.py', script)}")
     assert "2 already finished, 1 to do" in result.stderr
-    assert all(text in result.stdout for text in ("swapping the sides", "shift together", "no model"))
+    assert all(text in result.stdout for text in ("shift together", "no model"))
     if shutil.which("pdflatex"):
         assert "Overfull" not in shell(f"pdflatex -halt-on-error {write('paper.tex', paper)}").stdout
 

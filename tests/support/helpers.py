@@ -84,7 +84,9 @@ def without_figures():
     from compgen.report.writer import SectionWriter
 
     write_section = SectionWriter.write
-    return mock.patch.object(SectionWriter, "write", lambda self, part: write_section(self, replace(part, charts=())))
+    return mock.patch.object(
+        SectionWriter, "write", lambda self, part, **options: write_section(self, replace(part, charts=()), **options)
+    )
 
 
 def run_without_figures(study, out):

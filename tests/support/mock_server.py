@@ -14,7 +14,8 @@ def prompt_of(body):
 
 
 def true_answer(body):
-    return str(PythonTree(re.sub(r"[$=]", "", prompt_of(body).split("\n")[-1])).value)
+    question = prompt_of(body).split("\n")[-1].removeprefix("What is ").partition("?")[0]
+    return str(PythonTree(re.sub(r"[$=]", "", question)).value)
 
 
 def completion(body, text, finish_reason="stop"):

@@ -7,6 +7,7 @@ import, so it is imported when a figure is drawn.
 import math
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import matplotlib
@@ -52,7 +53,7 @@ def line_panels(
     may_be_logarithmic: bool = False,
     joined: bool = True,
     across: int = 0,
-    trained: Collection[float] = (),
+    trained: Collection[str] = (),
 ) -> Figure:
     """Draw means with their intervals. Numbers in `x` are joined by lines, and texts are set side by side.
 
@@ -95,16 +96,19 @@ def line_panels(
     columns = math.ceil(len(titles) / lines)
     panel_inches = (inches - _Y_AXIS_INCHES) / columns
     row_inches = min(max(0.65 * inches / columns, 1.15), 1.6)
-    shaded = [] if texts else trained
+    shaded = [] if texts else _spans(trained, values)
+    # The axis reaches the trained range, even if no held-out row lies in it.
+    if shaded:
+        values = sorted({*values, min(values[0], shaded[0][1]), max(values[-1], shaded[-1][0])})
     legend = _legend(marks, hue, styles, bool(shaded), not texts)
     figure = new_figure(ROW_INCHES if lines == 1 else 0.5 + row_inches * lines, legend, width)
     grid = [figure.add_subplot(lines, columns, 1)]
     grid += [figure.add_subplot(lines, columns, place + 1, sharey=grid[0]) for place in range(1, len(titles))]
     for place, (axes, title) in enumerate(zip(grid, titles, strict=True)):
         _draw_marks(axes, marks[marks["panel"] == title], styles, not texts)
-        for value in shaded:
-            axes.axvspan(value - 0.5, value + 0.5, color=_SHADE, linewidth=0, zorder=0)
-        if texts or are_counts:
+        for start, end in shaded:
+            axes.axvspan(start - 0.5, end + 0.5, color=_SHADE, linewidth=0, zorder=0)
+        if texts or are_counts or shaded:
             axes.set_xlim(values[0] - 0.5, values[-1] + 0.5)
         if texts:
             _label_x(axes, [look.names.show(x, text) for text in texts], panel_inches)
@@ -194,6 +198,17 @@ def set_y_range(panels: Sequence[Axes], ends: tuple[float, float]) -> None:
             heights = np.asarray(line.get_ydata(), dtype=float)
             if ((heights < ends[0]) | (heights > ends[1])).any():
                 line.set_clip_on(True)
+
+
+def _spans(trained: Collection[str], shown: Sequence[float]) -> list[tuple[float, float]]:
+    """Join the trained values into ranges, which end only at a value that is shown and was not trained on."""
+    places = {place for place in map(_place, trained) if not math.isnan(place)}
+    spans = []
+    for is_trained, group in groupby(sorted({*places, *shown}), places.__contains__):
+        run = list(group)
+        if is_trained:
+            spans.append((run[0], run[-1]))
+    return spans
 
 
 def _place(value: Any) -> float:

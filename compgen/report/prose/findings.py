@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 
 from compgen.metrics.slices import ALL
+from compgen.metrics.statistics import above_baseline
 from compgen.report.names import Names, listed
 from compgen.report.prose.data import contents
 from compgen.report.results import StudyResults
 from compgen.report.sections.comparisons import ALPHA
-from compgen.report.tables import held_out, percent, percent_range
+from compgen.report.sections.fairness import sweep_choices
+from compgen.report.tables import held_out, percent, percent_range, share_solving
 from generator.common.errors import excerpt
 from generator.problem import TRAIN
 
@@ -55,6 +57,12 @@ def opening(results: StudyResults, summary: pd.DataFrame, compared: pd.DataFrame
     if not results.finished:
         return Opening()
     rows = held_out(summary[summary["slice"] == ALL])
+    # To rank a sweep's settings by their held-out scores would be to choose on them.
+    choices = sweep_choices(results)
+    if None in choices.values():
+        headline = "There is no validation split on which to choose among the sweep's settings, so none is named best."
+        return Opening(_task(results, summary, list(rows["split"].unique()), names), headline)
+    rows = rows[[choices.get(arm, True) for arm in rows["model"]]]
     firsts = {arm: next(iter(runs.values())) for arm, runs in results.arms.items()}
     rankings = []
     lines = []
@@ -68,7 +76,9 @@ def opening(results: StudyResults, summary: pd.DataFrame, compared: pd.DataFrame
     task = _task(results, summary, list(rows["split"].unique()), names)
     if not rankings:
         return Opening(task, "The models were scored on different rows, and so are not ranked.", "", tuple(lines))
-    headline, named = _headline(rankings, rows, names)
+    headline, named = _headline(rankings, rows, results, names)
+    if choices:
+        headline += " Each model stands at the sweep's setting that was best on the validation split."
     if len(rankings) < len(lines):
         headline += " This leaves out the splits whose rows differ between models."
     return Opening(task, headline, _qualifications(rankings, named, results, names), tuple(lines))
@@ -93,7 +103,9 @@ def _rank(split: str, rows: pd.DataFrame, compared: pd.DataFrame) -> _Ranking:
     return _Ranking(split, best, rest[0] if rest else None, pair)
 
 
-def _headline(rankings: list[_Ranking], rows: pd.DataFrame, names: Names) -> tuple[str, list[str]]:
+def _headline(
+    rankings: list[_Ranking], rows: pd.DataFrame, results: StudyResults, names: Names
+) -> tuple[str, list[str]]:
     """The sentence, and the models that it names. It gives the hardest split too, so that it claims no more."""
     easiest = max(rankings, key=lambda ranking: ranking.best.accuracy)
     hardest = min(reversed(rankings), key=lambda ranking: ranking.best.accuracy)
@@ -104,7 +116,7 @@ def _headline(rankings: list[_Ranking], rows: pd.DataFrame, names: Names) -> tup
     def scorer(ranking: _Ranking) -> str:
         return "several models" if ranking.is_level else names.model(ranking.best.model)
 
-    if rows["constant"].notna().all() and (rows["low"] <= rows["constant"]).all():
+    if rows["constant"].notna().all() and not _beats_the_constant(rows, results):
         return (
             "No model is clearly better than always giving the commonest training answer. "
             f"The highest score is {score(easiest)}, by {scorer(easiest)}."
@@ -124,23 +136,34 @@ def _headline(rankings: list[_Ranking], rows: pd.DataFrame, names: Names) -> tup
     return f"The highest score {span}.", [ranking.best.model for ranking in ends]
 
 
+def _beats_the_constant(rows: pd.DataFrame, results: StudyResults) -> bool:
+    """Whether any run does on any of these splits, after Bonferroni's correction."""
+    tests = [
+        above_baseline([run.summary.against_constant.get(row.split, (1, 0))])
+        for row in rows.itertuples()
+        for run in results.arms[row.model].values()
+    ]
+    return min(tests) * len(tests) < ALPHA
+
+
 def _qualifications(rankings: list[_Ranking], named: list[str], results: StudyResults, names: Names) -> str:
     sentences = []
     tested = [ranking for ranking in rankings if ranking.pair is not None]
     if named and tested:
         held = sum(ranking.lead_holds for ranking in tested)
-        if len(tested) == 1:
-            extent = "is" if held else "is not"
-            sentences.append(f"The lead over the second model {extent} statistically significant.")
+        where = f" on {held or 'none'} of the {len(tested)} splits" if len(tested) > 1 else ""
+        if any(ranking.pair.seeds == 1 for ranking in tested):
+            verb = "differ" if held or where else "do not clearly differ"
+            sentences.append(f"The two leading runs {verb}{where}. One seed cannot show that the models do.")
         else:
-            extent = f"{held or 'none'} of the {len(tested)} splits"
-            sentences.append(f"The lead over the second model is statistically significant on {extent}.")
-        if held and any(ranking.pair.seeds == 1 for ranking in tested):
-            sentences.append("With one seed, that test cannot see how much runs vary.")
+            verb = "is" if held or where else "is not"
+            sentences.append(f"The lead over the second model {verb} statistically significant{where}.")
     for arm in dict.fromkeys(named):
         runs = results.arms[arm].values()
         if aids := next(iter(runs)).extra_supervision:
             sentences.append(f"{names.model(arm)} had help: {listed(aids)}.")
+        if any(share_solving(ranking.best.by_seed) for ranking in rankings if ranking.best.model == arm):
+            sentences.append(f"Some seeds of {names.model(arm)} solve the task, and others fail.")
         if any(run.did_not_fit for run in runs):
             sentences.append(f"{names.model(arm)} did not fit its training data.")
     return " ".join(sentences)
@@ -150,8 +173,7 @@ def _line(ranking: _Ranking, comparisons: int, names: Names) -> str:
     best = ranking.best
     verb = "scores" if ranking.second is None else "is highest, at"
     line = (
-        f"On {names.split(ranking.split)}, {names.model(best.model)} {verb} {percent(best.accuracy)}% "
-        f"({percent_range(best.low, best.high)})"
+        f"On {names.split(ranking.split)}, {names.model(best.model)} {verb} {percent(best.accuracy)}% ({_spread(best)})"
     )
     line += "." if pd.isna(best.constant) else f"; the constant answer scores {percent(best.constant)}%."
     if ranking.second is None:
@@ -161,9 +183,17 @@ def _line(ranking: _Ranking, comparisons: int, names: Names) -> str:
         return f"{line} It is level with {second}."
     if ranking.pair is None:
         return line
-    verdict = "is significant" if ranking.lead_holds else "is not significant"
     corrected = f", after correcting for {comparisons} comparisons" if comparisons > 1 else ""
-    return f"{line} Its lead over {second} ({percent(ranking.second.accuracy)}%) {verdict}{corrected}."
+    second += f" ({percent(ranking.second.accuracy)}%)"
+    if ranking.pair.seeds == 1:
+        verdict = "differs" if ranking.lead_holds else "does not clearly differ"
+        return f"{line} This run {verdict} from that of {second}{corrected}."
+    return f"{line} Its lead over {second} {'is' if ranking.lead_holds else 'is not'} significant{corrected}."
+
+
+def _spread(row: Any) -> str:
+    solving = share_solving(row.by_seed)
+    return f"{solving}: {', '.join(map(percent, row.by_seed))}" if solving else percent_range(row.low, row.high)
 
 
 # The terms that a report uses, so that it can define those that occur in it.

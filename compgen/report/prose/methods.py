@@ -11,10 +11,12 @@ import pandas as pd
 from compgen.config.yaml_reader import as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.scorers import SCORERS
+from compgen.metrics.statistics import SOLVED
 from compgen.models.architecture import MODELS
 from compgen.report.names import Names, listed
 from compgen.report.prose.data import contents, size
 from compgen.report.results import FinishedRun, StudyResults
+from compgen.report.sections.fairness import describe_search
 from compgen.train_config import TrainConfig
 from generator.common.errors import excerpt
 from generator.common.settings import Settings
@@ -31,6 +33,8 @@ def legend(results: StudyResults, summary: pd.DataFrame, names: Names | None = N
         return names.model(arm) if names else arm
 
     lines = _seeds_note({shown(arm): list(runs) for arm, runs in results.arms.items()})
+    if "solved" in summary:
+        lines.append(f"Where some seeds solve the task ({SOLVED:.0%} or more) and others fail, no interval is given.")
     constants = [run.record.constant_answer for run in results.finished]
     if answers := ", ".join(dict.fromkeys(excerpt(answer, 40) for answer in constants if answer is not None)):
         lines.append(f"Constant: always giving the commonest training answer ({answers}).")
@@ -73,7 +77,17 @@ def _seeds_note(finished: Mapping[str, list[int]]) -> list[str]:
 
 _PATH = re.compile(r"(\.|\.\.|~|/\w[^/]*)/.+")
 _OPTIMIZERS = {"adamw": "AdamW", "muon": "Muon"}
-_IN_WORDS = {"epochs", "epoch_steps", "batch_size", "optimizer", "lr", "warmup_steps", "schedule", "select"}
+_IN_WORDS = {
+    "epochs",
+    "until_fit",
+    "epoch_steps",
+    "batch_size",
+    "optimizer",
+    "lr",
+    "warmup_steps",
+    "schedule",
+    "select",
+}
 _SHAPING_NO_MODEL = {"scored_rows", "watched_rows"}
 _ALWAYS_STATED = ("seed", "dropout", "weight_decay", "min_lr")  # a reader wants to know even that these are 0
 _REGISTRIES: dict[str, Any] = {"format": FORMATS, "decoder": DECODERS, "scorer": SCORERS}
@@ -94,6 +108,7 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
     sentences = list(_data(results, summary, names))
     for told in (
         {model: f"the architecture was {_model(run)}" for model, run in trained.items()},
+        {model: describe_search(results, run.entry.arm) for model, run in trained.items()},
         {model: f"training {_training(run)}" for model, run in trained.items()},
         {model: _parts(run.record.config) for model, run in trained.items()},
         seeds,
@@ -101,7 +116,12 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
     ):
         for text, models in grouped(told).items():
             is_shared = len(set(told.values())) == 1 and len(told) == len(runs) > 1
-            sentences.append(f"For {'every model' if is_shared else models}, {text}.")
+            if text:
+                sentences.append(f"For {'every model' if is_shared else models}, {text}.")
+    for study in results.studies.values():
+        if budget := study.get("parameters"):
+            target = f"{budget:,} parameters" if isinstance(budget, int) else f"the parameters of {names.model(budget)}"
+            sentences.append(f"Each model's width was fitted to {target}.")
     has_seeds = (summary["seeds"] > 1).any()
     sentences.append(
         "Accuracy is from each model's own output. Its 95% confidence intervals are Wilson intervals over rows"
@@ -109,7 +129,8 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
     )
     if len(results.arms) > 1:
         test = "a test that counts both rows and seeds as noise" if has_seeds else "McNemar's exact test"
-        sentences.append(f"Models were compared on the same rows by {test}, with Holm's correction.")
+        subject = "Models" if has_seeds else "With one seed, runs rather than models"
+        sentences.append(f"{subject} were compared on the same rows by {test}, with Holm's correction.")
     versions = listed(run.record.versions["compgen"] for run in results.finished)
     return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))
 
@@ -173,14 +194,18 @@ def _training(run: FinishedRun) -> str:
         return "took no steps" + (f" from the weights of {train.start_from}" if train.start_from else "")
     epochs = "1 epoch" if train.epochs == 1 else f"{train.epochs} epochs"
     steps = f" of {train.epoch_steps:,} steps" if train.epoch_steps else ""
+    until = ""
+    if train.until_fit:
+        until = f" (until {100 * train.until_fit:g}% of an epoch's rows were right, and a quarter as long again)"
     warmup = train.warmup(int(run.history["step"].iloc[0]))
     schedule = f"at a peak learning rate of {train.lr:g} with {warmup} warm-up steps and {train.schedule} decay"
     if warmup > run.history["step"].iloc[-1]:
         schedule = f"at a learning rate that rose towards {train.lr:g} but stopped short of its {warmup} warm-up steps"
     scored = "the weights that were best on the validation split" if train.select == "best" else "the last weights"
     left_out = {*_IN_WORDS, *_SHAPING_NO_MODEL, *train.unused_settings()}
+    epochs = f"up to {epochs}" if train.patience or train.until_fit else epochs
     return (
-        f"used {_OPTIMIZERS[train.optimizer]} for {'up to ' if train.patience else ''}{epochs}{steps} in batches of "
+        f"used {_OPTIMIZERS[train.optimizer]} for {epochs}{steps}{until} in batches of "
         f"{train.batch_size}, {schedule}{_settings(run.record.config['train'], TrainConfig, left_out)}, "
         f"and {scored} were scored"
     )

@@ -33,7 +33,7 @@ def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun], published: 
         for name in _PLOTTED_SLICES if summary["slice"].isin(_PLOTTED_SLICES).any() else LENGTHS:
             rows = rows_by(name, summary)
             if rows["value"].nunique() > (name == "operator"):  # one operator alone would repeat the splits' figure
-                yield from _by_slice(name, rows, overall)
+                yield from _by_slice(name, rows, overall, runs)
     grids = dict.fromkeys(grid for run in runs for grid in run.summary.slice_counts.grids)
     yield from filter(None, (heat_map(runs, grid) for grid in grids))
     yield from sweep_charts(overall, runs, published)
@@ -61,7 +61,7 @@ def _width_for(rows: pd.DataFrame) -> str:
     return "page" if splits > _MOST_PANELS or splits * rows["model"].nunique() > _MOST_MARKS else "column"
 
 
-def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame) -> Iterator[Chart]:
+def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame, runs: Sequence[FinishedRun]) -> Iterator[Chart]:
     """Splits are never pooled: they share one axis only if no value occurs in two of them."""
     names = current_look().names
     rows = _with_published(held_out(all_rows), overall)
@@ -69,7 +69,6 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame) -> Itera
     has_panels = rows.groupby("value")["split"].nunique().max() > 1
     if has_panels and rows["split"].nunique() > _MOST_PANELS:
         return
-    trained = _trained_values(all_rows, set(rows["value"])) if is_numeric else set()
     marks = rows.assign(mean=rows["accuracy"])
     if not is_numeric:
         marks["value"] = pd.Categorical(rows["value"], sorted(set(rows["value"]), key=value_order))
@@ -81,7 +80,7 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame) -> Itera
         "split" if has_panels else None,
         (names.title(name), ACCURACY_AXIS),
         joined=is_numeric,
-        trained=sorted(map(float, trained)),
+        trained=trained_values(runs, name),
     )
     overlap = " A row counts under every operator that it contains." if name == "operator" else ""
     if (rows["value"] == REAL_DIVISION).any():
@@ -90,13 +89,17 @@ def _by_slice(name: str, all_rows: pd.DataFrame, overall: pd.DataFrame) -> Itera
     yield Chart(f"accuracy_by_{name}", caption, draw, rows)
 
 
-def _trained_values(rows: pd.DataFrame, shown: set[str]) -> set[str]:
-    """The values to shade: none if models trained on different ones, or if that would shade everything."""
-    by_model = {frozenset(values) for _, values in rows[rows["split"] == TRAIN].groupby("model")["value"]}
-    if len(by_model) != 1:
-        return set()
-    trained = by_model.pop()
-    return set() if trained >= shown else shown & trained
+def trained_values(runs: Sequence[FinishedRun], fact: str) -> set[str]:
+    """Return the values of a fact that every model was trained on, in any of its stages."""
+
+    def own(run: FinishedRun | None) -> set[str]:
+        if run is None:
+            return set()
+        rows = [row for row in run.counts if row["slice"] == fact and is_for_training(row["split"])]
+        return {row["value"] for row in rows} | own(run.origin)
+
+    by_run = [own(run) for run in runs if run.steps] or list(filter(None, map(own, runs)))
+    return set.intersection(*by_run) if by_run else set()
 
 
 def _gap(overall: pd.DataFrame) -> Iterator[Chart]:

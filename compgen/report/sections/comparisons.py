@@ -101,6 +101,7 @@ def compare(
     corrected = iter(holm([p for by_seed in exact for p in by_seed]))
     wide = [gap.interval(ALPHA / len(gaps)) for gap in gaps]
     return frame.assign(
+        compares=["models" if seeds > 1 else "runs" for seeds in frame["seeds"]],
         p_corrected=holm(list(frame["p"])),
         low_corrected=[low for low, _ in wide],
         high_corrected=[high for _, high in wide],
@@ -135,14 +136,14 @@ def _table(name: str, title: str, compared: pd.DataFrame) -> Table:
                 signed(row.difference),
                 signed_range(row.low, row.high),
             ),
-            *(_p(row.p_corrected), " ".join(map(_p, row.mcnemar_p_corrected))),
+            *(_p(row.p_corrected) if row.seeds > 1 else "-", " ".join(map(_p, row.mcnemar_p_corrected))),
         ]
         for row in compared.itertuples()
     ]
     header = ["split", "model", "minus", "seeds", "points", "95% interval", "p", "McNemar p by seed"]
     notes = [
-        "The interval and p count both rows and seeds as noise, but a model with one seed shows no spread. "
-        "McNemar's exact test is of one pair of runs.",
+        "The interval and p count both rows and seeds as noise. McNemar's exact test says only that two runs differ. "
+        "With one seed there is no p for the models, and the interval is of the two runs.",
         f"Each p is corrected by Holm's method for the lines of this table ({len(compared)}), or for their seeds. "
         f"The intervals are not; tables/{name}.csv has corrected ones.",
     ]

@@ -18,6 +18,7 @@ from compgen.report.plots.facets import describe_marks, line_panels, set_y_range
 from compgen.report.plots.style import Chart, current_look
 from compgen.report.prose.data import audit_issues, cautions_for
 from compgen.report.results import FinishedRun, StudyResults
+from compgen.report.sections.accuracy import trained_values
 from compgen.report.sections.main_table import pivot_table
 from compgen.report.tables import held_out
 from compgen.report.writer import Section
@@ -37,7 +38,7 @@ def figures_section(results: StudyResults) -> Section:
         try:
             figure = DeclaredFigure.parse(settings, ("figures", name))
             rows = numbers(figure, results, figure.y)
-            chart = _chart(name, figure, rows, list(results.index.study["sweep"]))
+            chart = _chart(name, figure, rows, results)
             charts.append(replace(chart, cautions=_cautions(figure, rows, results)))
         except InputError as error:
             part.notes.append(f"The figure {name} is not drawn: {error}")
@@ -144,7 +145,8 @@ def _title(table: DeclaredTable) -> str:
     return "Accuracy (%)" + (f" for {' and '.join(chosen)}" if chosen else "")
 
 
-def _chart(name: str, figure: DeclaredFigure, rows: pd.DataFrame, swept: list[str]) -> Chart:
+def _chart(name: str, figure: DeclaredFigure, rows: pd.DataFrame, results: StudyResults) -> Chart:
+    swept = list(results.index.study["sweep"])
     names = current_look().names
     if figure.panels and rows[_column(figure.panels)].nunique() > _MOST_PANELS:
         raise InputError(f"it would have over {_MOST_PANELS} panels; choose among them with `where`.")
@@ -156,12 +158,18 @@ def _chart(name: str, figure: DeclaredFigure, rows: pd.DataFrame, swept: list[st
         if key:  # a bare number would not say what it is
             marks[_column(key)] = [f"{names.title(key)}: {value or 'not swept'}" for value in rows[_column(key)]]
     caption = figure.caption or f"{y_label} against {x_label.lower()}. {describe_marks(marks)}"
-    draw = partial(_draw, figure, marks, (x_label, y_label), is_share, figure.x in swept)
+    trained = trained_values(results.finished, figure.x)
+    draw = partial(_draw, figure, marks, (x_label, y_label), is_share, figure.x in swept, trained)
     return Chart(name, caption, draw, rows, figure.formats)
 
 
 def _draw(
-    figure: DeclaredFigure, marks: pd.DataFrame, labels: tuple[str, str], is_share: bool, is_swept: bool
+    figure: DeclaredFigure,
+    marks: pd.DataFrame,
+    labels: tuple[str, str],
+    is_share: bool,
+    is_swept: bool,
+    trained: set[str],
 ) -> Figure:
     drawn = line_panels(
         marks,
@@ -172,6 +180,7 @@ def _draw(
         width=figure.width,
         is_share=is_share,
         may_be_logarithmic=is_swept,
+        trained=trained,
     )
     if figure.height:
         drawn.set_figheight(figure.height)

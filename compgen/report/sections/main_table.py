@@ -1,16 +1,19 @@
 """Tables as a paper has them: a cell for each model and split, as mean ± standard deviation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from statistics import stdev
+from statistics import fmean, stdev
 
 import pandas as pd
 
 from compgen.metrics.slices import ALL
+from compgen.metrics.statistics import SOLVED, solving_seeds
 from compgen.report.names import listed
 from compgen.report.plots.style import current_look
 from compgen.report.results import StudyResults
+from compgen.report.sections.fairness import sweep_choices, unequal_treatment
 from compgen.report.tables import Table, held_out, percent
+from generator.problem import VALIDATION
 
 MAIN_TABLE = "main_results"
 _CONSTANT = "Constant"
@@ -20,31 +23,66 @@ _UNFIT = "‡"
 _INCOMPLETE = "§"
 
 
-def main_rows(summary: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of the summary that the main table shows: whole splits that are held out."""
-    return held_out(summary[summary["slice"] == ALL])
+def main_rows(results: StudyResults, summary: pd.DataFrame) -> pd.DataFrame:
+    """Return the summary's rows of whole held-out splits, with each model's parameters and its mean steps."""
+    rows = held_out(summary[summary["slice"] == ALL])
+    parameters = {}
+    steps = {}
+    for arm, runs in results.arms.items():
+        parameters[arm] = next(iter(runs.values())).record.parameters
+        steps[arm] = round(fmean(run.steps or 0 for run in runs.values())) or None
+    rows = rows.assign(parameters=rows["model"].map(parameters), steps=rows["model"].map(steps))
+    rows = rows.astype({"parameters": "Int64", "steps": "Int64"})
+    choices = sweep_choices(results)
+    return rows.assign(best_on_val=rows["model"].map(choices)) if choices else rows
 
 
 def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:
     """Return the table of models by held-out splits. With many splits, they go down and the models across."""
-    rows = main_rows(summary)
-    marks = rows.assign(mean=rows["accuracy"])
+    rows = main_rows(results, summary)
+    choices = sweep_choices(results)
+    shown = rows
+    if any(choices.values()) and VALIDATION not in set(rows["split"]):
+        shown = pd.concat([summary[(summary["slice"] == ALL) & (summary["split"] == VALIDATION)], rows])
+    marks = shown.assign(mean=shown["accuracy"])
     fingerprints = {arm: next(iter(runs.values())).summary.fingerprints for arm, runs in results.arms.items()}
     # Models compete only where they were scored on the same rows.
-    marks["contest"] = [(row.split, fingerprints[row.model].get(row.split)) for row in rows.itertuples()]
+    marks["contest"] = [(row.split, fingerprints[row.model].get(row.split)) for row in shown.itertuples()]
     notes = []
-    constants = rows.dropna(subset="constant").drop_duplicates(["split", "constant"])
+    constants = shown.dropna(subset="constant").drop_duplicates(["split", "constant"])
     if len(constants) and constants["split"].is_unique:
         marks = pd.concat([marks, constants.assign(model=None, mean=constants["constant"], by_seed=None)])
         notes.append(f"{_CONSTANT} always gives the commonest training answer.")
     is_turned = rows["split"].nunique() > max(_MOST_ACROSS, rows["model"].nunique())
     down, across = ("split", "model") if is_turned else ("model", "split")
-    table = pivot_table(MAIN_TABLE, "Accuracy (%) on held-out splits", marks, [down], across, results)
-    return replace(table, notes=[*table.notes, *notes], one_column=True)
+    chosen = {arm for arm in choices if choices[arm]} if choices else None
+    table = pivot_table(MAIN_TABLE, "Accuracy (%) on held-out splits", marks, [down], across, results, chosen)
+    models = current_look().names.ordered("model", rows["model"])
+    for column in ("parameters", "steps"):
+        counts = rows.dropna(subset=column).drop_duplicates("model").set_index("model")[column]
+        if len(counts):
+            cells = [f"{counts[model]:,}" if model in counts else "-" for model in models]
+            table = _with_line(table, column.capitalize(), cells, is_turned)
+    footnotes = [*table.footnotes, *filter(None, [unequal_treatment(results)])]
+    return replace(table, notes=[*table.notes, *notes], footnotes=footnotes, one_column=True)
+
+
+def _with_line(table: Table, heading: str, cells: list[str], is_row: bool) -> Table:
+    """Add a row or a column with a cell for each model. The constant baseline comes after them, and has none."""
+    if is_row:
+        return replace(table, rows=[*table.rows, [heading, *cells, "-"][: len(table.header)]])
+    rows = [[*row, cell] for row, cell in zip(table.rows, [*cells, "-"], strict=False)]
+    return replace(table, header=[*table.header, heading], rows=rows)
 
 
 def pivot_table(
-    name: str, title: str, marks: pd.DataFrame, down: Sequence[str], across: str, results: StudyResults
+    name: str,
+    title: str,
+    marks: pd.DataFrame,
+    down: Sequence[str],
+    across: str,
+    results: StudyResults,
+    chosen: Collection[str] | None = None,
 ) -> Table:
     """Return a table of accuracies, with display names and the best in bold.
 
@@ -56,6 +94,7 @@ def pivot_table(
         down: the columns of `marks` that label the table's rows.
         across: the column of `marks` that labels the table's columns.
         results: the study's runs, which say what a reader must know about each model.
+        chosen: the arms of a sweep that were best on val. If given, these are bold instead.
     """
     names = current_look().names
     signs, footnotes = model_signs(results, set(marks["model"].dropna()) if "model" in marks else set())
@@ -81,19 +120,30 @@ def pivot_table(
     rows = [[*map(label, down, line), *("-" for _ in orders[across])] for line in lines]
     bold = []
     winners = _winners(cells)
+    if chosen is not None:
+        winners = {number for number, cell in enumerate(cells) if cell["model"] in chosen}
+    split_seeds = []
     for number, cell in enumerate(cells):
         row = lines.index(tuple(cell[key] for key in down))
         column = len(down) + orders[across].index(cell[across])
         seeds = [value for value in cell["by_seed"] or () if value is not None]
         rows[row][column] = percent(cell["mean"]) + (f" ± {100 * stdev(seeds):.1f}" if len(seeds) > 1 else "")
+        if seeds and (solving := solving_seeds(seeds)):
+            rows[row][column] = f"{percent(cell['mean'])} ({solving}/{len(seeds)})"
+            place = ", ".join(label(key, cell[key]).rstrip(_HELPED + _UNFIT + _INCOMPLETE) for key in (*down, across))
+            split_seeds.append(f"{place}: {', '.join(map(percent, seeds))}")
         if number in winners:
             bold.append((row, column))
     headings = [label(across, value) for value in orders[across]]
     if across not in ("model", "split"):
         title = f"{title}. The columns give {names.fact(across)}"
     notes = [_spread_note(cells)]
-    if bold:
+    if bold and chosen:
+        footnotes.append("Bold is each model's setting that was best on the validation split.")
+    elif bold:
         notes.append("Bold is the highest mean, which is no test of significance.")
+    if split_seeds:
+        footnotes.append(f"(k/n): only k of n seeds reach {SOLVED:.0%}. Each seed of {'; '.join(split_seeds)}.")
     header = [*map(names.title, down), *headings]
     return Table(name, title, header, rows, len(down), notes, bold=bold, footnotes=footnotes)
 

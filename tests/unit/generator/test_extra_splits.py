@@ -120,12 +120,14 @@ def test_a_finished_study_is_scored_on_them_and_not_trained_again(no_figures, ca
 
 
 @pytest.mark.slow
-def test_fresh_rows_are_the_same_with_them_and_a_warning_says_so(no_figures, in_process, capsys):
+def test_with_fresh_overlap_fresh_rows_are_the_same_with_them_and_a_warning_says_so(no_figures, in_process, capsys):
     for out, extra in (("without", None), ("with", {"near": {"ops": 1, "count": 150}})):
-        compgen.run_study(study(EXPRESSIONS, extra, train={"epochs": 3, "fresh": True}), out, device="cpu")
+        compgen.run_study(
+            study(EXPRESSIONS, extra, train={"epochs": 3, "fresh": True, "fresh_overlap": True}), out, device="cpu"
+        )
     first, second = (next(Path(out).glob("runs/*/last.safetensors")).read_bytes() for out in ("without", "with"))
     assert first == second
-    assert "near: train.fresh does not avoid an extra split" in capsys.readouterr().err
+    assert "near: with train.fresh_overlap" in capsys.readouterr().err
 
 
 def test_a_plugins_own_setting_of_that_name_is_left_to_it():

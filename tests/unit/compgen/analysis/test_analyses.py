@@ -149,7 +149,13 @@ def learned(tmp_path_factory):
     }
     splits = {"train": {"ops": 1, "count": 70}, "val": {"ops": 1, "count": 8}}
     study = {
-        "data": {"task": "expressions", "operands": [1, 9], "operators": "+", "splits": splits},
+        "data": {
+            "commuted_overlap": True,
+            "task": "expressions",
+            "operands": [1, 9],
+            "operators": "+",
+            "splits": splits,
+        },
         "models": {
             "lstm": {
                 "arch": "lstm",

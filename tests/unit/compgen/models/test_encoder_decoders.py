@@ -76,7 +76,8 @@ def test_a_prompted_run_that_was_stored_with_its_weights_still_opens_with_them(t
     shutil.copy(folder.path / "best.safetensors", folder.path / "last.safetensors")
     record = json.loads((folder.path / "run.json").read_text())
     del record["has_weights"]
-    folder.write(record.updated(files=record.files | folder.hashes("best.safetensors", "last.safetensors")))
+    record["files"] |= folder.hashes("best.safetensors", "last.safetensors")
+    (folder.path / "run.json").write_text(json.dumps(record))
     assert not run(model).unfinished
     torch.testing.assert_close(compgen.load_run("out").model.state_dict(), weights)
 

@@ -162,3 +162,31 @@ def test_the_terminal_table_says_when_training_had_no_real_division(no_figures, 
     data = {"task": "files", "splits": {"train": "train.txt"}}
     report = compgen.run_study(study, "out", overrides={"data": data}, quiet=True)
     assert "accuracy on / does not show that a model can divide" in report.text
+
+
+def test_one_seed_says_that_runs_differ_and_never_that_models_do():
+    report = scored({"test": (0.9, 0.3)})
+    opening = element_text(report, "headline") + element_text(report, "findings")
+    assert "The two leading runs differ. One seed cannot show that the models do." in opening
+    assert "significant" not in opening
+    assert list(report.tables["comparisons"]["compares"]) == ["runs"]
+
+
+@pytest.mark.parametrize(("rights", "cell"), [((50, 49, 20), "79.3 (2/3)"), ((29, 19), "48.0 ± 14.1")])
+def test_seeds_that_split_are_shown_and_a_wide_interval_hides_no_lead_over_the_constant(rights, cell, no_figures):
+    rows = [(f"row {number}", f"t{number}") for number in range(50)]
+    splits = {
+        "train": write("train.csv", "input,output\nno row,t0\n"),
+        "test": write("test.csv", table([("input", "output"), *rows])),
+    }
+    files = [
+        write(f"test{right}.txt", "\n".join(f"t{row if row < right else 99}" for row in range(50))) for right in rights
+    ]
+    study = {
+        "data": {"task": "files", "splits": splits, "validation": 0},
+        "models": {"m": {"arch": "predictions", "files": files}},
+    }
+    report = compgen.run_study(study, "out", quiet=True)
+    assert cell in (report.folder / "tables/main_results.md").read_text()
+    assert ("2 of 3 solve: 100.0, 98.0, 40.0" in element_text(report, "findings")) == (len(rights) == 3)
+    assert element_text(report, "headline").startswith("M scores")

@@ -97,6 +97,17 @@ STYLES = [
     "@\n(61 + 71)=132\n(5 * 5)=25",
     '{"reasoning": "add 3 and 4", "answer": "@", "steps": 2}',
     "@<|endoftext|>In 1999",
+    "The result is @. To verify, 42 / 6 = 7.",
+    "6 * 7 = @\n\nCheck: 42 / 7 = 6 ✓",
+    "@\n\nExplanation: multiply 6 by 7.",
+    "First, 2 * 7 = 14. Let me check: 14 / 2 = 7. Now add the rest to get @.",
+    "He has **@ eggs** after 7 days.",
+    "La respuesta es @ (6 por 7).",
+    '```json\n{"result": @, "steps": 2}\n```',
+    "Answer:\n1. Multiply 6 by 7.\n2. This gives @.",
+    "\\boxed{@ \\text{ cm}^2}\n\nNote that the answer is 2 digits long.",
+    "The answer is 41. Wait, that's wrong: 6*7 = @.",
+    "It is @, not 7.",
 ]
 
 
@@ -129,6 +140,12 @@ def test_a_number_is_read_back_from_every_style_of_reply():
         ("3.5", "5"),
         ("1 2 3", "3"),
         ("", "0"),
+        *((rf"\boxed{{{text}}}", "42") for text in (r"42\pi", "42!", "42x", r"\pm 42")),
+        *(
+            (f"The answer is {text}.", "42")
+            for text in ("42 1/2", "42 thousand", "42 or 43", "42 remainder 3", "not 42")
+        ),
+        ("The answer is 42. Wait, no. 6*7 = 41.", "42"),
     ],
 )
 def test_a_part_of_a_reply_gets_no_credit(reply, gold):
@@ -138,3 +155,19 @@ def test_a_part_of_a_reply_gets_no_credit(reply, gold):
 def test_an_answer_of_words_is_read_too():
     replies = ["walk walk", "Let me see.\nwalk walk", "The answer is: walk walk.", r"\boxed{\text{walk walk}}", "walk"]
     assert list(read(replies, ["walk walk"] * 5)["correct"]) == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize("echoes", [False, True])
+@pytest.mark.parametrize("layout", ["{} = {}\n", "{}={}\n", "Q: What is {}?\nA: {}\n\n", "Question: {}\nAnswer: {}\n"])
+def test_a_model_that_runs_on_is_read_whatever_numbers_its_questions_share(layout, echoes):
+    splits = {"train": [{"ops": 1, "count": 20}], "test": [{"ops": 6, "count": 30}]}
+    data = compgen.make_data({"task": "expressions", "operands": [1, 5], "operators": "+-", "splits": splits})
+    rng = random.Random(0)
+    replies = []
+    for problem in data["test"]:
+        before, after = (
+            "".join(layout.format(it.input, it.answer) for it in rng.sample(data["train"], 2)) for _ in "ab"
+        )
+        own = layout.format(problem.input, problem.answer)
+        replies.append(before + own + after if echoes else own[own.rindex(problem.answer) :] + after)
+    assert compgen.evaluate(lambda inputs: replies, data["test"])["correct"].all()

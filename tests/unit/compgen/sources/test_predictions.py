@@ -74,6 +74,8 @@ LAYOUTS = {
     "generate-test.txt": "".join(
         f"S-{row}\t{TEST[row]}\nH-{row}\t-0.1\t{' '.join(ANSWERS[row])}\nH-{row}\t-2.5\t0\n" for row in (2, 0, 1)
     ),
+    "hypotheses.txt": "".join(f"H-{row}\t-0.1\t{' '.join(ANSWERS[row])}\n" for row in (2, 0, 1)),
+    "list.json": json.dumps([-7, "1201", 20], indent=1),
     "tokens.tsv": table([(" ".join(text.replace(" ", "")), " ".join(answer)) for text, answer in SHUFFLED], "\t"),
     "keyed.json": json.dumps({str(row): {"prompt": text, "pred": it} for row, (text, it) in enumerate(SHUFFLED)}),
     "keyed-by-id.json": json.dumps({f"test-{row}": {"pred": ANSWERS[row]} for row in (2, 0, 1)}),

@@ -124,6 +124,7 @@ def test_stacks_hold_one_architecture_and_leave_no_worker_idle():
 @pytest.mark.slow
 def test_a_killed_stack_of_arms_ends_as_its_runs_do_alone():
     changes = ["train.stack=true", "models.lstm=null", "train.patience=3", "train.epochs=12", "seeds=[0, 1]"]
+    changes.append("train.tie_break=first")
     sweep = "sweep={train.lr: [0.02, 1e-9, 1e38]}"
     command = [*COMMAND, "run", "smoke", "--device=cpu", "--jobs=1", *(f"--set={each}" for each in (*changes, sweep))]
     with subprocess.Popen([*command, "--out=out"], stderr=subprocess.PIPE, text=True, start_new_session=True) as first:
