@@ -351,8 +351,9 @@ def test_no_absolute_path_is_written_and_a_moved_project_goes_on(stored):
 def test_files_under_another_top_folder_are_copied_and_never_named(stored, monkeypatch):
     project = Path(shutil.copytree(stored / "project", "project")).resolve()
     # A test can write under one top folder only, so here every path outside the output folder counts as far.
-    for module in ("generator.common.paths", "compgen.config.study"):
-        monkeypatch.setattr(f"{module}.is_far", lambda path, folder: not Path(path).is_relative_to(folder.resolve()))
+    monkeypatch.setattr(
+        "generator.common.paths.is_far", lambda path, folder: not Path(path).is_relative_to(folder.resolve())
+    )
     before = compgen.run_study(project / "files.yaml", "out", device="cpu", quiet=True)
     for path in filter(Path.is_file, Path("out").glob("**/*")):
         assert b"../project" not in path.read_bytes(), path

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from guides import follow
 from helpers import assert_refused, cli_here, read_jsonl, run_folder, without_figures, write
 from outside import table
 
@@ -322,7 +323,7 @@ def test_verify_runs_no_code_and_names_an_edited_digit_even_behind_a_new_hash(tu
     sums = (folder / "CHECKSUMS.txt").read_text()
     for name in names:
         original = (folder / name).read_bytes()
-        place = list(re.finditer(rb"\d(?=[.,]\d|\\?\"|,)", original))[-1].start()
+        place = list(re.finditer(rb'(?<=\d\.)\d|(?<=")\d', original))[-1].start()
         digit = b"7" if original[place : place + 1] != b"7" else b"8"
         edited = original[:place] + digit + original[place + 1 :]
         (folder / name).write_bytes(edited)
@@ -352,3 +353,10 @@ def test_a_moved_folder_runs_as_it_is():
     shutil.rmtree("author")
     for out in ("elsewhere/moved", "elsewhere/moved/again"):
         pd.testing.assert_frame_equal(run("elsewhere/moved/study.yaml", out).results, before.results)
+
+
+@pytest.mark.slow
+def test_the_manuals_page_leads_from_check_to_a_verified_bundle():
+    *_, verified = follow("fair-comparison.md", {"epochs: 100": "epochs: 2"})
+    assert re.search(r"(\d+) of \1 files match", verified.stdout)
+    assert len(Path("compare.yaml").read_text().splitlines()) < 20

@@ -81,7 +81,8 @@ def test_a_function_is_scored_with_scipys_interval(data):
     [
         (lambda inputs: inputs[1:], "29 answers to 30 inputs"),
         (lambda inputs: "7", "return a list"),
-        (lambda inputs: [7.0] * len(inputs), "text, whole numbers or None"),
+        (lambda inputs: [[7]] * len(inputs), "text, numbers or None"),
+        (lambda inputs: inputs.sort() or ["7"] * len(inputs), "changed its list of inputs"),
     ],
 )
 def test_a_function_with_unusable_answers_is_refused(data, function, message):

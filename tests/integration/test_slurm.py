@@ -92,3 +92,11 @@ def test_a_refused_or_cancelled_job_is_reported_and_sent_again():
     # With the whole node, srun would start a task on each of its CPUs.
     assert not list(Path("out").glob("slurm/*/*_1_log.out"))
     assert all("--ntasks-per-node=1" in script.read_text() for script in Path("out").glob("slurm/*/*submission.sh"))
+
+
+def test_tuning_is_sent_in_rounds():
+    changes = ["--set", "models.transformer=null", "--set", "train.epochs=1", "--set", "tune.train.lr=[0.01, 1e6]"]
+    result = cli("run", "smoke", *changes, "--out", "out", *ON_SLURM)
+    assert result.returncode == 0, result.stderr
+    assert states("out") == ["finished", "diverged", "finished"]
+    assert len(list(Path("out/slurm").iterdir())) == 2

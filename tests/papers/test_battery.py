@@ -125,7 +125,7 @@ def test_only_a_model_that_beats_the_constant_is_said_to(profile, report):
     on_test = profile.xs(("test", "accuracy"), level=["test", "measure"])
     assert on_test["above_constant"][["oracle", "constant", "memoriser"]].tolist() == [True, False, False]
     gained = round(30 * (1 - constant_accuracy(report, "test")))
-    assert on_test["p"]["oracle"] == pytest.approx(binomtest(0, gained).pvalue)
+    assert on_test["p"]["oracle"] == pytest.approx(binomtest(0, gained, alternative="less").pvalue)
 
 
 def test_a_pair_of_swapped_rows_counts_once(profile):
