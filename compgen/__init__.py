@@ -62,6 +62,10 @@ _HOMES = {
     "Section": "compgen.report.writer",
     "Table": "compgen.report.tables",
     "Chart": "compgen.report.plots.style",
+    "Mixer": "compgen.models.causal_config",
+    "MIXERS": "compgen.models.causal_config",
+    "CausalModel": "compgen.models.causal",
+    "OPERATORS": "generator.operators",
     "FilePath": "generator.common.paths",
 }
 __all__ = list(_HOMES)

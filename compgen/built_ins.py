@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import compgen.battery
+import compgen.models.causal_config
 import compgen.models.pretrained_config
 import compgen.models.recurrent_config
 import compgen.models.transformer_config

@@ -63,7 +63,9 @@ def build_model(settings: PartChoice, vocabulary: Vocabulary, *, seed: int = 0, 
         raise InputError(f"give the training dataset's `vocabulary`, not a {type(vocabulary).__name__}")
     chosen = choose_device(device)
     with controlled_torch(chosen):
-        return initial_model(architecture, vocabulary, seed, chosen)
+        return initial_model(
+            architecture, vocabulary.trained_on and vocabulary.trained_on.format, vocabulary, seed, chosen
+        )
 
 
 def fit(

@@ -8,11 +8,12 @@ from typing import Any
 from compgen.data.vocabulary import Vocabulary
 from compgen.decoding.decoders import DECODERS, Decoder
 from compgen.metrics.scorers import SCORERS, Scorer
-from compgen.models.architecture import MODELS, Architecture
+from compgen.models.architecture import MODELS, Architecture, LanguageModel
 from compgen.train_config import TrainConfig
 from generator.common.errors import InputError, KeyPath, SettingError, excerpt
 from generator.common.registry import Part, is_built_in
 from generator.formats import FORMATS, Format
+from generator.formats.base import Aligned
 from generator.problem import Problem
 
 
@@ -48,6 +49,8 @@ class Recipe:
             raise SettingError(path, str(error)) from None
         if not self.format.uses_eos and (self.train.is_running_text or self.train.also):
             raise SettingError(path, f"the format {self.format.part_name!r} has no end mark, so it must stand alone")
+        if isinstance(self.format, Aligned) and not (self.model.is_external or self.can_label_in_place):
+            raise SettingError(path, "the format 'aligned' is for a causal model that is trained here, row by row")
         for name in self.train.also:
             if FORMATS.parse(name, (*path, "train", "also")).has_own_examples:
                 raise SettingError((*path, "train", "also"), f"the format {name!r} cannot be mixed with another")
@@ -59,6 +62,12 @@ class Recipe:
                 raise SettingError(path, f"the {role} {part.part_name!r} works only with `{hint}`; give it those")
 
     @property
+    def can_label_in_place(self) -> bool:
+        """Whether the model can give a label at each token of its prompt."""
+        has_other_text = self.train.is_running_text or self.train.also or self.decoder.has_preamble
+        return self.model.is_causal and not (isinstance(self.model, LanguageModel) or has_other_text)
+
+    @property
     def parts(self) -> dict[str, Part]:
         return {"model": self.model, "format": self.format, "decoder": self.decoder, "scorer": self.scorer}
 
@@ -68,7 +77,7 @@ class Recipe:
 
     def user_parts(self) -> list[Part]:
         """The parts that come from the user's own code."""
-        parts = [*self.parts.values(), *self.model.position_schemes(), *map(FORMATS.parse, self.train.also)]
+        parts = [*self.parts.values(), *self.model.inner_parts(), *map(FORMATS.parse, self.train.also)]
         return [part for part in parts if not is_built_in(type(part))]
 
     def extra_supervision(self) -> list[str]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from generator.common import limits
 from generator.common.errors import InputError, excerpt
+from generator.operators import OPERATORS, value_of
+from generator.operators import Number as Number
 from generator.problem import Problem
 
-OPERATORS = "+-*/"
+BASIC_OPERATORS = "+-*/"  # those of the published data, and the default ones
 ALPHABET = "0123456789+-*/() "  # in the published token order
-Number = int | Fraction
 Step = tuple[Number, str, Number]
 
 _SIGNS = str.maketrans(
@@ -23,11 +24,9 @@ _SIGNS = str.maketrans(
     | dict(zip("０１２３４５６７８９＋（）＝", "0123456789+()=", strict=True))
 )
 _CHARACTERS = re.compile(r"[0-9.+\-*/()\s]+")
-_TOKEN = re.compile(r"[0-9]+(?:\.[0-9]+)?|\S")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)|-?[0-9]+/[1-9][0-9]*")
 _PADDED = re.compile(r"0(?<![0-9.]0)[0-9]+")  # with the 0 first, a search can skip from zero to zero
 NEGATE = "~"
-_PRECEDENCE = {"(": 0, "+": 1, "-": 1, "*": 2, "/": 2, NEGATE: 3}
 
 _LEAF = "_"
 _BRANCH = "o"
@@ -47,7 +46,7 @@ class Expression(NamedTuple):
     depth: int
     shape: str
     steps: list[Step]  # (left, operator, right), children first
-    operators: str  # that of each step
+    operators: list[str]  # that of each step
     operands: list[Number]  # from the left
     postfix: list[Number | str]
     values: list[Number]  # that of each item of `postfix`
@@ -59,7 +58,9 @@ class Expression(NamedTuple):
         return max(map(magnitude, self.values))
 
     def operator_counts(self) -> dict[str, int]:
-        return {operator: self.operators.count(operator) for operator in OPERATORS}
+        """Those of the basic operators, and of any other that it has."""
+        listed = [operator for operator in OPERATORS if operator in BASIC_OPERATORS or operator in self.operators]
+        return {operator: self.operators.count(operator) for operator in listed}
 
     def facts(self) -> dict[str, Any]:
         return expression_facts(self.operator_counts(), self.depth, self.shape, self.value)
@@ -75,7 +76,7 @@ class Expression(NamedTuple):
             else:
                 right = stack.pop()
                 left = stack.pop()
-                if sort_sides and item in "+*" and right < left:
+                if sort_sides and right < left and OPERATORS[item].commutes:
                     left, right = right, left
                 stack.append(f"({left} {item} {right})")
         return stack[0]
@@ -203,25 +204,30 @@ def describe(text: str) -> dict[str, Any]:
 
 
 def _tokens(text: str) -> list[str]:
-    """Split a text of `_CHARACTERS` into numbers and signs."""
-    if "." in text:
-        return _TOKEN.findall(text)
-    for sign in "+-*/()":  # much faster than the pattern
-        text = text.replace(sign, f" {sign} ")
-    return text.split()
+    """Split a text into numbers and signs."""
+    if "." not in text and _CHARACTERS.fullmatch(text):
+        for sign in "+-*/()":  # much faster than the pattern
+            text = text.replace(sign, f" {sign} ")
+        return text.split()
+    tokens = []
+    for match in OPERATORS.tokens.finditer(text):
+        if not (match[0] in OPERATORS or _CHARACTERS.fullmatch(match[0])):
+            raise NotArithmetic(f"unknown character {match[0]!r}")
+        tokens.append(match[0])
+    return tokens
 
 
 def _postfix(text: str) -> list[Number | str]:
-    if not _CHARACTERS.fullmatch(text):
-        stray = _CHARACTERS.sub("", text)
-        raise NotArithmetic(f"unknown character {stray[0]!r}" if stray else "it is empty")
+    tokens = _tokens(text)
+    if not tokens:
+        raise NotArithmetic("it is empty")
     if len(text) > limits.EXPRESSION_DIGITS and sum(map(str.isdigit, text)) > limits.EXPRESSION_DIGITS:
         raise InputError(f"{excerpt(text)} has more than the limit of {limits.EXPRESSION_DIGITS:,} digits")
     postfix: list[Number | str] = []
     waiting: list[str] = []
     nesting = 0
     wants_operand = True
-    for token in _tokens(text):
+    for token in tokens:
         if wants_operand:
             if token == "(":
                 waiting.append(token)
@@ -245,8 +251,8 @@ def _postfix(text: str) -> list[Number | str]:
             while (operator := waiting.pop()) != "(":
                 postfix.append(operator)
             nesting -= 1
-        elif token in OPERATORS:
-            while waiting and _PRECEDENCE[waiting[-1]] >= _PRECEDENCE[token]:
+        elif token in OPERATORS.parts:
+            while waiting and waiting[-1] != "(" and _binds_first(waiting[-1], token):
                 postfix.append(waiting.pop())
             waiting.append(token)
             wants_operand = True
@@ -258,12 +264,16 @@ def _postfix(text: str) -> list[Number | str]:
     return postfix
 
 
+def _binds_first(earlier: str, later: str) -> bool:
+    return earlier == NEGATE or OPERATORS[earlier].precedence >= OPERATORS[later].precedence
+
+
 def _evaluate(postfix: list[Number | str], modulus: int | None) -> Expression:
     stack: list[Number] = []
     values: list[Number] = []
     operands: list[Number] = []
     steps: list[Step] = []
-    operators = ""
+    operators: list[str] = []
     tree = ""
     for item in postfix:
         if not isinstance(item, str):
@@ -277,7 +287,7 @@ def _evaluate(postfix: list[Number | str], modulus: int | None) -> Expression:
             left = stack.pop()
             value = apply_operator(left, item, right, modulus)
             steps.append((left, item, right))
-            operators += item
+            operators.append(item)
             tree += _BRANCH
         stack.append(value)
         values.append(value)
@@ -304,14 +314,22 @@ def _depth_and_shape(tree: str) -> tuple[int, str]:
 
 
 def apply_operator(left: Number, operator: str, right: Number, modulus: int | None) -> Number:
-    if operator != "/":
-        value = left + right if operator == "+" else left - right if operator == "-" else left * right
-        return value % modulus if modulus else value
-    if modulus:
-        raise NotArithmetic("it divides, which a modulus rules out")
-    if right == 0:
-        raise NotArithmetic("it divides by zero")
-    return left // right if left % right == 0 else Fraction(left, right)
+    if operator == "/" and (modulus or not right):
+        raise NotArithmetic("it divides, which a modulus rules out" if modulus else "it divides by zero")
+    own = OPERATORS.parts[operator]
+    if own.code and (left.denominator > 1 or right.denominator > 1):
+        raise NotArithmetic(f"{operator} takes whole numbers")
+    value = own.function(left, right) if operator in "+-*" else value_of(own.function, operator, left, right)
+    if value is None:
+        raise NotArithmetic(f"{left} {operator} {right} has no value")
+    return value % modulus if modulus else value
+
+
+def require_basic_operators(expression: Expression, subject: str) -> None:
+    """Refuse an expression with another operator than + - * and /, for a method that knows only those."""
+    for operator in expression.operators:
+        if operator not in BASIC_OPERATORS:
+            raise InputError(f"{subject} knows only + - * and /, and not {operator!r}")
 
 
 def _simplest(number: Fraction) -> Number:

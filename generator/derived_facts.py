@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from generator.arithmetic import (
-    OPERATORS,
     Expression,
     has_expression_facts,
     modulus_of,
@@ -17,6 +16,7 @@ from generator.arithmetic import (
 from generator.common.errors import InputError
 from generator.digits.questions import try_question
 from generator.listops import ListExpression, try_listops
+from generator.operators import OPERATORS
 
 # Any other word around a sum, such as "round" or "twice", may change what is asked.
 _HARMLESS_WORD = re.compile(
@@ -83,7 +83,7 @@ def _infix(tokens: list[str], is_prefix: bool) -> str | None:
     """Return postfix tokens, or prefix ones from last to first, as a bracketed expression."""
     stack: list[str] = []
     for token in tokens:
-        if token in tuple(OPERATORS) and len(stack) > 1:
+        if token in OPERATORS and len(stack) > 1:
             left, right = stack[-2:][::-1] if is_prefix else stack[-2:]
             stack[-2:] = [f"({left} {token} {right})"]
         elif read_number(token) is not None:

@@ -38,12 +38,14 @@ class Problems(list[Problem]):
         split: the split's name.
         unit: the data's `tokens` setting.
         characters: those that the task has every model know.
+        words: likewise.
         held_out: the data's held-out rows. Their words have ids too, as in a study.
     """
 
     split = ""
     unit = "characters"
     characters = ""
+    words: Sequence[str] = ()
     held_out: Sequence[Problem] = ()
 
     @classmethod

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from generator.arithmetic import OPERATORS, parse
+from generator.arithmetic import BASIC_OPERATORS, parse
 from generator.common.errors import InputError
 from generator.common.storage import write_checksums, write_file
 from generator.expressions.sampler import published_fields
@@ -223,7 +223,7 @@ def _document(file: PublishedFile, seen: set[str]) -> dict[str, Any]:
         rows += accepted
         outline = {"ops": bucket.ops, "depth": bucket.depth, "shape": bucket.shape, "count": bucket.rows}
         buckets.append({**outline, "rejection_rate": (attempts - bucket.rows) / attempts})
-    counts = {operator: sum(row["operator_counts"][operator] for row in rows) for operator in OPERATORS}
+    counts = {operator: sum(row["operator_counts"][operator] for row in rows) for operator in BASIC_OPERATORS}
     fractions = {operator: count / sum(counts.values()) for operator, count in counts.items()}
     return {
         "study": file.study,
@@ -266,7 +266,7 @@ def _draw(rng: Random, ops: int, nesting: str | None) -> _Node:
     left_ops = {None: ops // 2, "left": ops - 1, "right": 0}[nesting]
     left = _draw(rng, left_ops, nesting)
     right = _draw(rng, ops - 1 - left_ops, nesting)
-    operator = rng.choice(OPERATORS)
+    operator = rng.choice(BASIC_OPERATORS)
     return _Node(_apply(left.value, operator, right.value), left, operator, right)
 
 

@@ -119,6 +119,11 @@ class SplitSet:
         return next(iter(self.manifest["splits"].values())).get("characters", "")
 
     @property
+    def words(self) -> list[str]:
+        """Every word that the task can write, if it lists them."""
+        return next(iter(self.manifest["splits"].values())).get("words", [])
+
+    @property
     def is_arithmetic(self) -> bool:
         """False if the user says that the rows are not arithmetic, whatever they look like."""
         return self.manifest["data"].get("arithmetic") is not False

@@ -10,3 +10,4 @@ headings:
   calculon: Decomposing numbers (Muffo et al.)
   ladder: Where a tiny GPT fails on three digits
   carries: Carry sub-tasks and SoRL (after Quirke et al.)
+  sequences: Standard tasks of length generalization

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from compgen.models.causal import MixerModel
 from compgen.models.layers import Attention, AttentionContext, additive_mask, attention_weights
 from compgen.models.recurrent import LSTMModel, MemoryAttention
 from compgen.models.transformer import GPTModel, TransformerModel
@@ -26,7 +27,7 @@ class Site(NamedTuple):
 
 
 def has_heads(model: nn.Module) -> bool:
-    return isinstance(model, GPTModel | TransformerModel)
+    return isinstance(model, GPTModel | TransformerModel) and not isinstance(model, MixerModel)
 
 
 def is_inspectable(model: nn.Module) -> bool:

@@ -66,7 +66,7 @@ def probe_layers(context: AnalysisContext, log: Callable[[str], None]) -> pd.Dat
     groups = np.repeat(np.arange(len(prompts)), lengths)
     run = context.predictor.run
     untrained_model = initial_model(
-        run.recipe.model, run.vocabulary, run.seed, next(context.model.parameters()).device
+        run.recipe.model, run.recipe.format, run.vocabulary, run.seed, next(context.model.parameters()).device
     ).eval()
     trained, untrained = (_features(context, model, lengths) for model in (context.model, untrained_model))
     tokens = _one_hot(np.concatenate(prompts))

@@ -62,7 +62,7 @@ CONSISTENT_WHEN_WRONG = "consistency when wrong"
 def measure_commutativity(split: str, rows: list[Row], measures: Measures) -> None:
     """Measure the pairs of neighbouring rows that are one swap apart, as `swapped_pairs` draws them."""
     neighbours = zip(rows[::2], rows[1::2], strict=False)
-    pairs = [(first, second) for first, second in neighbours if second["input"] in single_swaps(first["input"])]
+    pairs = [(first, second) for first, second in neighbours if second["input"] in single_swaps(first["input"], True)]
     if not pairs:
         return
     add_accuracy(measures, split, pairs)
@@ -81,7 +81,7 @@ DIRECT_ACCURACY = "direct accuracy"
 BROKEN_OFF = "broken off"
 OUT_OF_RANGE = "steps out of range"
 _WHOLE_NUMBER = re.compile("-?[0-9]+")
-_INNERMOST = re.compile(r"\((-?[0-9]+) [-+*/] (-?[0-9]+)\)")
+_INNERMOST = re.compile(r"\((-?[0-9]+) [^\s()]+ (-?[0-9]+)\)")
 
 
 def add_unrolled_answers(predictor: "Predictor", problems: Sequence[Problem], rows: list[Row]) -> None:

@@ -41,7 +41,7 @@ def verify(
     """Check files against their checksums, and a study's tables against its predictions."""
     checks = compgen.verify(checksums, root)
     matching = sum(check.fault is None for check in checks)
-    print(*checks, f"{matching} of {len(checks)} files match", sep="\n")
+    print(*sorted(checks, key=lambda check: bool(check.fault)), f"{matching} of {len(checks)} files match", sep="\n")
     if matching < len(checks):
         raise typer.Exit(1)
 

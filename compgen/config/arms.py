@@ -28,6 +28,7 @@ from generator.common.paths import paths_in, short_names, with_absolute_paths, w
 from generator.common.settings import Settings
 from generator.extra_splits import ExtraSplits, parse_data
 from generator.formats import FORMATS
+from generator.formats.base import Aligned, Plain
 from generator.tasks import Task
 
 _OVERRULED = "every model has its own"
@@ -91,7 +92,7 @@ class SettingUse:
             keys_tuned = [key for section, _, key in settings_tuned if section == role]
             self.add(("models", name, role), own.get(role), settings, tuned=keys_tuned)
             shared_name = shared.get("name") if isinstance(shared, dict) else shared
-            if role != "train" and shared_name not in (None, settings.part_name):
+            if role != "train" and shared_name not in (None, settings.part_name) and not isinstance(settings, Aligned):
                 self._reasons.setdefault((role,), _OVERRULED)
                 continue
             self._used.add((role,))
@@ -188,6 +189,8 @@ def expand(
             if id(value) not in labels:
                 labels[id(value)] = as_text(with_absolute_paths(value))
         for name, recipe in recipes.items():
+            if task_at[of_data].labels_every_token() and recipe.can_label_in_place and recipe.format == Plain():
+                recipe = replace(recipe, format=Aligned())
             swept = {
                 key: labels[id(value)]
                 for key, value in point.items()

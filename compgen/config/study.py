@@ -37,6 +37,7 @@ from generator.common.seeding import stable_hash
 from generator.common.storage import sha256_of
 from generator.common.user_code import files_imported_by
 from generator.extra_splits import DESCRIPTION, EXTRA_SPLITS, ExtraSplits
+from generator.sequences import KINDS
 from generator.tasks import Task
 from generator.tasks.base import TASKS
 
@@ -89,7 +90,8 @@ class Study:
             ):
                 continue
             root = import_root(file)
-            files = set(file.iterdir()) if file.is_dir() else {file}
+            # A folder of predictions may have a subfolder for each kind of task.
+            files = {each for part in ("", *KINDS) for each in (file / part).glob("*")} if file.is_dir() else {file}
             if path in self.config.plugins:
                 parts = [part for arm in self.arms for part in (arm.task, *arm.recipe.user_parts())]
                 files |= files_imported_by(file) | {each for part in parts for _, each in part.part_files}

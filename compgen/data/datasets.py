@@ -125,6 +125,7 @@ class ProblemDataset(Dataset[tuple[Tensor, Tensor]]):
         if splitter.unit == CHARACTERS:
             tokens.update(form.extra_characters, self.problems.characters)
         else:
+            tokens.update(self.problems.words)
             for problem in self.problems.held_out:
                 tokens.update(splitter.split_prompt(form.prompt(problem)), splitter.split(form.target(problem)))
         trained_on = TrainedOn(form, longest_target, commonest_answer(self.problems))

@@ -13,6 +13,7 @@ from compgen.data.datasets import Seq2SeqDataset
 from compgen.data.vocabulary import PAD
 from compgen.evaluation.predictor import Predictor
 from compgen.models.base import SequenceModel
+from compgen.models.causal import Tagger
 from compgen.recipe import Setup
 from compgen.training.devices import device_of
 from compgen.training.trainer import describe_value
@@ -32,7 +33,7 @@ CACHE = "whether `forward` or `encode` and `decode` compute them, so it would be
 @torch.no_grad()
 def check_shapes(model: SequenceModel, run: Setup, problems: Iterable[Problem]) -> None:
     """Pass one batch of the training rows through a user's model, and refuse logits of the wrong shape."""
-    if is_built_in(type(model)):
+    if _is_ours(model, run):
         return
     name = run.recipe.model.part_name
     if not isinstance(model, SequenceModel):
@@ -70,8 +71,12 @@ def check_shapes(model: SequenceModel, run: Setup, problems: Iterable[Problem]) 
 
 def check_invariances(predictor: Predictor, problems: Sequence[Problem]) -> list[str]:
     """Return what the logits of a user's model depend on and must not. Built-in models are checked by the tests."""
-    parts = (predictor.model, *predictor.run.recipe.model.position_schemes())
-    return [] if all(is_built_in(type(part)) for part in parts) else find_breaches(predictor, problems)
+    return [] if _is_ours(predictor.model, predictor.run) else find_breaches(predictor, problems)
+
+
+def _is_ours(model: SequenceModel, run: Setup) -> bool:
+    inner = model.model if isinstance(model, Tagger) else model
+    return all(is_built_in(type(part)) for part in (inner, *run.recipe.model.inner_parts()))
 
 
 def require_invariances(predictor: Predictor, problems: Sequence[Problem]) -> None:

@@ -18,11 +18,13 @@ from compgen.evaluation.scoring import Judge, Source
 from compgen.metrics.diagnostic import Diagnostic, Row
 from compgen.models.architecture import Architecture, ReadsReplies
 from compgen.models.base import SequenceModel
+from compgen.models.causal import Tagger
 from compgen.recipe import RowCheck, Setup
 from compgen.training.devices import move_to
 from generator.common.errors import DataWarning, InputError
 from generator.common.registry import is_built_in
 from generator.common.seeding import derive_seed
+from generator.formats.base import Aligned, Format
 from generator.problem import Problem
 from generator.tokens import input_unit
 
@@ -33,10 +35,13 @@ _DECIMALS = 4
 _ATTENTION_CELLS = 1 << 21  # of one head in a batch; long rows go in smaller batches, or they would fill memory
 
 
-def initial_model(architecture: Architecture, vocabulary: Vocabulary, seed: int, device: torch.device) -> SequenceModel:
+def initial_model(
+    architecture: Architecture, form: Format | None, vocabulary: Vocabulary, seed: int, device: torch.device
+) -> SequenceModel:
     """Build a model on the CPU, so that a seed gives the same starting weights on every device, and move it."""
     torch.manual_seed(derive_seed(seed, "weights"))
-    model = move_to(architecture.build_for(vocabulary), device)
+    model = architecture.build_for(vocabulary)
+    model = move_to(Tagger(model) if isinstance(form, Aligned) else model, device)
     model.built_from = architecture, seed
     return model
 

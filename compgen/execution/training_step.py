@@ -92,7 +92,7 @@ class TrainingStep(Callbacks):
         self._step_event_at = 0.0
         self._trained_on = training_parts(self.splits, run.recipe.train, run.seed)
         torch.set_num_threads(run.recipe.train.threads)
-        model = initial_model(run.recipe.model, run.vocabulary, run.seed, device)
+        model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
         constant = commonest_answer(self._trained_on[TRAIN])
         self.predictor = Predictor(run, model, unit=self.splits.tokens, constant=constant)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from compgen.metrics.diagnostic import Row
 from compgen.metrics.statistics import over_seeds
-from generator.arithmetic import OPERATORS, Number, has_expression_facts, modulus_of, read_number, try_parse
+from generator.arithmetic import BASIC_OPERATORS, Number, has_expression_facts, modulus_of, read_number, try_parse
 from generator.common.errors import InputError, suggest
 from generator.derived_facts import plain_question, with_derived_facts
 from generator.expressions import trivial_steps
@@ -175,7 +175,7 @@ def value_order(value: str) -> tuple[int, Any]:
     """Numbers by size, then operators as usually listed, then other text."""
     if (number := read_number(value)) is not None:
         return 0, number
-    return (1, OPERATORS.index(value)) if value in tuple(OPERATORS) else (2, value)
+    return (1, BASIC_OPERATORS.index(value)) if value in tuple(BASIC_OPERATORS) else (2, value)
 
 
 LENGTHS = ("input_length", "answer_length")

@@ -62,6 +62,10 @@ class Architecture(Part):
         """Return the position schemes that the model is built with."""
         return []
 
+    def inner_parts(self) -> Sequence[Part]:
+        """Return every registered part that the model is built with, any of which may be a user's."""
+        return self.position_schemes()
+
     def number_limit(self) -> Limit:
         """Return the most digits that a number may have, and the setting that decides it."""
         return None

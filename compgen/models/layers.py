@@ -97,6 +97,7 @@ class Packing:
     """Moves between padded [B, T, ...] and packed [N, ...], N being the real tokens and a little padding."""
 
     def __init__(self, is_token: Tensor, keep_padding: bool = False) -> None:
+        self.is_token = is_token
         self.rows, self.width = is_token.shape
         # Counting the real tokens would make the host wait for a GPU, on which padding costs little.
         places = None if keep_padding or not is_token.is_cpu else _kept_places(is_token.flatten())

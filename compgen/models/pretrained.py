@@ -74,7 +74,7 @@ class CausalState(NamedTuple):
     cache: Any  # changed in place, so a state can be continued only once
 
 
-class CausalModel(PretrainedModel):
+class DecoderOnlyModel(PretrainedModel):
     """Reads the prompt and the target as one text, as GPT-2 does."""
 
     def __init__(self, network: Any, vocabulary: TokenizerVocabulary, context_length: int | None) -> None:

@@ -105,14 +105,14 @@ class PretrainedConfig(LanguageModel):
         return None if self._is_encoder_decoder else self._context()
 
     def build_for(self, vocabulary: Vocabulary) -> "SequenceModel":
-        from compgen.models.pretrained import CausalModel, EncoderDecoderModel, load_network
+        from compgen.models.pretrained import DecoderOnlyModel, EncoderDecoderModel, load_network
 
         assert isinstance(vocabulary, TokenizerVocabulary)
         network = load_network(self.model, self.revision, vocabulary.dtype, random_weights=self.weights == "random")
         if self._is_encoder_decoder:
             return EncoderDecoderModel(network, vocabulary)
         limit = self.sequence_limit()
-        return CausalModel(network, vocabulary, context_length=limit[0] if limit else None)
+        return DecoderOnlyModel(network, vocabulary, context_length=limit[0] if limit else None)
 
     def _context(self, reserved: int = 0) -> Limit:
         """T5's positions are relative, so it has no limit."""

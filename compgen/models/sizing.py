@@ -35,7 +35,7 @@ def fitted(architecture: Architecture, vocabulary: Vocabulary, budget: int) -> A
 
     changes, count = _nearest(architecture, vocabulary, budget, with_width)
     if others and abs(count - budget) > _CLOSE * budget:
-        usual = changes.get(others[-1], 4 * changes[width])
+        usual = changes.get(others[-1], 3 * changes[width])
         closer, closer_count = _nearest(architecture, vocabulary, budget, lambda size: changes | {others[-1]: size})
         if usual / 2 <= closer[others[-1]] <= usual * 2:
             changes = closer

@@ -45,7 +45,7 @@ class TransformerOptions:
 def _norm(options: TransformerOptions) -> nn.Module:
     if options.norm_type == "layer":
         return nn.LayerNorm(options.width, bias=options.bias)
-    return nn.RMSNorm(options.width, eps=1e-5, elementwise_affine=False)
+    return nn.RMSNorm(options.width, eps=1e-5, elementwise_affine=options.norm_type == "rms-gain")
 
 
 class Residual(nn.Module):
@@ -76,7 +76,8 @@ class TransformerBlock(nn.Module):
         if cross_attention:
             self.cross_attention = Attention(options.width, options.heads, options.dropout, options.bias)
             self.cross_attention_residual = Residual(options)
-        self.feedforward_in = Linear(options.width, options.feedforward, options.bias)
+        gates = 2 if options.activation == "swiglu" else 1
+        self.feedforward_in = Linear(options.width, gates * options.feedforward, options.bias)
         self.feedforward_out = Linear(options.feedforward, options.width, options.bias)
         self.dropout = Dropout(options.activation_dropout)
         self.feedforward_residual = Residual(options)
@@ -104,6 +105,9 @@ class TransformerBlock(nn.Module):
         return self.feedforward_residual.add_and_norm(hidden_states, update), present
 
     def _activate(self, inner: Tensor) -> Tensor:
+        if self.activation == "swiglu":
+            gate, value = inner.chunk(2, dim=-1)
+            return self.dropout(functional.silu(gate) * value)
         if self.activation == "gelu":
             return self.dropout(functional.gelu(inner, approximate="tanh"))
         # In a stack of runs it is a view, and changing one in place makes the backward pass copy it.
@@ -125,6 +129,7 @@ class TransformerStack(nn.Module):
         super().__init__()
         self.scale = options.embedding_scale
         self.causal = causal
+        self.has_attention = True  # without it no mask is made, whose size is the square of the length
         self.window = options.window
         self.loops = options.loops  # in training
         self.test_loops = options.test_loops
@@ -167,10 +172,10 @@ class TransformerStack(nn.Module):
         """
         position_ids = key_position_ids[..., -tokens.shape[1] :]
         is_token = tokens != PAD
-        mask = additive_mask(
-            self._allowed(position_ids, key_position_ids, attention_mask),
-            self.positions(position_ids, key_position_ids),
-        )
+        mask = is_token
+        if self.has_attention:
+            allowed = self._allowed(position_ids, key_position_ids, attention_mask)
+            mask = additive_mask(allowed, self.positions(position_ids, key_position_ids))
         context = AttentionContext(Packing(is_token, keep_padding), position_ids, self.positions, mask)
         placed = self.positions.embed(self.embedding(tokens) * self.scale, position_ids, is_token)
         hidden_states = embedded = self.dropout(self.embedding_norm(context.packing.pack(placed)))
@@ -307,7 +312,7 @@ class GPTModel(LoopedModel):
         attention_mask = read != PAD
         position_ids = self.stack.positions.position_ids(read)
         if position_ids is None:
-            position_ids = attention_mask.cumsum(dim=1) - 1
+            position_ids = (attention_mask.cumsum(dim=1) - 1).clamp(min=0)
         in_range = position_ids.clamp(max=self.limit - 1) if self.limit else position_ids
         biases = self.attention_bias(read, position_ids, fresh.shape[1]) if self.attention_bias else None
         hidden_states, packing, kv_cache = self.stack(

@@ -35,8 +35,8 @@ def _resolve_positions(spec: Any) -> Any:
 Positions = Annotated[Any, PlainValidator(_resolve_positions)]
 Scale = Annotated[float, Field(gt=0)]
 Norm = Literal["post", "pre"]
-NormType = Literal["layer", "rms"]
-Activation = Literal["relu", "gelu"]
+NormType = Literal["layer", "rms", "rms-gain"]
+Activation = Literal["relu", "gelu", "swiglu"]
 Init = Literal["xavier", "normal", "gpt2"]
 
 
@@ -86,9 +86,11 @@ class AttentionConfig(MultiHeadConfig):
         default=0.0, description="weight of the loss after a random number of loops; the rest is on all the loops"
     )
     test_loops: Layers | None = Field(default=None, description="loops outside training; null is the same as loops")
-    activation: Activation = Field(default="relu", description="relu, or gelu in GPT-2's tanh form")
+    activation: Activation = Field(default="relu", description="relu, gelu in GPT-2's tanh form, or the gated swiglu")
     bias: bool = Field(default=True, description="whether linear layers and norms have biases")
-    norm_type: NormType = Field(default="layer", description="layer for LayerNorm, or rms for RMSNorm with no gain")
+    norm_type: NormType = Field(
+        default="layer", description="layer for LayerNorm; rms or rms-gain for RMSNorm without a gain or with one"
+    )
     embedding_norm: bool = Field(default=False, description="normalize the embeddings before the first block")
     final_norm: bool = Field(default=True, description="normalize after the last block")
     embedding_dropout: DropoutRate | None = Field(
@@ -177,7 +179,12 @@ class AttentionConfig(MultiHeadConfig):
 
     def supports_stacking(self) -> bool:
         schemes = self.position_schemes()
-        if self.tie_embeddings or self.progressive_loss or any(scheme.is_random for scheme in schemes):
+        if (
+            self.norm_type == "rms-gain"
+            or self.tie_embeddings
+            or self.progressive_loss
+            or any(scheme.is_random for scheme in schemes)
+        ):
             return False
         return all(is_built_in(type(part)) for part in (self, *schemes))
 
@@ -262,13 +269,15 @@ class GPTConfig(AttentionConfig):
     def build(self, vocabulary_size: int) -> "SequenceModel":
         return self.build_gpt(vocabulary_size)
 
-    def build_gpt(self, vocabulary_size: int, attention_bias: "nn.Module | None" = None) -> "GPTModel":
-        """As `build`, for an architecture that has a GPT inside it. See `GPTModel` for `attention_bias`."""
+    def build_gpt(
+        self, vocabulary_size: int, attention_bias: "nn.Module | None" = None, kind: "type[GPTModel] | None" = None
+    ) -> "GPTModel":
+        """As `build`, for an architecture that has a GPT inside it. `kind` is a subclass of `GPTModel` to build."""
         from compgen.models.transformer import GPTModel
 
         scheme, shape = self.stacks()[0]
         limit = self.sequence_limit()
-        model = GPTModel(
+        model = (kind or GPTModel)(
             self.options(),
             vocabulary_size,
             layers=self.layers,

@@ -290,7 +290,7 @@ class StudyResults:
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the numbers."""
         cautions = [*self._left_out(), *self._not_fitted()]
-        if capped := dict.fromkeys(run.entry.arm for run in self.finished if run.reached_its_cap):
+        if capped := [f"{run.entry.arm} (seed {run.entry.seed})" for run in self.finished if run.reached_its_cap]:
             cautions.append(
                 f"for {listed(capped)}, training reached its cap before train.until_fit; raise train.epochs"
             )

@@ -26,6 +26,7 @@ from generator.common.settings import FOR_IDENTITY
 from generator.common.storage import sha256_of
 from generator.problem import Problem, is_for_training
 from generator.readers.answers import AmbiguousNumber, plain_answer
+from generator.sequences import KINDS
 from generator.splits import SplitSet
 from generator.tokens import CHARACTERS, answer_unit
 
@@ -34,10 +35,11 @@ _FILE_PATH = TypeAdapter(FilePath)
 
 
 def files_in(path: str) -> list[Path]:
-    """Return the file itself, or the files of a folder."""
+    """Return the file itself, or the files of a folder and of its subfolders that are named after a task's kind."""
     if not os.path.isdir(path):
         return [Path(path)]
-    visible = (file for file in sorted(Path(path).iterdir()) if file.is_file() and not file.name.startswith("."))
+    found = sorted([*Path(path).iterdir(), *(file for kind in KINDS for file in Path(path, kind).glob("*"))])
+    visible = (file for file in found if file.is_file() and not file.name.startswith("."))
     return [file for file in visible if not file.match(_LM_EVAL_SUMMARY)]
 
 
@@ -125,11 +127,17 @@ class FileReplies(ReplySource):
         self._how: list[str] = []
         has_character_tokens = answer_unit(run.recipe.format.tokens or splits.tokens) == CHARACTERS
         reader = PredictionReader(self._index, config.columns, config.rule, has_character_tokens)
-        paths = files_in(config.files[0])
+        data = splits.manifest["data"]
+        kind = data["kind"] if data.get("task") == "sequences" else None
+        self._paths = paths = _files_of_kind(config.files[0], kind)
         for path in paths:
             file = reader.read(path)
+            file.entries = [
+                entry for entry in file.entries if not kind or entry.kind == kind or entry.kind not in KINDS
+            ]
             named = _splits_named_by(path, list(splits.hashes))
-            if len(paths) > 1 and not file.is_keyed and named and not set(named) & set(self._wanted):
+            is_unwanted = len(paths) > 1 and not file.is_keyed and named and not set(named) & set(self._wanted)
+            if is_unwanted or not file.entries:
                 self._how.append("not used")
                 continue
             if file.is_keyed and not file.is_chosen and sha256_of(path) in splits.manifest["sources"].values():
@@ -144,6 +152,11 @@ class FileReplies(ReplySource):
                 self._join_in_order(file)
         del self._index  # a study keeps every run's source, and the rows are most of its memory
         touched = {split for split, _ in self._replies}
+        if kind and not touched:
+            raise InputError(
+                f"{config.files[0]} holds no predictions for {kind}. Add them, or list the tasks that it has, as in "
+                '--set "sweep={data.kind: [parity, copy]}"'
+            )
         self.splits = [name for name in self._wanted if name in touched]
         for name in config.splits or ():
             if name not in touched:
@@ -163,9 +176,9 @@ class FileReplies(ReplySource):
         return [self._replies.get((split, row), _ABSENT)[0] for row in self.rows_to_score(split)]
 
     def describe(self) -> str:
-        files = hashed_files(self._config.files[0])
         named = [
-            f"{file['name']} ({how}; SHA-256 {file['sha256'][:12]})" for file, how in zip(files, self._how, strict=True)
+            f"{path.name} ({how}; SHA-256 {sha256_of(path)[:12]})"
+            for path, how in zip(self._paths, self._how, strict=True)
         ]
         maker = f" ({self._config.description})" if self._config.description else ""
         form = self.judge.format.part_name
@@ -341,6 +354,19 @@ class FileReplies(ReplySource):
                 "give `missing: wrong` (--missing wrong) to count such rows as wrong"
             )
         return reply._replace(unanswered=MISSING)
+
+
+def _files_of_kind(path: str, kind: str | None) -> list[Path]:
+    """Leave out those of a folder that a subfolder's name, or else their own, gives to another task."""
+    files = files_in(path)
+    if not (kind and os.path.isdir(path)):
+        return files
+    own = []
+    for file in files:
+        named = [file.parent.name] if file.parent != Path(path) else _splits_named_by(file, list(KINDS))
+        if kind in named or not named:
+            own.append(file)
+    return own
 
 
 def _may_be_rounded(text: str, true: Number) -> bool:

@@ -66,6 +66,7 @@ class Entry(NamedTuple):
     input: str = ""
     id: str = ""
     split: str = ""
+    kind: str = ""  # of task, where a file holds several
 
 
 @dataclass
@@ -286,7 +287,7 @@ class PredictionReader:
             key = _cell(table, number, row, input_column) if input_column else ""
             row_id = _cell(table, number, row, id_column) if id_column else ""
             split = str(row.get("split") or "").strip()
-            file.entries.append(Entry(number, reply._replace(text=text), key, row_id, split))
+            file.entries.append(Entry(number, reply._replace(text=text), key, row_id, split, str(row.get("kind"))))
 
     def _holds_answers(self, column: str | int) -> bool:
         """As in predictions.jsonl, `prediction` is the answer, and anything else is what the model wrote."""

@@ -15,6 +15,7 @@ from compgen.metrics.diagnostic import DIAGNOSTICS
 from compgen.metrics.scorers import SCORERS
 from compgen.migrate import is_earlier_run
 from compgen.models.architecture import MODELS
+from compgen.models.causal_config import MIXERS
 from compgen.models.position_config import POSITIONS
 from compgen.recipe import Recipe, Setup
 from compgen.train_config import TrainConfig
@@ -140,7 +141,7 @@ class RunRecord(BaseModel):
 
 
 _REGISTRIES = {
-    registry.kind: registry for registry in (TASKS, FORMATS, MODELS, POSITIONS, DECODERS, SCORERS, DIAGNOSTICS)
+    registry.kind: registry for registry in (TASKS, FORMATS, MODELS, POSITIONS, MIXERS, DECODERS, SCORERS, DIAGNOSTICS)
 }
 
 

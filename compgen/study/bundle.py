@@ -19,6 +19,7 @@ from compgen.report.build import write_report
 from compgen.report.results import StudyResults
 from compgen.store.run_folder import ANALYSIS, HISTORY, PREDICTIONS, WEIGHTS
 from compgen.store.study_folder import WRITTEN, Index, StudyFolder
+from compgen.study.verify import verify
 from generator.common.errors import InputError, listed
 from generator.common.paths import short_names, with_texts_replaced
 from generator.common.storage import CHECKSUMS, atomic_file, sha256_of, write_checksums, write_file
@@ -33,6 +34,8 @@ A study made with compgen {version}. `report.html` has its results. With compgen
 
     python -m compgen verify .                        # checks every file and table, and runs none of the code here
     python -m compgen run study.yaml --out again      # trains it all again, and runs the plugins in inputs/
+
+The splits are in data/. The study reads them from there if the files that it names are not here.
 """
 
 
@@ -78,6 +81,9 @@ def bundle(
         files = sorted(path for path in copy.path.rglob("*") if path.is_file())
         _require_anonymous(files, copy.path, folder.path)
         write_checksums(copy.path, {path.relative_to(copy.path).as_posix(): sha256_of(path) for path in files})
+        for check in verify(copy.path):
+            if check.fault:
+                raise InputError(f"in {out}, {check}. Restore that file, or run the study again")
         _write_zip([*files, copy.path / CHECKSUMS], copy.path, Path(file))
     left_out = sorted(outside - _paths_in([index.study["data"], index.study["sweep"]]))
     return [f"{listed(left_out)} is not in the bundle, and repeating the study needs it"] if left_out else []

@@ -15,6 +15,8 @@ from compgen.config.arms import Arm
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.study import Study
+from compgen.config.tuning import Trial
+from compgen.config.yaml_reader import as_text
 from compgen.evaluation import model_checks
 from compgen.evaluation.predictor import Predictor, initial_model
 from compgen.store.record import RunSpec
@@ -80,18 +82,39 @@ def check(
         try:
             splits = _few_rows(arm.task, Path(scratch))
             arms = [_on_one_batch(each) for each in loaded.arms if each.task is arm.task]
-            run = RunMaker(arms, splits).runs(_on_one_batch(arm))[0]
+            maker = RunMaker(arms, splits)
+            run = maker.runs(_on_one_batch(arm))[0]
+            others = {label: maker.runs(_on_one_batch(each))[0] for label, each in _variants(loaded, arm).items()}
         except SettingError as error:
             raise loaded.document.explain(error) from None
         problems = list({each.input: each for each in islice(splits.problems(TRAIN), _MOST_READ)}.values())
-        try:
-            for finding in _findings(run, problems, chosen_device, result.samples):
-                result.findings.append(finding)
-        except InputError as error:
-            result.findings.append(Finding("error", "fault", str(error)))
-        except Exception:
-            result.findings.append(Finding("error", "fault", traceback.format_exc().rstrip()))
+        result.findings.extend(_caught(_findings(run, problems, chosen_device, result.samples)))
+        for label, other in others.items():
+            for finding in _caught(_untrained_faults(other, problems, chosen_device)):
+                result.findings.append(Finding(f"with {label}", "fault", finding.detail))
     return result
+
+
+def _caught(findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except InputError as error:
+        yield Finding("error", "fault", str(error))
+    except Exception:
+        yield Finding("error", "fault", traceback.format_exc().rstrip())
+
+
+def _variants(study: Study, arm: Arm) -> dict[str, Arm]:
+    """The model's other settings that `tune` or `sweep` would train, by their values."""
+    variants = {}
+    seen = [arm.recipe.model]
+    for other in study.arms:
+        if other.model == arm.model and other.task is arm.task:
+            for trial in other.search.trials if other.search else [Trial({}, other.recipe)]:
+                if trial.recipe.model not in seen:
+                    seen.append(trial.recipe.model)
+                    variants[as_text(other.swept | trial.values)] = replace(other, recipe=trial.recipe)
+    return variants
 
 
 def _chosen_arm(study: Study, name: str | None) -> Arm:
@@ -126,7 +149,7 @@ def _few_rows(task: Task, folder: Path) -> SplitSet:
 
 
 def _findings(run: RunSpec, problems: list[Problem], device: torch.device, samples: list[dict]) -> Iterator[Finding]:
-    model = initial_model(run.recipe.model, run.vocabulary, run.seed, device)
+    model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
     model_checks.check_shapes(model, run, problems)
     parameters = sum(weight.numel() for weight in model.parameters())
     yield Finding("shapes", "ok", f"it has {parameters:,} parameters, for {len(run.vocabulary)} tokens")
@@ -136,7 +159,7 @@ def _findings(run: RunSpec, problems: list[Problem], device: torch.device, sampl
     deadline = time.monotonic() + _SECONDS
     try:
         for rate in dict.fromkeys([run.recipe.train.lr, _SECOND_RATE]):
-            model = initial_model(run.recipe.model, run.vocabulary, run.seed, device)
+            model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
             overfitting = _overfit(Predictor(run, model), batch, rate, deadline)
             if overfitting.state != "fault":
                 break
@@ -157,6 +180,13 @@ def _findings(run: RunSpec, problems: list[Problem], device: torch.device, sampl
         yield Finding("gradients", "note", f"no gradient reached {listed(unused)}")
     yield overfitting
     samples += Predictor(run, model).score(batch[:_SAMPLES])
+
+
+def _untrained_faults(run: RunSpec, problems: list[Problem], device: torch.device) -> Iterator[Finding]:
+    model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+    model_checks.check_shapes(model, run, problems)
+    for breach in model_checks.check_invariances(Predictor(run, model), problems):
+        yield Finding("error", "fault", f"its logits depend on {breach}")
 
 
 def _overfit(predictor: Predictor, batch: list[Problem], rate: float, deadline: float) -> Finding:

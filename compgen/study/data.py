@@ -19,6 +19,7 @@ from generator.common.errors import DataWarning, InputError, SettingError
 from generator.common.paths import with_absolute_paths
 from generator.common.storage import write_file
 from generator.formats import FORMATS
+from generator.formats.base import Aligned, Plain
 from generator.problem import Problems
 from generator.published import write_published
 from generator.splits import SplitSet, generate_into
@@ -46,8 +47,10 @@ def generate(study: StudySource, out: str | Path, *, overrides: Overrides = ()) 
             raise InputError("the published files have no settings to change; drop --set")
         return write_published(Path(out))
     loaded = load_study(study, overrides)
-    with single_task(loaded) as task:
-        return generate_into(task, Path(out), loaded.extra_splits_of(task)).folder
+    with tasks_by_folder(loaded) as tasks:
+        for folder, task in tasks.items():
+            generate_into(task, Path(out, folder), loaded.extra_splits_of(task))
+    return Path(out)
 
 
 def make_data(data: StudySource, *, overrides: Overrides = ()) -> dict[str, Problems]:
@@ -71,6 +74,7 @@ def make_data(data: StudySource, *, overrides: Overrides = ()) -> dict[str, Prob
         rows.split = name
         rows.unit = splits.tokens
         rows.characters = splits.characters
+        rows.words = splits.words
         rows.held_out = held_out
     return made
 
@@ -78,6 +82,7 @@ def make_data(data: StudySource, *, overrides: Overrides = ()) -> dict[str, Prob
 def common_part(study: Study, role: str) -> Any:
     """Return the format, decoder or scorer that all the study's models have, or else the study's shared one."""
     parts = [arm.recipe.parts[role] for arm in study.arms if role not in arm.recipe.model.fixed_sections]
+    parts = [Plain() if isinstance(part, Aligned) else part for part in parts]  # only our own models label in place
     if parts and all(part == parts[0] for part in parts):
         return parts[0]
     return _REGISTRIES[role].parse(getattr(study.config, role))
@@ -86,15 +91,23 @@ def common_part(study: Study, role: str) -> Any:
 @contextmanager
 def single_task(study: Study) -> Iterator[Task]:
     """Give the study's one task, and point any fault in its settings at the study file."""
+    with tasks_by_folder(study, may_be_several=False) as tasks:
+        yield tasks[""]
+
+
+@contextmanager
+def tasks_by_folder(study: Study, may_be_several: bool = True) -> Iterator[dict[str, Task]]:
+    """As `single_task`, but a sweep over `data.kind` gives each kind's task. A study's only task is under ""."""
+    tasks = {getattr(task, "kind", "") if len(study.tasks) > 1 else "": task for task in study.tasks}
     try:
-        if len(study.tasks) > 1:
+        if len(study.tasks) > (len(tasks) if may_be_several else 1):
             raise SettingError(
                 ("sweep",), "the sweep makes several sets of data; fix one with --set sweep=null --set data.KEY=VALUE"
             )
         of_data = {key: reason for key, reason in study.unused.items() if key.startswith("data.")}
         for warning in unused_warnings(of_data):
             warnings.warn(warning, DataWarning, stacklevel=4)
-        yield study.tasks[0]
+        yield tasks
     except SettingError as error:
         raise study.document.explain(error) from None
 

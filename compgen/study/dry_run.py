@@ -176,7 +176,10 @@ def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: 
             batch_loss(first.model, first.collate(rows))
 
     try:
-        models = [initial_model(run.recipe.model, run.vocabulary, run.seed, device) for _ in range(together)]
+        models = [
+            initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+            for _ in range(together)
+        ]
         check_shapes(models[0], run, training_rows(splits, run.recipe.train))
         examples = training_dataset(run, splits, device, loss_reads_facts(models[0]))
         trainers = [trainer_class(settings)(model.train(), examples, settings, run.seed) for model in models]

@@ -27,12 +27,13 @@ from compgen.sources.server import ApiConfig
 from compgen.store.record import RunSpec
 from compgen.store.study_folder import StudyFolder
 from compgen.store.training_rows import preamble
-from compgen.study.data import common_part, single_task
+from compgen.study.data import common_part, tasks_by_folder
 from generator.common.errors import InputError, excerpt, suggest
 from generator.common.escaping import escape_markdown, is_formula, refuse_active_cells
 from generator.common.storage import CHECKSUMS, FORMAT_VERSION, sha256_of, write_checksums
 from generator.digits import columns as hf_layout
 from generator.formats import Format
+from generator.formats.base import Aligned
 from generator.problem import TRAIN, Problem
 from generator.splits import SplitSet, staging_folder
 from generator.tasks import Task
@@ -276,7 +277,7 @@ def parallel_files(splits: SplitSet, form: Format) -> Files:
     return files
 
 
-def lm_eval_files(splits: SplitSet, recipe: Recipe, seed: int, out: Path) -> Files:
+def lm_eval_files(splits: SplitSet, recipe: Recipe, seed: int, out: Path, prefix: str = "") -> Files:
     """Return the splits, and a task of lm-evaluation-harness for each held-out one. `out` is where they will stand."""
     form = recipe.format
     decoder = recipe.decoder
@@ -309,7 +310,7 @@ def lm_eval_files(splits: SplitSet, recipe: Recipe, seed: int, out: Path) -> Fil
         tokens = max(2 * max(map(len, targets)) + _SPARE_TOKENS, 0 if prompter.wants_one_line else _FREE_TEXT_TOKENS)
         generation = {"until": [end] if prompter.wants_one_line else [], "max_gen_toks": decoder.max_tokens or tokens}
         task: dict[str, Any] = {
-            "task": f"{_LM_EVAL_TAG}_{re.sub(r'[^A-Za-z0-9_-]', '_', name)}",
+            "task": f"{_LM_EVAL_TAG}_{re.sub(r'[^A-Za-z0-9_-]', '_', f'{prefix}_{name}' if prefix else name)}",
             "tag": _LM_EVAL_TAG,
             "dataset_path": "json",
             "dataset_kwargs": {"data_files": data_files},
@@ -407,7 +408,7 @@ def export(
 
     Args:
         study: a path, a bundled name or a mapping.
-        out: the folder to write to. No file in it is overwritten.
+        out: the folder to write to. No file in it is overwritten. A sweep over `data.kind` gets a subfolder for each.
         kind: "parquet", "csv" or "jsonl", which hold the facts too; or, with the text of the study's
             format, "prompt-completion", "tsv", "parallel", "lm-eval" or "batch".
         overrides: changes to the study, as for `run_study`.
@@ -440,29 +441,34 @@ def export(
             )
     elif kind in ("prompt-completion", *_FOR_PEERS):
         form = _single_format(loaded)
-    with single_task(loaded) as task, TemporaryDirectory() as staging:
-        splits = SplitSet.write(task, Path(staging), loaded.extra_splits_of(task))
-        splits.limit = loaded.config.limit
-        if kind not in _FOR_PEERS:
-            return export_splits(splits, out, kind, loaded.config.name, form, stop, task)
-        if kind in ("lm-eval", "batch") and not splits.held_out:
-            raise InputError("the data has no held-out split to ask; add one, such as test")
-        if kind == "tsv":
-            files = tsv_files(splits, form)
-        elif kind == "parallel":
-            files = parallel_files(splits, form)
-        elif kind == "lm-eval":
-            files = lm_eval_files(splits, recipe, seed, out)
-        else:
-            files = batch_files(splits, external_run("batch", recipe, seed, splits))
-            if len(list(files[BATCH_FILE])) > _BATCH_LIMIT:
-                warnings.append(f"OpenAI takes at most {_BATCH_LIMIT:,} requests in one file; split it, or use --limit")
-        write_files(files, out)
-        return splits.warnings() + warnings
+    with tasks_by_folder(loaded) as tasks:
+        for name, task in tasks.items():
+            with TemporaryDirectory() as staging:
+                splits = SplitSet.write(task, Path(staging), loaded.extra_splits_of(task))
+                splits.limit = loaded.config.limit
+                if kind not in _FOR_PEERS:
+                    warnings += export_splits(splits, out / name, kind, loaded.config.name, form, stop, task)
+                    continue
+                if kind in ("lm-eval", "batch") and not splits.held_out:
+                    raise InputError("the data has no held-out split to ask; add one, such as test")
+                if kind == "lm-eval":
+                    files = lm_eval_files(splits, recipe, seed, out / name, name)
+                elif kind == "batch":
+                    files = batch_files(splits, external_run("batch", recipe, seed, splits))
+                else:
+                    files = (tsv_files if kind == "tsv" else parallel_files)(splits, form)
+                if len(list(files.get(BATCH_FILE, ()))) > _BATCH_LIMIT:
+                    warnings.append(
+                        f"OpenAI takes at most {_BATCH_LIMIT:,} requests in one file; split it, or use --limit"
+                    )
+                write_files(files, out / name)
+                warnings += splits.warnings()
+    return warnings
 
 
 def _single_format(study: Study) -> Format:
-    formats = [arm.recipe.format for arm in study.arms] or [common_part(study, "format")]
+    formats = [arm.recipe.format for arm in study.arms if not isinstance(arm.recipe.format, Aligned)]
+    formats = formats or [common_part(study, "format")]
     if several := [form.part_name for form in formats if form.has_own_examples]:
         raise InputError(
             f"the format {several[0]!r} has no single prompt and completion for a row; "
@@ -477,7 +483,7 @@ def _prompted_model(study: Study, name: str | None, kind: str) -> tuple[Recipe, 
     """The recipe whose prompts are exported, and the seed that draws its examples."""
     wanted = ApiConfig if kind == "batch" else LanguageModel
     prompted = [arm for arm in study.arms if isinstance(arm.recipe.model, wanted) and arm.recipe.train.trains_nothing]
-    chosen = [arm for arm in prompted if name in (None, arm.model)]
+    chosen = [arm for arm in prompted if name in (None, arm.model) and arm.task == study.tasks[0]]
     hint = suggest(name or "", dict.fromkeys(arm.model for arm in prompted))
     if kind == "lm-eval":
         if name and not chosen:

@@ -125,7 +125,7 @@ class Preflight:
         if train.fresh and not can_resample(arm.task):
             raise SettingError(("models", arm.model), f"task {arm.task.part_name!r} cannot draw rows for train.fresh")
         if (recipe.format.tokens or self.splits.tokens) != CHARACTERS:
-            if train.fresh:
+            if train.fresh and not self.splits.words:
                 raise SettingError(("models", arm.model), "fresh rows would bring unknown words; use character tokens")
             is_own = isinstance(recipe.model, LanguageModel)  # whose tokenizer can spell any text
             if (recipe.decoder.has_preamble and not is_own) or train.text or recipe.model.number_limit():
@@ -175,7 +175,11 @@ class Preflight:
         unit = row_check.vocabulary.unit
         if row_check.vocabulary.is_fixed:
             return row_check.vocabulary
-        further = row_check.format.extra_characters + self.splits.characters if unit == CHARACTERS else row_check.tokens
+        further: Iterable[str] = (
+            row_check.format.extra_characters + self.splits.characters
+            if unit == CHARACTERS
+            else [*row_check.tokens, *self.splits.words]
+        )
         vocabulary = Vocabulary.covering({*trained_on, *further}, unit)
         if unit == CHARACTERS:
             for character, place in row_check.tokens.items():

@@ -29,6 +29,7 @@ from generator.common import limits
 from generator.common.errors import InputError, suggest
 from generator.common.registry import is_built_in
 from generator.common.storage import remove_partial_files
+from generator.operators import OPERATORS
 from generator.splits import STAGING_PREFIX, staging_folder
 
 _LOCK_WAIT_SECONDS = 1  # `status` holds the lock for an instant
@@ -255,8 +256,9 @@ def _workers_can_import(study: Study) -> bool:
     ]
     parts += [part for arm in study.arms for part in diagnostics_for(arm.recipe.resolved(), study.diagnostics)]
     parts += [arm.task for arm in study.arms if arm.recipe.train.fresh]
-    own = [type(part) for part in parts if not is_built_in(type(part))]
-    return not own or (bool(study.config.plugins) and all(part.__module__ != "__main__" for part in own))
+    modules = [type(part).__module__ for part in parts if not is_built_in(type(part))]
+    modules += [operator.module for operator in OPERATORS.parts.values() if operator.code]
+    return not modules or (bool(study.config.plugins) and "__main__" not in modules)
 
 
 def build_report(out: str | Path, *, plugins: Iterable[str | Path] = ()) -> Report:

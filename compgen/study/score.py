@@ -9,12 +9,12 @@ from compgen.config.overrides import Overrides, read_overrides
 from compgen.data.extraction import AUTO
 from compgen.report.build import Report
 from compgen.store.study_folder import StudyFolder
-from compgen.study.data import common_part, single_task
+from compgen.study.data import common_part, tasks_by_folder
 from compgen.study.run_study import run_study
 from generator.common.errors import InputError
 
 _OUR_OVERRIDE = "--set models: "  # how an error begins that blames the models made here, which the user never typed
-_ABOUT_ITS_OWN_MODELS = ("sweep", "figures", "tables", "comparisons", "hidden_models", "published_curves")
+_ABOUT_ITS_OWN_MODELS = ("figures", "tables", "comparisons", "hidden_models", "published_curves")
 
 
 def score(
@@ -36,6 +36,7 @@ def score(
     Args:
         study: a path, a bundled name or a mapping. Its own models are left out.
         files: each is one model, named after it. A folder is one model whose splits are in several files.
+            With a sweep over `data.kind`, a file or a subfolder of it is named after its kind, or rows have a `kind`.
         out: the folder for the usual results, tables, figures and report.
         extract: how to find the answer in an output: "first-number", "last-number", "format" or a regular
             expression. By default it is the boxed or stated answer, or else the last number.
@@ -59,7 +60,7 @@ def score(
     _require_no_other_models(StudyFolder(out))
     changes = dict(read_overrides(overrides))
     loaded = load_study(study, changes)
-    with single_task(loaded):
+    with tasks_by_folder(loaded) as tasks:
         settings = {
             "arch": "predictions",
             "extract": extract or AUTO,
@@ -70,6 +71,7 @@ def score(
         }
     changes |= {
         **dict.fromkeys(_ABOUT_ITS_OWN_MODELS),
+        "sweep": {"data.kind": list(tasks)} if len(tasks) > 1 else None,
         "format": common_part(loaded, "format").resolved(),
         "scorer": common_part(loaded, "scorer").resolved(),
         "models": {name: {**settings, "files": [str(path)]} for name, path in _named(paths).items()},

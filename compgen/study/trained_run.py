@@ -50,7 +50,8 @@ class TrainedRun:
         for warning in code_warnings(self._run, stored, path):
             warnings.warn(warning, DataWarning, stacklevel=4)
         with controlled_torch(device):
-            self.model = initial_model(self._run.recipe.model, self._run.vocabulary, self._run.seed, device).eval()
+            recipe = self._run.recipe
+            self.model = initial_model(recipe.model, recipe.format, self._run.vocabulary, self._run.seed, device).eval()
         if weights is not None:
             self.model.load_state_dict(upgrade_weights(weights, self.model.state_dict()))
 

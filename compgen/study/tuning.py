@@ -68,9 +68,16 @@ class RunMaker:
         ]
         if any(other.recipe.model.is_external for other in found):
             raise SettingError(("parameters",), f"the size of {arm.parameters!r} is not known; give a number")
-        counts = {count_parameters(other.recipe.model, self.preflight.runs(other)[0].vocabulary) for other in found}
+        counts = set()
+        for other in found:
+            vocabulary = self.preflight.runs(other)[0].vocabulary
+            recipes = [trial.recipe for trial in other.search.trials] if other.search else [other.recipe]
+            models = {frozen(recipe.model.resolved()): recipe.model for recipe in recipes}
+            counts |= {count_parameters(model, vocabulary) for model in models.values()}
         if len(counts) != 1:
-            raise SettingError(("parameters",), f"the sweep gives {arm.parameters!r} several sizes; give a number")
+            raise SettingError(
+                ("parameters",), f"`sweep` or `tune` gives {arm.parameters!r} several sizes; give a number"
+            )
         return counts.pop()
 
 

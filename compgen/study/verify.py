@@ -11,18 +11,23 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from yaml import YAMLError
+
+from compgen.config.study import INPUTS, annotated
+from compgen.config.tuning import setting_of
 from compgen.metrics.scorers import SCORERS
 from compgen.migrate import upgrade_written_files
-from compgen.store.run_folder import HISTORY, PREDICTIONS, WEIGHTS, RunFolder, best_of
-from compgen.store.study_folder import INDEX, REPORT, RUNS, TABLES, WRITTEN, Index, IndexedRun, StudyFolder
+from compgen.store.run_folder import HISTORY, PREDICTIONS, RECORD, WEIGHTS, RunFolder, best_of
+from compgen.store.study_folder import INDEX, REPORT, RUNS, STUDY, TABLES, WRITTEN, Index, IndexedRun, StudyFolder
 from generator.common import storage
 from generator.common.errors import InputError, excerpt
 from generator.common.registry import is_built_in
 from generator.common.storage import CHECKSUMS, FileCheck, find_fault, read_record
+from generator.common.user_code import file_hash
 from generator.problem import Problem, is_for_training
 from generator.splits import SplitSet
 
-_WORDS = re.compile(r"[\w.+-]+")
+_WORDS = re.compile(r"(?:[\w.+-]|(?<=\d),(?=\d{3}))+")
 _DIFFERENCES_SHOWN = 3
 
 
@@ -67,9 +72,12 @@ def _study_faults(folder: StudyFolder) -> Iterator[tuple[str, str | None]]:
                 yield f"{home}/{split}.jsonl", find_fault(folder.path / home, f"{split}.jsonl", digest)
         for entry in (*index.trials, *index.runs):
             yield from _run_faults(folder, entry, entry in index.trials)
+            yield from _code_faults(folder, index, entry)
         yield INDEX, _fault_of_choices(folder, index)
+        if (folder.path / CHECKSUMS).exists() and not folder.has_study(annotated(index.study)):
+            yield STUDY, "DIFFERS (it is not the study that these runs were made from)"
         yield from _report_faults(folder)
-    except (InputError, ValueError, LookupError, TypeError) as error:
+    except (InputError, ValueError, LookupError, TypeError, OSError, YAMLError) as error:
         yield INDEX, f"UNCHECKED (the study cannot be read in full: {error})"
 
 
@@ -80,11 +88,31 @@ def _run_faults(folder: StudyFolder, entry: IndexedRun, is_trial: bool) -> Itera
     if record.status != "finished":
         yield place, None if is_trial and record.has_diverged else f"UNFINISHED (it is {record.status})"
         return
+    for role, settings in record.identity.get("settings", {}).items():
+        for key, value in settings.items():
+            stated = record.config.get(role, {}).get(key, value)
+            if isinstance(value, int | float) and stated != value:
+                yield f"{place}/{RECORD}", f"WRONG (it gives {key} as {stated}, but the run was made with {value})"
     for name, digest in record.files.items():
         if name not in WEIGHTS.values() or (run.path / name).exists():  # results can be shared without them
             yield f"{place}/{name}", find_fault(run.path, name, digest)
     if not run.damaged_files(record, (HISTORY, PREDICTIONS)):
         yield f"{place}/{PREDICTIONS}", _fault_of_predictions(run, SplitSet(folder.path / entry.dataset))
+
+
+def _code_faults(folder: StudyFolder, index: Index, entry: IndexedRun) -> Iterator[tuple[str, str | None]]:
+    """Compare the copies of the plugins with the hashes that a run recorded of its code."""
+    code = folder.run_folder(entry.run).read().code
+    recorded = [tuple(file) for parts in code.values() for files in parts.values() for file in files]
+    versions = {
+        Path(*Path(path).parts[:2]) for path in index.study.get("plugins", ()) if path.startswith(f"./{INPUTS}/")
+    }
+    copies = [file for version in sorted(versions) for file in (folder.path / version).rglob("*.py")]
+    for name, digest in recorded:
+        named = [file for file in copies if file.name == Path(name).name]
+        if named:
+            fault = None if digest in map(file_hash, named) else "CHANGED (it is not the code that made the runs)"
+            yield named[0].relative_to(folder.path).as_posix(), fault
 
 
 def _fault_of_predictions(run: RunFolder, splits: SplitSet) -> str | None:
@@ -122,9 +150,19 @@ def _fault_of_choices(folder: StudyFolder, index: Index) -> str | None:
         chosen = [
             entry for entry in (*trials, *index.runs) if entry.arm == arm and (entry.is_chosen or entry not in trials)
         ]
-        if any(best is None or entry.tuned != trials[best].tuned for entry in chosen):
+        if any(best is None or _settings(folder, entry) != _settings(folder, trials[best]) for entry in chosen):
             return f"WRONG ({arm} does not have the settings of its best trial)"
     return None
+
+
+def _settings(folder: StudyFolder, entry: IndexedRun) -> list[Any]:
+    """The values that a run is listed with, and those that its own record has for the same keys."""
+    config = folder.run_folder(entry.run).read().config
+    values = []
+    for key in entry.tuned:
+        role, _, name = setting_of(key, entry.model).rpartition(".")
+        values.append(config.get(role or "model", {}).get(name))
+    return [entry.tuned, values]
 
 
 def _report_faults(folder: StudyFolder) -> Iterator[tuple[str, str | None]]:

@@ -28,6 +28,14 @@ class Optimizer:
         last = _weights_of([output for output in outputs if isinstance(output, nn.Module)])
         matrices = {index for index, weight in enumerate(weights) if weight.dim() == 2 and id(weight) not in tables}
         self._decayed = matrices if settings.decay_on == "matrices" else set(range(len(weights)))
+        spared = {
+            id(weight)
+            for module in model.modules()
+            for name, weight in module.named_parameters(recurse=False)
+            if name in _no_weight_decay(module)
+        }
+        self._decayed = {index for index in self._decayed if id(weights[index]) not in spared}
+        last |= spared
         self._by_muon = {index for index in matrices if settings.optimizer == "muon" and id(weights[index]) not in last}
         # Updated in place, so loading a checkpoint is copying into these.
         self.state: dict[str, Tensor] = {}
@@ -104,3 +112,9 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 def _weights_of(modules: list[nn.Module]) -> set[int]:
     return {id(weight) for module in modules for weight in module.parameters()}
+
+
+def _no_weight_decay(module: nn.Module) -> Sequence[str]:
+    """A module may name weights, such as a recurrence's decay rates, that neither weight decay nor Muon is to touch."""
+    names = getattr(module, "no_weight_decay", ())
+    return names if isinstance(names, tuple | list) else ()

@@ -49,7 +49,8 @@ def audit_splits(splits: SplitSet) -> dict[str, Any]:
         profile = auditor.new_profile(name, splits.tokens, order, is_held_out=not is_for_training(name))
         for problem in splits.problems(name):
             profile.add(problem)
-        auditor.add(profile, [], has_draws=splits.draws(name) > 1)
+        may_repeat = splits.draws(name) > 1 or splits.manifest["splits"][name].get("may_repeat", False)
+        auditor.add(profile, [], may_repeat)
     return auditor.result
 
 
@@ -82,12 +83,12 @@ class _Auditor:
         is_compared = self.has_held_out and not self.training
         return Profile(name, unit, None, order, is_compared, self.arithmetic)
 
-    def add(self, profile: Profile, notes: list[str], has_draws: bool = False) -> None:
+    def add(self, profile: Profile, notes: list[str], may_repeat: bool = False) -> None:
         """Put a split's figures and findings in the result."""
         self.result["files"].append(profile.figures())
         found = findings_for(profile, self.held_out, self.training[1:], notes)
-        # Independent draws share rows by design.
-        self.result["findings"] += [each for each in found if not (has_draws and each["kind"] == "repeats")]
+        # Independent draws share rows by design, and some tasks have too few short rows not to repeat them.
+        self.result["findings"] += [each for each in found if not (may_repeat and each["kind"] == "repeats")]
         (self.held_out if profile.train else self.training).append(profile)
 
     def note_nothing_to_compare(self) -> None:

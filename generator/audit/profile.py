@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from generator.arithmetic import (
-    OPERATORS,
+    BASIC_OPERATORS,
     Expression,
     Number,
     Step,
@@ -28,6 +28,7 @@ from generator.divergence import BLANK, Parts, divergences
 from generator.expressions import has_wiped_subtree, trivial_steps
 from generator.formats.base import DigitOrder
 from generator.listops import ListExpression, try_listops
+from generator.operators import OPERATORS
 from generator.problem import ANSWER_BY_RULE, Problem
 from generator.readers.answers import USUAL_ORDER, agrees, number_in, question_in
 from generator.tokens import answer_unit, input_unit, split_text
@@ -227,7 +228,7 @@ class Profile:
             "false_facts": self.false_facts(),
             "arithmetic_rows": self.arithmetic_rows,
             **{name: {str(key): count for key, count in sorted(self.factors[name].items())} for name in FACTORS},
-            "operators": {operator: self.operators[operator] for operator in OPERATORS},
+            "operators": {operator: self.operators[operator] for operator in (*BASIC_OPERATORS, *self.operators)},
             "trivial_divisors": {"1": self.divisors[1], "-1": self.divisors[-1]},
             **self.composition.figures(),
             "median_abs_answer": self.median("answer"),
@@ -346,7 +347,7 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
             # Up to two operators, every tree is both balanced and a chain.
             return expression.shape.startswith(claim) or (len(expression.steps) < 3 and claim != "mixed")
         case "operator":
-            return set(plain_signs(str(claim))) & set(OPERATORS) == set(expression.operators)
+            return set(OPERATORS.split(plain_signs(str(claim)))) & set(OPERATORS) == set(expression.operators)
         case "operator_counts":
             counts = expression.operator_counts()
             return claim == counts or _claimed_counts(claim if isinstance(claim, str) else json.dumps(claim)) == counts
@@ -358,8 +359,8 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
 @lru_cache(maxsize=1 << 12)
 def _claimed_counts(text: str) -> dict[str, int]:
     """Read a count for each operator from text such as {"+": 2, "*": 1}."""
-    claimed = {sign: int(count) for sign, count in re.findall(r"([-+*/])\W+([0-9]{1,9})", text)}
-    return dict.fromkeys(OPERATORS, 0) | claimed
+    claimed = {sign: int(count) for sign, count in re.findall(rf"({OPERATORS.pattern})\W+([0-9]{{1,9}})", text)}
+    return dict.fromkeys(BASIC_OPERATORS, 0) | claimed
 
 
 def _median(counts: Counter[Number]) -> Number | None:

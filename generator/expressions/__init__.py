@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from generator.arithmetic import NEGATE, Expression, Number, try_parse
+from generator.operators import OPERATORS
 
 # Steps that can be done without arithmetic, and zeros that make other steps irrelevant.
 
@@ -36,7 +37,7 @@ def has_wiped_subtree(expression: Expression) -> bool:
             left, operator, right = next(steps)
             right_is_subtree = has_operator.pop()
             left_is_subtree = has_operator.pop()
-            if operator in "*/" and ((left == 0 and right_is_subtree) or (right == 0 and left_is_subtree)):
+            if operator in ("*", "/") and ((left == 0 and right_is_subtree) or (right == 0 and left_is_subtree)):
                 return True
             has_operator.append(True)
     return False
@@ -51,19 +52,21 @@ def up_to_swaps(text: str) -> str:
     return expression.bracketed(sort_sides=True) if expression else text
 
 
-def single_swaps(text: str) -> Iterator[str]:
-    """Each other text that swapping the sides of one + or * gives. `text` is spelled as the generator spells it."""
+def single_swaps(text: str, of_any_operator: bool = False) -> Iterator[str]:
+    """Each other text that swapping the sides of one operator that commutes gives, in the generator's spelling."""
     starts: list[int] = []
-    signs: list[int] = []
+    signs: list[int] = []  # of each open bracket, where its operator starts, or 0 until that is met
     for place, character in enumerate(text):
         if character == "(":
             starts.append(place + 1)
-        elif character == ")" and starts and signs:
+            signs.append(0)
+        elif character == " " and signs and not signs[-1]:
+            signs[-1] = place + 1
+        elif character == ")" and starts:
             start = starts.pop()
             sign = signs.pop()
             left = text[start : sign - 1]
-            right = text[sign + 2 : place]
-            if text[sign] in "+*" and left != right:
-                yield f"{text[:start]}{right} {text[sign]} {left}{text[place:]}"
-        elif text[place - 1 : place + 2 : 2] == "  " and not character.isdigit():
-            signs.append(place)
+            operator, _, right = text[sign:place].partition(" ")
+            commutes = of_any_operator or (operator in OPERATORS and OPERATORS[operator].commutes)
+            if sign and left != right and commutes:
+                yield f"{text[:start]}{right} {operator} {left}{text[place:]}"

@@ -3,14 +3,17 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from math import isqrt
 from random import Random
+from typing import Any
 
+from generator.arithmetic import BASIC_OPERATORS
 from generator.common.seeding import randbelow
 from generator.expressions import is_trivial_step
 from generator.expressions.rules import Rules, Shape
+from generator.operators import OPERATORS, value_of
 
 
 class ExactDivision:
@@ -75,6 +78,10 @@ def step_function(rules: Rules) -> Callable[[int, str, int], int | str]:
     min_divisor = rules.min_divisor
     modulus = rules.modulus
     allows_trivial = rules.trivial_steps
+    functions: dict[str, Callable[[int, int], Any]] = {}
+    for symbol in rules.operators:
+        function = OPERATORS[symbol].function
+        functions[symbol] = function if symbol in BASIC_OPERATORS else partial(value_of, function, symbol)
 
     def apply_step(left: int, operator: str, right: int) -> int | str:
         if operator == "/":
@@ -84,7 +91,9 @@ def step_function(rules: Rules) -> Callable[[int, str, int], int | str]:
                 return "inexact_division"
             value = left // right
         else:
-            value = left + right if operator == "+" else left - right if operator == "-" else left * right
+            value = functions[operator](left, right)
+            if value is None:
+                return "no_value"
             if modulus:
                 value %= modulus
             if abs(value) > cap:
@@ -133,7 +142,7 @@ class TreeFiller:
     ) -> tuple[Subtree, str, Subtree, int]:
         """Redraw the smaller side of a forbidden step; failing that, try the first sides with another operator."""
         first_sides = (left, right)
-        failed = ""
+        failed: list[str] = []
         spent = 0
         left_shape, right_shape, _ = shape
         left_size = left_shape[2] if left_shape else 0
@@ -154,7 +163,7 @@ class TreeFiller:
                 sides = left, self.fill(right_shape)
             spent += 2 * min(left_size, right_size) + 1
             if sides is None:
-                failed += operator
+                failed.append(operator)
                 sides = first_sides
                 operator = self._another_operator(failed)
                 spent = 0
@@ -172,7 +181,7 @@ class TreeFiller:
         pair = self._division.pair()
         return None if pair is None else (self._operands[pair[0]], self._operands[pair[1]])
 
-    def _another_operator(self, failed: str) -> str:
+    def _another_operator(self, failed: list[str]) -> str:
         others = [operator for operator in self._operators if operator not in failed]
         if not others:
             raise NoOperatorFits

@@ -1,15 +1,17 @@
 """The shapes of trees, and the settings that say which expressions a bucket holds."""
 
 import math
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from generator.arithmetic import NEGATE, OPERATORS, parse, plain_signs
+from generator.arithmetic import BASIC_OPERATORS, NEGATE, parse, plain_signs
 from generator.common import limits
 from generator.common.errors import InputError
 from generator.common.settings import Count, Natural, Settings
+from generator.operators import OPERATORS
 
 
 class Shape(NamedTuple):
@@ -137,7 +139,9 @@ class Rules(Settings):
     """Given once for the task; any bucket may override any of them."""
 
     operands: tuple[Operand, Operand] = Field(default=(1, 20), description="lowest and highest operand")
-    operators: tuple[str, ...] = Field(default=tuple(OPERATORS), description='the operators to use, as in "+-*/"')
+    operators: tuple[str, ...] = Field(
+        default=tuple(BASIC_OPERATORS), description='the operators to use, as in "+-*/" or ["+", max, min, "%"]'
+    )
     mix: dict[str, Annotated[float, Field(gt=0)]] | None = Field(
         default=None, description='operator weights, as in {"+": 2, "*": 1}; null is equal shares'
     )
@@ -178,7 +182,7 @@ class Rules(Settings):
     @classmethod
     def _read_operators(cls, given: Any) -> Any:
         if isinstance(given, str):
-            given = list(given.replace(" ", "").replace(",", ""))
+            given = OPERATORS.split(plain_signs(given))
         if not isinstance(given, list | tuple) or not given:
             raise ValueError('give at least one operator, as in "+-*/"')
         signs = {_operator(sign) for sign in given}
@@ -198,10 +202,10 @@ class Rules(Settings):
     @classmethod
     def _read_pairs(cls, given: Any) -> Any:
         listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
-        pairs = {"".join(map(_operator, str(pair).replace(" ", ""))) for pair in listed}
+        pairs = [list(map(_operator, OPERATORS.split(plain_signs(str(pair))))) for pair in listed]
         if any(len(pair) != 2 for pair in pairs):
             raise ValueError('a pair is two operators, the parent first: "*+" is a sum inside a product')
-        return sorted(pairs)
+        return sorted(set(map(pair_name, pairs)))
 
     @field_validator("with_shapes", "without_shapes", mode="before")
     @classmethod
@@ -217,6 +221,11 @@ class Rules(Settings):
     def cap(self) -> int:
         """The bound on every value in a tree, operands and result included."""
         return max(DEFAULT_CAP, self.max_result) if self.max_intermediate is None else self.max_intermediate
+
+    def operator_code(self, buckets: Iterable["Rules"]) -> dict[str, Any]:
+        """Return what a task's identity must hold of the user's operators in these buckets, if there are any."""
+        code = OPERATORS.code_of(operator for bucket in buckets for operator in bucket.operators)
+        return {"operator_code": code} if code else {}
 
     def shares(self) -> dict[str, float]:
         weights = self.mix or dict.fromkeys(self.operators, 1.0)
@@ -285,7 +294,7 @@ class Bucket(Rules):
         for pair in self.with_pairs:
             if pair in self.without_pairs:
                 raise ValueError(f"{pair!r} is in with_pairs and without_pairs; give this bucket `without_pairs: []`")
-            if self.ops < 2 or not set(pair) <= set(self.operators):
+            if self.ops < 2 or not set(OPERATORS.split(pair)) <= set(self.operators):
                 raise ValueError(f"impossible bucket: the pair {pair!r} needs 2 ops or more, and its own operators")
         return self
 
@@ -309,13 +318,20 @@ class Bucket(Rules):
             raise ValueError(f"impossible bucket: no operand is above {self.with_operand_above:,}; widen the operands")
         if self.swapped_pairs and self.count % 2:
             raise ValueError("swapped_pairs makes rows two at a time; give an even count")
-        if self.swapped_pairs and not {"+", "*"} & set(self.operators):
-            raise ValueError("impossible bucket: swapped_pairs needs + or * among the operators")
+        if self.swapped_pairs and not any(OPERATORS[operator].commutes for operator in self.operators):
+            raise ValueError(
+                "impossible bucket: swapped_pairs needs one that commutes, such as + or *, among the operators"
+            )
         return self
+
+
+def pair_name(pair: Sequence[str]) -> str:
+    """Return a parent and its child as `with_pairs` spells them: "*+", or "max +" where either is longer."""
+    return ("" if max(map(len, pair)) == 1 else " ").join(pair)
 
 
 def _operator(sign: object) -> str:
     operator = plain_signs(str(sign))
-    if operator not in tuple(OPERATORS):
-        raise ValueError(f"unknown operator {sign!r}; choose from + - * /")
+    if operator not in OPERATORS:
+        raise ValueError(f"unknown operator {sign!r}; choose from {' '.join(OPERATORS)}, or register it in a plugin")
     return operator

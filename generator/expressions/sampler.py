@@ -7,7 +7,7 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from generator.arithmetic import OPERATORS, expression_facts, parse
+from generator.arithmetic import BASIC_OPERATORS, expression_facts, parse
 from generator.common.errors import InputError
 from generator.common.seeding import randbelow
 from generator.expressions import single_swaps, up_to_swaps
@@ -19,6 +19,7 @@ from generator.expressions.rules import (
     count_shapes,
     is_in_family,
     live_branches,
+    pair_name,
     shape_at,
     shape_of,
 )
@@ -82,7 +83,6 @@ def count_rows(bucket: Bucket) -> int | None:
 # Rejections for which a row keeps its shape and steered weights. Changing it changes the bytes.
 INSISTENCE = 50
 MIX_TOLERANCE = 0.02
-_SPACED = [(operator, f" {operator} ") for operator in OPERATORS]  # a minus sign has no space after it
 _DIGITS = re.compile("[0-9]+")
 _PATIENCE = 1_000_000  # steps tried for one row before a bucket counts as dry
 
@@ -96,7 +96,7 @@ class BucketSampler:
         self.bucket = bucket
         self.rng = rng
         self.seen = seen
-        self.operator_counts = dict.fromkeys(OPERATORS, 0)
+        self.operator_counts = dict.fromkeys([*BASIC_OPERATORS, *bucket.operators], 0)
         self._filler = TreeFiller(bucket, rng)
         self._family = bucket.family
         self._shares = bucket.shares()
@@ -162,9 +162,11 @@ class BucketSampler:
 
     def _problem(self, text: str, value: int, peak: int, depth: int, shape: str) -> Problem:
         counts = {}
-        for operator, spaced in _SPACED:
-            counts[operator] = count = text.count(spaced)
+        for operator in self.operator_counts:
+            count = text.count(f" {operator} ")  # a minus sign has no space after it
             self.operator_counts[operator] += count
+            if count or operator in BASIC_OPERATORS:
+                counts[operator] = count
         fields = published_fields(self._rows, depth, value, peak, counts, text)
         facts = expression_facts(counts, depth, shape, value)
         if self.bucket.modulus:
@@ -211,7 +213,7 @@ class BucketSampler:
         if (digits := self.bucket.answer_digits) and len(str(abs(tree[0]))) != digits[turn % len(digits)]:
             return "other_answer_digits"
         if self.bucket.with_pairs or self.bucket.without_pairs:
-            pairs = set(map("".join, parse(tree[1], self.bucket.modulus).operator_pairs()))
+            pairs = set(map(pair_name, parse(tree[1], self.bucket.modulus).operator_pairs()))
             if not (pairs.issuperset(self.bucket.with_pairs) and pairs.isdisjoint(self.bucket.without_pairs)):
                 return "other_operator_pairs"
         bound = self.bucket.with_operand_above

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
+from generator.common.errors import InputError
 from generator.common.registry import Part, Registry
 from generator.problem import Problem
 
@@ -101,6 +102,18 @@ class Plain(Format):
     @property
     def digit_order(self) -> DigitOrder | None:
         return DigitOrder() if type(self) is Plain else None
+
+
+@FORMATS.register("aligned")
+class Aligned(Format):
+    """A label for each word of the input, which a causal model gives at that word. No label is fed back to it."""
+
+    tokens: Literal["words"] = "words"
+
+    def target(self, problem: Problem) -> str:
+        if problem.answer and len(problem.answer.split()) != len(problem.input.split()):
+            raise InputError("the answer needs one label for each word of the input; use `format: plain`")
+        return problem.answer
 
 
 def read_numeral(text: str) -> str | None:

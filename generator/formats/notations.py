@@ -6,7 +6,15 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from generator.arithmetic import ALPHABET, NEGATE, Expression, parse, parse_problem, read_number
+from generator.arithmetic import (
+    ALPHABET,
+    NEGATE,
+    Expression,
+    parse,
+    parse_problem,
+    read_number,
+    require_basic_operators,
+)
 from generator.common.errors import InputError, excerpt
 from generator.formats.base import FORMATS, DigitOrder, Format
 from generator.problem import Problem
@@ -144,7 +152,9 @@ class Complement(Format):
 
     def prompt(self, problem: Problem) -> str:
         half = 10**self.columns // 2
-        for value in parse_problem(problem).node_values():
+        expression = parse_problem(problem)
+        require_basic_operators(expression, "the column cell")
+        for value in expression.node_values():
             if not isinstance(value, int):
                 raise InputError(f"{excerpt(problem.input)} has the value {value}, but columns hold only whole numbers")
             if not -half <= value < half:

@@ -1,6 +1,6 @@
 """Tasks make problems. Importing this package registers the built-in ones."""
 
-from generator.tasks import carries, digits, expressions, files, ladder, listops, mcd, published
+from generator.tasks import carries, digits, expressions, files, ladder, listops, mcd, published, sequences
 from generator.tasks.base import TASKS, Task
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "listops",
     "mcd",
     "published",
+    "sequences",
 ]

@@ -9,14 +9,13 @@ from generator.arithmetic import NEGATE, Expression, modulus_of, plain_signs, re
 from generator.common.errors import excerpt
 from generator.common.registry import is_built_in
 from generator.derived_facts import with_expression_facts
+from generator.operators import OPERATORS
 from generator.problem import Problem
 from generator.tasks.base import TASKS, Task
 
 # With brackets round every operation, round none that needs none, or as they were typed; and with spaces or without.
 Spelling = Literal["bracketed", "bracketed-unspaced", "bare", "bare-unspaced", "spaced", "unspaced"]
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
-_OPERATOR = re.compile(r"(?<=[0-9)])([-+*/])")
-_LEVELS = {"+": 1, "-": 1, "*": 2, "/": 2}
 _OPERAND_LEVEL = 3
 
 
@@ -40,7 +39,7 @@ def _spelled(text: str, expression: Expression, spelling: Spelling) -> str:
     if spelling.startswith(("bracketed", "bare")):
         text = _with_brackets(text, expression, everywhere=spelling.startswith("bracketed"))
     text = "".join(text.split())
-    return text if spelling.endswith("unspaced") else _OPERATOR.sub(r" \1 ", text)
+    return text if spelling.endswith("unspaced") else re.sub(rf"(?<=[0-9)])({OPERATORS.pattern})", r" \1 ", text)
 
 
 def _with_brackets(text: str, expression: Expression, everywhere: bool) -> str:
@@ -58,9 +57,10 @@ def _with_brackets(text: str, expression: Expression, everywhere: bool) -> str:
         elif item == NEGATE:
             stack.append(("-" + pop(_OPERAND_LEVEL), _OPERAND_LEVEL))
         else:
-            right = pop(_LEVELS[item] + 1)
-            joined = pop(_LEVELS[item]) + item + right
-            stack.append((f"({joined})", _OPERAND_LEVEL) if everywhere else (joined, _LEVELS[item]))
+            level = OPERATORS[item].precedence
+            right = pop(level + 1)
+            joined = pop(level) + item + right
+            stack.append((f"({joined})", _OPERAND_LEVEL) if everywhere else (joined, level))
     return stack[0][0]
 
 

@@ -58,6 +58,10 @@ class Task(Part):
         """
         return False
 
+    def labels_every_token(self) -> bool:
+        """Whether an answer is a label for each word of its input. Causal models then get the format `aligned`."""
+        return False
+
     def sources(self) -> dict[str, str]:
         """Return the SHA-256 of each outside file that the splits are made from, by a name for messages."""
         return {}

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from generator.arithmetic import OPERATORS, parse, try_parse
+from generator.arithmetic import BASIC_OPERATORS, parse, try_parse
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
 from generator.common.seeding import derive_seed, stable_hash
@@ -72,7 +72,8 @@ class Expressions(Rules, Task):
         return unused_rules(self, self.splits, Rules)
 
     def identity(self) -> dict[str, Any]:
-        return {**super().identity(), "split_order": standard_order(self.splits)}
+        code = self.operator_code(bucket for buckets in self.splits.values() for bucket in buckets)
+        return {**super().identity(), "split_order": standard_order(self.splits), **code}
 
     def decides_overlap(self, split: str) -> bool:
         return True
@@ -176,7 +177,12 @@ class Exceptions(Expressions):
     @classmethod
     def _check_exceptions(cls, exceptions: dict[str, str]) -> dict[str, str]:
         for pair, meaning in exceptions.items():
-            if len(pair) != 2 or len(meaning) != 1 or not set(pair + meaning) <= set(OPERATORS) or meaning == pair[1]:
+            if (
+                len(pair) != 2
+                or len(meaning) != 1
+                or not set(pair + meaning) <= set(BASIC_OPERATORS)
+                or meaning == pair[1]
+            ):
                 raise ValueError(
                     f"{pair!r}: {meaning!r} is no exception; write a parent and its child, then another operator for "
                     'the child, as in {"*+": "-"}'

@@ -66,6 +66,9 @@ class MaximumCompoundDivergence(Rules, Task):
         values = super().resolved()
         return {**values, **without_shared_rules({**values, "splits": {"pool": values["pool"]}}, Rules)["splits"]}
 
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | self.operator_code(self.pool)
+
     def decides_overlap(self, split: str) -> bool:
         return True
 

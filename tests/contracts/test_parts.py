@@ -16,7 +16,7 @@ from compgen.train_config import TrainConfig
 from generator.common.errors import DataWarning
 from generator.common.registry import Part
 
-REGISTRIES = {name: getattr(compgen, name) for name in compgen.__all__ if name.isupper()}
+REGISTRIES = {name: getattr(compgen, name) for name in compgen.__all__ if name.isupper() and name != "OPERATORS"}
 SMALL_TASKS = {
     "expressions": {"splits": {"train": {"ops": 2, "count": 20}, "test": {"ops": 2, "count": 5}}},
     "digits": {"splits": {"train": {"count": 20}, "test": {"count": 5}}},
@@ -24,8 +24,10 @@ SMALL_TASKS = {
     "listops": {"splits": {"train": {"count": 20}, "test": {"count": 5, "depth": [3, 4]}}},
     "mcd": {"operands": [1, 9], "pool": [{"ops": 3, "count": 60}], "train": 20, "val": 5, "test": 5},
     "exceptions": {"exceptions": {"*+": "-"}, "without_pairs": ["*+"], "splits": {"train": {"ops": 2, "count": 20}}},
+    "sequences": {"kind": "stack", "splits": {"train": {"length": [2, 9], "count": 20}}},
     "files": {"splits": {"train": "rows.txt"}, "validation": 1},
 }
+LATER_THAN_VERSION_1 = {"sequences", "causal", "aligned", "mamba2", "gated-deltanet"}
 PINNED_ELSEWHERE = {"published", "ladder"}  # large, and tests/compat has their hashes
 
 
@@ -47,7 +49,7 @@ def test_every_setting_has_the_value_that_stored_runs_had():
     assert TrainConfig.model_fields.keys() == stored["train"].keys()
     for registry in REGISTRIES.values():
         by_name = stored.get(registry.kind, {})
-        for name in built_in_names(registry):
+        for name in set(built_in_names(registry)) - LATER_THAN_VERSION_1:
             optional = {key for key, field in registry.parts[name].model_fields.items() if not field.is_required()}
             assert optional == {*by_name.get("*", ()), *by_name.get(name, ())}, name
 

@@ -22,7 +22,7 @@ EVERY_SCHEME = [{**SMALL_GPT, "positions": name} for name in built_in_names(comp
 NEVER_WAIT = [
     settings
     for settings in (*SMALL.values(), *EVERY_SCHEME, *VARIANTS)
-    if settings["arch"] in ("lstm", "transformer", "gpt", "nanogpt", "microgpt", "ndr", "stack-rnn")
+    if settings["arch"] in ("lstm", "transformer", "gpt", "nanogpt", "microgpt", "ndr", "stack-rnn", "causal")
 ]
 
 

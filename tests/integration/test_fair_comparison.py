@@ -221,7 +221,7 @@ def test_training_ends_soon_after_it_fits_or_says_that_it_did_not():
     fit_at = history.query("train_accuracy >= 0.99")["epoch"].iloc[0]
     assert len(history) == fit_at + -(-fit_at // 4) < 400
     assert history["lr"].iloc[-1] < history["lr"].max() / 2
-    assert "for capped, training reached its cap" in report.text
+    assert "for capped (seed 0), training reached its cap" in report.text
 
 
 def test_a_sweeps_headline_and_bold_type_follow_val():
@@ -360,3 +360,29 @@ def test_the_manuals_page_leads_from_check_to_a_verified_bundle():
     *_, verified = follow("fair-comparison.md", {"epochs: 100": "epochs: 2"})
     assert re.search(r"(\d+) of \1 files match", verified.stdout)
     assert len(Path("compare.yaml").read_text().splitlines()) < 20
+
+
+def test_an_edited_plugin_or_record_is_neither_verified_nor_bundled(tuned):
+    copy = Path(shutil.copytree(tuned.folder, "copy"))
+    (plugin,) = copy.glob("inputs/*/bag.py")
+    record = next(copy.glob("runs/bag-seed0-*/run.json"))
+    stated = json.loads(record.read_text())
+    stated["config"]["train"]["lr"] = 0.77
+    for path, text in ((plugin, f"{plugin.read_text()}\nEDITED = 1\n"), (record, json.dumps(stated))):
+        original = path.read_text()
+        path.write_text(text)
+        assert path.relative_to(copy).as_posix() in faults(copy)
+        with pytest.raises(compgen.InputError, match="Restore that file"):
+            compgen.bundle(copy, "supplement.zip")
+        path.write_text(original)
+
+
+def test_check_tries_every_tuned_setting_of_the_model():
+    result = compgen.check(project(tune={"models.bag.fault": ["", "padding"]}), "bag")
+    (fault,) = [finding for finding in result.findings if finding.state == "fault"]
+    assert "padding" in fault.name
+
+
+def test_a_size_that_tuning_would_change_cannot_be_matched():
+    with pytest.raises(compgen.InputError, match="several sizes"):
+        run(project(tune={"models.lstm.layers": [1, 2]}, parameters="lstm"))

@@ -38,6 +38,8 @@ VARIANTS = [
     {"arch": "tree", "cell": "columns", "hidden": 8, "top_down": True},
     {**SMALL_TRANSFORMER, "layers": 1, "loops": 3, "progressive_loss": 0.5, "test_loops": 4},
     {"arch": "ndr", "width": 16, "heads": 2, "steps": 2, "end_tokens": False, "attention_bias": "all"},
+    *({**SMALL_GPT, "arch": "causal", "mixer": name} for name in ("lstm", "gru", "mamba2", "gated-deltanet")),
+    {**SMALL_GPT, "arch": "causal", "mixer": ["gated-deltanet", "attention"], "positions": "learned", "conv": 0},
 ]
 # These need more than a few rows of plain text, and have tests of their own.
 NOT_TRAINED_ON_PLAIN_TEXT = {"rewriter", "pretrained", "matrix-completion", "predictions", "api"}

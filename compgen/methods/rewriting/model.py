@@ -15,7 +15,7 @@ from compgen.data.vocabulary import END, PAD, Vocabulary
 from compgen.decoding.generation import TIE_MARGIN, TextGenerator, Written
 from compgen.models.base import IMPOSSIBLE, CachingModel, OnePassModel
 from compgen.models.positions import distances, places_in_reading_order
-from generator.arithmetic import OPERATORS
+from generator.arithmetic import BASIC_OPERATORS
 from generator.formats.rewriting import WHICH, WINDOW, mirrored
 from generator.formats.rewriting.columns import HEADER, TEMPLATE_WIDTH, filled_in, in_columns
 from generator.formats.rewriting.loop import MARKED, UNMARKED
@@ -147,8 +147,8 @@ class DigitBias(nn.Module):
 _BLANK = 10  # the symbol after the digits
 _SYMBOLS = 11
 _PAIRS = _SYMBOLS**2
-_SUBTRACT = OPERATORS.index("-")
-_DIVIDE = OPERATORS.index("/")
+_SUBTRACT = BASIC_OPERATORS.index("-")
+_DIVIDE = BASIC_OPERATORS.index("/")
 
 
 class ColumnSolver(OnePassModel):
@@ -159,22 +159,22 @@ class ColumnSolver(OnePassModel):
     """
 
     symbols: Tensor  # [V]: each token's digit, or _BLANK
-    operators: Tensor  # [V]: each token's place in OPERATORS
+    operators: Tensor  # [V]: each token's place in BASIC_OPERATORS
 
     def __init__(self, width: int, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.size = size = len(vocabulary)
         self.minus, self.zero, self.one = vocabulary.encode("-01")
         symbols = [int(token) if token in tuple(string.digits) else _BLANK for token in vocabulary.by_id]
-        operators = [max(OPERATORS.find(token), 0) for token in vocabulary.by_id]
+        operators = [max(BASIC_OPERATORS.find(token), 0) for token in vocabulary.by_id]
         self.register_buffer("symbols", torch.tensor(symbols), persistent=False)
         self.register_buffer("operators", torch.tensor(operators), persistent=False)
-        self.character = Table(len(OPERATORS) * _PAIRS, size)  # while the bit is off
-        self.change = Table(len(OPERATORS), size * size)  # what each character becomes while it is on
-        self.sets_bit = Table(len(OPERATORS) * _PAIRS, 1)
-        self.keeps_bit = Table(len(OPERATORS), size)
-        self.signed_template = Table(4 * len(OPERATORS), TEMPLATE_WIDTH * size)
-        self.operator = Table(len(OPERATORS), width)
+        self.character = Table(len(BASIC_OPERATORS) * _PAIRS, size)  # while the bit is off
+        self.change = Table(len(BASIC_OPERATORS), size * size)  # what each character becomes while it is on
+        self.sets_bit = Table(len(BASIC_OPERATORS) * _PAIRS, 1)
+        self.keeps_bit = Table(len(BASIC_OPERATORS), size)
+        self.signed_template = Table(4 * len(BASIC_OPERATORS), TEMPLATE_WIDTH * size)
+        self.operator = Table(len(BASIC_OPERATORS), width)
         self.lowest_digits = Table(4 * _SYMBOLS, width)
         self.single_digits = Table(_PAIRS, width)
         self.last_bit = nn.Linear(1, width)
@@ -193,7 +193,7 @@ class ColumnSolver(OnePassModel):
         signs = 2 * (source[:, 0] == self.minus) + (source[:, 2] == self.minus)
         template = torch.where(
             signs[:, None] > 0,
-            self.signed_template(signs * len(OPERATORS) + operators),
+            self.signed_template(signs * len(BASIC_OPERATORS) + operators),
             self._unsigned_template(digits, pairs, operators, bits[:, -1].detach()),
         )
         ids = torch.arange(self.size, device=source.device)
@@ -224,7 +224,7 @@ class ColumnSolver(OnePassModel):
     def _line(self, pairs: Tensor, operators: Tensor, bits: Tensor) -> Tensor:
         """pairs and bits [B, C] -> probabilities [B, C, V]."""
         plain = self.character(operators[:, None] * _PAIRS + pairs).softmax(dim=-1)
-        changes = self.change(torch.arange(len(OPERATORS), device=pairs.device)).unflatten(1, (self.size, -1))
+        changes = self.change(torch.arange(len(BASIC_OPERATORS), device=pairs.device)).unflatten(1, (self.size, -1))
         changed = plain @ changes.softmax(dim=-1)[operators]
         return plain + bits[..., None] * (changed - plain)
 

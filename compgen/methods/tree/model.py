@@ -10,7 +10,7 @@ from torch.nn import functional
 from compgen.data.datasets import PaddedSequences, upload
 from compgen.data.vocabulary import END, PAD, Vocabulary
 from compgen.models.base import IMPOSSIBLE, CachingModel, OnePassModel
-from generator.arithmetic import OPERATORS
+from generator.arithmetic import BASIC_OPERATORS
 from generator.formats.notations import from_columns, to_columns
 
 from .trees import Schedule, bracket_tree, expression_tree
@@ -85,7 +85,7 @@ class ColumnCell(nn.Module):
 
     def __init__(self, hidden: int, top_down: bool) -> None:
         super().__init__()
-        self.features = nn.ModuleList(nn.Linear(_PAIRS * (4 if top_down else 2), hidden) for _ in OPERATORS)
+        self.features = nn.ModuleList(nn.Linear(_PAIRS * (4 if top_down else 2), hidden) for _ in BASIC_OPERATORS)
         self.upward = SineRNN(hidden)
         self.digits = nn.Linear(hidden, _DIGITS)
         self.downward = nn.GRU(hidden, hidden, batch_first=True) if top_down else None

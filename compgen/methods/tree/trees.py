@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from compgen.data.datasets import upload
-from generator.arithmetic import NEGATE, OPERATORS, parse
+from generator.arithmetic import BASIC_OPERATORS, NEGATE, parse, require_basic_operators
 from generator.common.errors import InputError, excerpt
 
 _CACHED_TREES = 1 << 17
@@ -46,7 +46,10 @@ def expression_tree(text: str, operators_are_leaves: bool) -> Tree:
     """
     tree: Tree = []
     stack: list[int] = []
-    for item in parse(text).postfix:
+    expression = parse(text)
+    if not operators_are_leaves:
+        require_basic_operators(expression, "this tree's cell")
+    for item in expression.postfix:
         if not isinstance(item, str):
             stack.append(_leaf(tree, str(item)))
             continue
@@ -87,7 +90,7 @@ class Level(NamedTuple):
 
     left: Tensor  # [N]: slots of the children
     right: Tensor
-    operator_counts: list[int]  # the nodes are in the order of OPERATORS, and this many have each
+    operator_counts: list[int]  # the nodes are in the order of BASIC_OPERATORS, and this many have each
 
 
 class Schedule:
@@ -112,7 +115,7 @@ class Schedule:
         self.levels = []
         taken = len(self.leaves)
         for height in sorted(by_height):
-            nodes = sorted(by_height[height], key=lambda entry: OPERATORS.find(entry[0].text))
+            nodes = sorted(by_height[height], key=lambda entry: BASIC_OPERATORS.find(entry[0].text))
             operators = [node.text for node, _, _ in nodes]
             rows = []
             for node, slots, place in nodes:
@@ -120,5 +123,5 @@ class Schedule:
                 slots[place] = taken
                 taken += 1
             left, right = upload(torch.from_numpy(np.array(rows)), device).T
-            self.levels.append(Level(left, right, list(map(operators.count, OPERATORS))))
+            self.levels.append(Level(left, right, list(map(operators.count, BASIC_OPERATORS))))
         self.roots = upload(torch.tensor([slots[-1] for slots in self.slots]), device)

@@ -91,7 +91,9 @@ def _task(results: StudyResults, summary: pd.DataFrame, splits: list[str], names
     sentence = f"{problem} and must answer {excerpt(example['target'], 40)}"
     if len(results.index.datasets) == 1:
         (dataset,) = results.index.datasets.values()
-        if TRAIN in dataset["splits"] and (kind := contents(dataset, TRAIN, summary)[:1]):
+        trains = [run.record.train for run in results.finished]
+        is_whole = not any(train.rows or train.split != TRAIN for train in trains)
+        if is_whole and TRAIN in dataset["splits"] and (kind := contents(dataset, TRAIN, summary)[:1]):
             sentence += f"; the training problems have {kind[0]}"
     return f"{sentence}."
 

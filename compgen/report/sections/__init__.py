@@ -45,3 +45,29 @@ class Calibration(_Standard):
         from compgen.report.sections.mistakes import calibration_section
 
         return calibration_section(summary, results)
+
+
+@DIAGNOSTICS.register("tokens")
+class TokenAccuracy(_Standard):
+    """Accuracy per token beside exact match, where answers are several words."""
+
+    def measure(self, split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
+        from compgen.report.sections.lengths import measure_tokens
+
+        if data.get("task") == "sequences" or all(" " in row["target"] for row in rows):
+            measure_tokens(split, rows, measures)
+
+    def section(self, summary: "pd.DataFrame", results: "StudyResults") -> "Section":
+        from compgen.report.sections.lengths import tokens_section
+
+        return tokens_section(summary)
+
+
+@DIAGNOSTICS.register("tasks")
+class Tasks(Diagnostic):
+    """Every model on every task of a sweep over the data, in and beyond the trained lengths."""
+
+    def section(self, summary: "pd.DataFrame", results: "StudyResults") -> "Section":
+        from compgen.report.sections.lengths import tasks_section
+
+        return tasks_section(results)

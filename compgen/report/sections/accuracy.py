@@ -18,7 +18,7 @@ from compgen.store.run_folder import WATCHED_COLUMN
 from generator.problem import TEST, TRAIN, is_for_training
 
 ACCURACY_AXIS = "Accuracy (%)"
-_PLOTTED_SLICES = ("ops", "depth", "operator", "digits", "carries", "cascade_depth")
+_PLOTTED_SLICES = ("length", "ops", "depth", "operator", "digits", "carries", "cascade_depth")
 _MOST_MODELS = 12
 _MOST_PANELS = 9
 _MOST_MARKS = 48

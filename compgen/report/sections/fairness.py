@@ -31,6 +31,8 @@ def tuning_section(results: StudyResults) -> Section:
         has_score = score is not None and score.accuracy >= 0
         accuracy, loss = score if score and has_score else (None, None)
         state = "finished" if has_score else "diverged" if score else "unfinished"
+        if results.unfinished.get(entry.run, "").startswith("failed"):
+            state = "failed"
         scores = {"val_accuracy": accuracy, "val_loss": loss, "chosen": entry.is_chosen, "state": state}
         numbers.append({"model": entry.model, **entry.swept, **entry.tuned, **scores, "run": entry.run})
         values = [as_text(entry.tuned[key]) if key in entry.tuned else "-" for key in keys]

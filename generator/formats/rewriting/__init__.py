@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from generator.arithmetic import ALPHABET, NEGATE, Expression, modulus_of, parse_problem
+from generator.arithmetic import ALPHABET, NEGATE, Expression, modulus_of, parse_problem, require_basic_operators
 from generator.common.errors import InputError, excerpt
 from generator.formats.base import FORMATS, Format
 from generator.formats.rewriting.columns import BLANK, SLOTS, in_columns
@@ -57,6 +57,7 @@ class Rewriting(Format):
     def prompt(self, problem: Problem) -> str:
         """The input with full brackets, if a faultless model could solve it. What is trained on is in `examples`."""
         expression = parse_problem(problem)
+        require_basic_operators(expression, "rewriting")
         operands = [item for item in expression.postfix if not isinstance(item, str)]
         if any(number.denominator > 1 for number in operands) or any(
             operator == "/" and left % right for left, operator, right in expression.steps

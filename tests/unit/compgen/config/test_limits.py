@@ -12,7 +12,7 @@ from compgen.config.schema import StudyConfig
 from compgen.config.yaml_reader import flow_yaml
 from compgen.train_config import TrainConfig
 
-REGISTRIES = [getattr(compgen, name) for name in compgen.__all__ if name.isupper()]
+REGISTRIES = [getattr(compgen, name) for name in compgen.__all__ if name.isupper() and name != "OPERATORS"]
 PARTS = [part for registry in REGISTRIES for part in registry.parts.values() if not part.part_sources]
 # These size nothing, or are checked against a setting that has a limit.
 NO_SIZES = {"seed", "depth", "options", "input", "prediction", "with_operand_above", "format_version"}

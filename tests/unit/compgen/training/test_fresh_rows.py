@@ -53,7 +53,7 @@ def test_a_resumed_run_draws_the_same_rows(tmp_path):
 
     def trainer(examples_for=fresh):
         return Trainer(
-            initial_model(run.recipe.model, run.vocabulary, run.seed, CPU),
+            initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, CPU),
             fresh.stored,
             run.recipe.train,
             run.seed,

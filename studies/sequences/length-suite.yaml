@@ -1,0 +1,23 @@
+# The data's hashes are pinned: change nothing under `data:` or `sweep:`.
+name: length-suite
+description: Eleven standard tasks, trained at lengths up to 20 and tested up to 80.
+cost: 11 runs, about 8 minutes on 2 cores
+data:
+  task: sequences
+  kind: parity
+  splits:
+    train: [{length: [1, 20], count: 20000}]
+    val: [{length: [1, 20], count: 200}]
+    test: [{length: [1, 20], count: 500}]
+    long: [{length: [21, 40], count: 500}]
+    longer: [{length: [41, 80], count: 500}]
+sweep:
+  data.kind: [parity, cycle, s3, a5, majority, copy, reverse, sort, stack, dyck, recall, arithmetic]
+example_models: true
+models:
+  gated-deltanet: {arch: causal, mixer: gated-deltanet, width: 32}
+train: {epochs: 8, batches: by-length, scored_rows: 1000, watched_rows: 0}
+seeds: [0]
+diagnostics: [tasks]
+style:
+  splits: {test: Trained lengths, long: Lengths 21-40, longer: Lengths 41-80}

@@ -1,0 +1,151 @@
+"""`task: sequences`, against solvers that are written another way."""
+
+import json
+import re
+import statistics
+from collections import Counter
+from itertools import permutations
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import read_jsonl, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import compgen
+from generator.common.errors import InputError
+from generator.sequences import KINDS
+
+
+def products(degree, is_alternating, words):
+    matrices = [np.eye(degree)[list(order)] for order in permutations(range(degree))]
+    matrices = [matrix for matrix in matrices if not is_alternating or np.linalg.det(matrix) > 0]
+    keys = [matrix.tobytes() for matrix in matrices]
+    product = np.eye(degree)
+    for word in words:
+        product = product @ matrices[int(word)]
+        yield keys.index(product.tobytes())
+
+
+def stack(words):
+    text = "".join(words).replace("push", "").replace("pop", "x")
+    while "x" in text:
+        text = re.sub("(^|[01])x", "", text, count=1)
+    return text[::-1] or ["empty"]
+
+
+def dyck(words):
+    text = "".join(words)
+    for _ in range(3):  # each pass takes off one level
+        text = re.sub(r"\((.)\)\1", "", text)
+    return [int(not text)]
+
+
+def recall(words):
+    return [words[words.index(key) + 1] for key in words[2 * len(words) // 3 :]]
+
+
+SOLVERS = {
+    "parity": lambda words: [words[: end + 1].count("1") % 2 for end in range(len(words))],
+    "cycle": lambda words: [(words[:end].count("2") - words[:end].count("0")) % 5 for end in range(1, len(words) + 1)],
+    "s3": lambda words: products(3, False, words),
+    "a5": lambda words: products(5, True, words),
+    "s5": lambda words: products(5, False, words),
+    "majority": statistics.multimode,
+    "copy": lambda words: words,
+    "reverse": reversed,
+    "sort": lambda words: np.sort(np.array(words, int)),
+    "stack": stack,
+    "dyck": dyck,
+    "recall": recall,
+    "arithmetic": lambda words: [eval("".join(words)) % 5],
+}
+SPLITS = {
+    "train": {"length": [1, 12], "count": 150},
+    "val": {"length": [1, 12], "count": 12},
+    "test": {"length": [1, 12], "count": 20},
+    "long": {"length": [13, 30], "count": 20},
+}
+
+
+def data_of(kind, **changes):
+    return {"task": "sequences", "kind": kind, "splits": SPLITS, **changes}
+
+
+@pytest.mark.parametrize("name", KINDS)
+@settings(max_examples=25)
+@given(seed=st.integers(0, 10**6), steps=st.integers(0, 25), further_symbols=st.integers(0, 12))
+def test_answers_agree_with_another_solver(name, seed, steps, further_symbols):
+    kind = KINDS[name]
+    length = kind.shortest + steps * kind.step
+    symbols = kind.symbols + further_symbols
+    words, answer = kind.draw(Random(seed), length, symbols)
+    assert len(words) == length
+    assert answer == list(map(str, SOLVERS[name](words)))
+    assert {*words, *answer} <= set(kind.words(symbols))
+
+
+@pytest.mark.parametrize("kind", ["parity", "dyck", "arithmetic"])
+def test_held_out_rows_are_distinct_and_never_trained_on(kind):
+    made = compgen.make_data(data_of(kind))
+    held_out = [row.input for name in ("val", "test", "long") for row in made[name]]
+    fresh = compgen.TASKS.parse(data_of(kind)).resample_train(7, set())
+    assert len(set(held_out)) == len(held_out)
+    assert not set(held_out) & {row.input for row in (*made["train"], *fresh)}
+    assert all(13 <= row.facts["length"] == len(row.input.split()) <= 30 for row in made["long"])
+    assert compgen.make_data(data_of(kind, splits={"train": SPLITS["train"]}))["train"] == made["train"]
+
+
+def test_half_of_dycks_rows_are_balanced():
+    assert Counter(row.answer for row in compgen.make_data(data_of("dyck"))["test"]) == {"0": 10, "1": 10}
+
+
+def test_targets_are_the_last_state_or_every_one():
+    last, every = (compgen.make_data(data_of("parity", targets=targets))["test"] for targets in ("last", "every"))
+    assert [row.answer for row in last] == [row.answer.split()[-1] for row in every]
+    assert all(len(row.answer) == len(row.input) for row in every)
+
+
+@pytest.mark.parametrize(
+    ("kind", "length", "message"),
+    [
+        ("pariti", 5, "Did you mean 'parity'"),
+        ("dyck", 5, "go up by 2"),
+        ("copy", [9, 3], "lowest first"),
+        ("recall", 300, "raise symbols"),
+        ("parity", [1, 4], "lower the count"),
+    ],
+)
+def test_rows_that_cannot_be_made_are_refused(kind, length, message):
+    with pytest.raises(InputError, match=message):
+        compgen.make_data(data_of(kind, splits={name: {"length": length, "count": 20} for name in ("train", "test")}))
+
+
+SUITE = {"extends": "length-suite", "data": {"splits": SPLITS | {"longer": None}}}
+SUITE["sweep"] = {"data.kind": ["parity", "majority", "s3", "stack"]}
+
+
+@pytest.mark.parametrize("layout", ["mine/{kind}/test.jsonl", "mine/{kind}.jsonl", "mine.jsonl"])
+def test_a_suite_is_exported_and_scored_task_by_task(layout, no_figures):
+    """Parity and majority share inputs. Stack's replies have one symbol too many."""
+    compgen.export(SUITE, "data", kind="jsonl")
+    files = {}
+    for kind in SUITE["sweep"]["data.kind"]:
+        for row in read_jsonl(Path("data", kind, "test.jsonl")):
+            prediction = f"1 {row['output']}" if kind == "stack" else row["output"]
+            reply = {"input": row["input"], "prediction": prediction} | ({} if "{" in layout else {"kind": row["kind"]})
+            files.setdefault(layout.format(kind=kind), []).append(json.dumps(reply) + "\n")
+    for name, lines in files.items():
+        write(name, "".join(lines))
+    table = compgen.score(SUITE, layout.partition("/")[0], "out", quiet=True).folder / "tables/tasks.csv"
+    found = pd.read_csv(table)
+    assert dict(zip(found["task"], found["accuracy"], strict=True)) == {"parity": 1, "majority": 1, "s3": 1, "stack": 0}
+
+
+def test_a_task_without_predictions_is_named():
+    write("mine/parity.txt", "0\n" * 12)
+    with pytest.raises(InputError, match="no predictions for majority"):
+        compgen.score(SUITE, "mine", "out", quiet=True)
