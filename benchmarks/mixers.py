@@ -48,7 +48,7 @@ def milliseconds(model: nn.Module, logits_of: Callable[[Tensor], Tensor]) -> flo
         nn.functional.cross_entropy(logits_of(tokens).flatten(0, 1), tokens.flatten()).backward()
         optimizer.step()
 
-    return 1000 * min(timeit.repeat(step, number=1, repeat=15))
+    return 1000 * min(timeit.repeat(step, number=1, repeat=30))
 
 
 def saved_megabytes(logits_of: Callable[[Tensor], Tensor], length: int) -> float:

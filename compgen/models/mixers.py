@@ -91,8 +91,10 @@ class Mamba2(DecayingMixer):
         y, state = linear_recurrence(
             functional.silu(c)[:, None], functional.silu(b)[:, None], x * steps, log_decays, state
         )
-        y = torch.addcmul(y, x, self.D[:, None, None]).transpose(1, 2).flatten(2)
-        return self.output(self.norm(y * functional.silu(gate))), state
+        y = torch.addcmul(y, x, self.D[:, None, None]).transpose(1, 2).flatten(2) * functional.silu(gate)
+        # This is output(norm(y)). It is faster to scale the weights and the narrower result than y itself.
+        mean_square = torch.linalg.vector_norm(y, dim=-1, keepdim=True).square() / y.shape[-1]
+        return functional.linear(y, self.output.weight * self.norm.weight) * (mean_square + _EPSILON).rsqrt(), state
 
 
 class GatedDeltaNet(DecayingMixer):
@@ -123,7 +125,7 @@ class GatedDeltaNet(DecayingMixer):
 
 
 def _inverse_length(vectors: Tensor) -> Tensor:
-    return ((vectors * vectors).sum(-1, keepdim=True) + 1e-6).rsqrt()
+    return (torch.linalg.vector_norm(vectors, dim=-1, keepdim=True).square() + 1e-6).rsqrt()
 
 
 def linear_recurrence(
@@ -143,12 +145,13 @@ def linear_recurrence(
         y [B, H, T, V], and the last state.
     """
     outputs = []
+    no_future = values.new_full((CHUNK, CHUNK), -math.inf).triu(1)
     inputs = (queries, keys, values, log_decays, log_decays if betas is None else betas)
     for q, k, u, log_decay, beta in zip(*(each.split(CHUNK, dim=2) for each in inputs), strict=True):
         total = log_decay.cumsum(dim=2)
         since_start = total.exp()
-        # What is left at token i of what token j wrote. Above the diagonal, the exponent would overflow.
-        between = (total - total.mT).tril().exp().tril()
+        # What is left at token i of what token j wrote. The mask comes first, or later tokens would overflow.
+        between = (total - total.mT).add_(no_future[: q.shape[2], : q.shape[2]]).exp_()
         if betas is not None:
             # Each u depends on the earlier ones, which is a triangular system.
             lacking = u if state is None else u - since_start * (k @ state)

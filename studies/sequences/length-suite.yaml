@@ -1,7 +1,7 @@
 # The data's hashes are pinned: change nothing under `data:` or `sweep:`.
 name: length-suite
-description: Eleven standard tasks, trained at lengths up to 20 and tested up to 80.
-cost: 11 runs, about 8 minutes on 2 cores
+description: Twelve standard tasks, trained at lengths up to 20 and tested up to 80.
+cost: 12 runs, about 7 minutes on 2 cores
 data:
   task: sequences
   kind: parity
@@ -15,8 +15,8 @@ sweep:
   data.kind: [parity, cycle, s3, a5, majority, copy, reverse, sort, stack, dyck, recall, arithmetic]
 example_models: true
 models:
-  gated-deltanet: {arch: causal, mixer: gated-deltanet, width: 32}
-train: {epochs: 8, batches: by-length, scored_rows: 1000, watched_rows: 0}
+  gated-deltanet: {arch: causal, mixer: gated-deltanet}
+train: {epochs: 5, batches: by-length, scored_rows: 1000, watched_rows: 0}
 seeds: [0]
 diagnostics: [tasks]
 style:
