@@ -292,7 +292,8 @@ def _evaluate(postfix: list[Number | str], modulus: int | None) -> Expression:
         stack.append(value)
         values.append(value)
     depth, shape = _depth_and_shape(tree)
-    return Expression(stack[0], depth, shape, steps, operators, operands, postfix, values, modulus)
+    result = stack[0] % modulus if modulus and not steps else stack[0]
+    return Expression(result, depth, shape, steps, operators, operands, postfix, values, modulus)
 
 
 @lru_cache(maxsize=1 << 12)  # many expressions have the same tree

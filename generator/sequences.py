@@ -155,7 +155,7 @@ def _arithmetic(rng: Random, length: int, _: int) -> Row:
         return number if size < 3 else ["(", *number, ")"]
 
     inputs = expression(length)
-    return inputs, [str(parse(" ".join(inputs), MODULUS).value % MODULUS)]
+    return inputs, [str(parse(" ".join(inputs), MODULUS).value)]
 
 
 KINDS = {

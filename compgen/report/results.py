@@ -310,8 +310,11 @@ class StudyResults:
             for run in self.finished
             for fact, hint in run.summary.slice_counts.absent_facts().items()
         )
-        met = {pair for run in self.finished for pair in run.summary.fingerprints.items()}
-        if differing := sorted({split for split, one in met for other, two in met if split == other and one != two}):
+        met = defaultdict(set)
+        for run in self.finished:
+            for split, fingerprint in run.summary.fingerprints.items():
+                met[run.entry.swept.get("data.kind"), split].add(fingerprint)
+        if differing := sorted({split for (_, split), fingerprints in met.items() if len(fingerprints) > 1}):
             cautions.append(
                 f"the rows of {', '.join(differing)} are not the same for every model, and only models with the "
                 "same rows are compared"

@@ -67,6 +67,7 @@ REGISTRIES = {
     "Tasks": ("task", compgen.TASKS),
     "Models": ("arch", compgen.MODELS),
     "Position schemes": ("positions", compgen.POSITIONS),
+    "Mixers": ("mixer", compgen.MIXERS),
     "Formats": ("format", compgen.FORMATS),
     "Decoders": ("decoder", compgen.DECODERS),
     "Scorers": ("scorer", compgen.SCORERS),

@@ -142,7 +142,7 @@ class Sequences(Task):
                     reason = f"only {row:,} of {bucket.count:,} rows were found: {error}"
                     raise SettingError(("data", "splits", name, index), reason) from None
                 if not is_training:
-                    held_out.add(problem.input)
+                    held_out.add(self._key(problem.input))
                 yield problem
 
     def _draw(
@@ -155,8 +155,11 @@ class Sequences(Task):
                 text = " ".join(inputs)
                 is_state = self._kind.targets and not self.labels_every_token()
                 answer = labels[-1] if is_state else " ".join(labels)
-                is_ours = length not in trained or self._is_reserved(text, length) != is_training
-                if is_ours and label in (None, answer) and text not in taken:
+                key = self._key(text)
+                # With needless brackets, a long expression can be a short one again.
+                may_be_trained = length in trained or self.kind == "arithmetic"
+                is_ours = not may_be_trained or _is_reserved(key) != is_training
+                if is_ours and label in (None, answer) and key not in taken:
                     modulus = {"modulus": MODULUS} if self.kind == "arithmetic" else {}
                     return Problem(text, answer, {"length": length, **modulus}, {"kind": self.kind})
         raise InputError(
@@ -164,8 +167,11 @@ class Sequences(Task):
             "lower the count or allow longer rows"
         )
 
-    def _is_reserved(self, text: str, length: int) -> bool:
-        if self.kind == "arithmetic":  # a row and the same row with its sides swapped go to one side
-            text = parse(text, MODULUS).bracketed(sort_sides=True)
-            length = len(text)
-        return length > _LONGEST_NEVER_RESERVED and hashlib.sha256(text.encode()).digest()[0] % _RESERVED_ONE_IN == 0
+    def _key(self, text: str) -> str:
+        """Expressions that differ only in needless brackets or in swapped sides are one problem."""
+        return parse(text, MODULUS).bracketed(sort_sides=True) if self.kind == "arithmetic" else text
+
+
+def _is_reserved(key: str) -> bool:
+    is_short = len(key.split()) <= _LONGEST_NEVER_RESERVED
+    return not is_short and hashlib.sha256(key.encode()).digest()[0] % _RESERVED_ONE_IN == 0

@@ -16,8 +16,10 @@ sweep:
 example_models: true
 models:
   gated-deltanet: {arch: causal, mixer: gated-deltanet}
-train: {epochs: 5, batches: by-length, scored_rows: 1000, watched_rows: 0}
+# Weight decay keeps gates from saturating, so a tracked state fades on long rows.
+train: {epochs: 5, lr: 1e-2, weight_decay: 0, betas: [0.9, 0.95], batches: by-length, scored_rows: 1000, watched_rows: 0}
 seeds: [0]
 diagnostics: [tasks]
 style:
+  models: {gated-deltanet: Gated DeltaNet}
   splits: {test: Trained lengths, long: Lengths 21-40, longer: Lengths 41-80}

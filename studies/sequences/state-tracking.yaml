@@ -8,11 +8,11 @@ data:
 sweep:
   data.kind: [parity, cycle]
 models:
-  lstm: {arch: causal, mixer: lstm, width: 32}
+  lstm: {arch: causal, mixer: lstm, width: 32, layers: 1}
   attention: {arch: causal, mixer: attention, width: 32}
-  mamba2: {arch: causal, mixer: mamba2, width: 32}
-  gated-deltanet: {arch: causal, mixer: gated-deltanet, width: 32}
-  positive-deltanet: {arch: causal, mixer: {name: gated-deltanet, negative_eigenvalues: false}, width: 32}
+  mamba2: {arch: causal, mixer: mamba2, width: 32, layers: 1}
+  gated-deltanet: {arch: causal, mixer: gated-deltanet, width: 32, layers: 1}
+  positive-deltanet: {arch: causal, mixer: {name: gated-deltanet, negative_eigenvalues: false}, width: 32, layers: 1}
 seeds: [0, 1, 2]
 style:
   models: {mamba2: Mamba-2, gated-deltanet: Gated DeltaNet, positive-deltanet: "Gated DeltaNet, no negative eigenvalues"}

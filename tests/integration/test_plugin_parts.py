@@ -182,3 +182,16 @@ def test_the_core_runs_without_the_papers():
     assert "unknown architecture 'sorl'" in run_core("--set", "models.lstm=sorl").stderr
     result = run_core("--device", "cpu")
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("heading", "file"),
+    [("A mixing layer", "mean_layer.py"), ("A whole causal model", "my_lm.py"), ("An operator", "gcd.py")],
+)
+def test_a_short_example_of_the_manual_runs(heading, file, no_figures):
+    plugin, study = manual_example(heading)
+    write(file, plugin)
+    changes = {"seeds": [0], "train.epochs": 1}
+    report = compgen.run_study(write("study.yaml", study), "out", overrides=changes, quiet=True)
+    assert "test" in set(report.results["split"])
+    assert {json.loads(path.read_text())["status"] for path in Path("out").glob("runs/*/run.json")} == {"finished"}

@@ -28,7 +28,9 @@ def build_charts(summary: pd.DataFrame, runs: Sequence[FinishedRun], published: 
     """Yield the figures of accuracy and of training. `published` is the study's `published_curves`."""
     overall = summary[summary["slice"] == ALL]
     yield _by_split(overall)
-    if summary["model"].nunique() <= _MOST_MODELS:
+    # The lines of several tasks would cover one another. The diagnostic `tasks` gives each a panel.
+    is_one_task = len({run.entry.swept.get("data.kind") for run in runs}) <= 1
+    if summary["model"].nunique() <= _MOST_MODELS and is_one_task:
         # Lengths say less than a task's own measures of difficulty, so they are drawn where it has none.
         for name in _PLOTTED_SLICES if summary["slice"].isin(_PLOTTED_SLICES).any() else LENGTHS:
             rows = rows_by(name, summary)
