@@ -1,7 +1,7 @@
 # The data's hashes are pinned: change nothing under `data:` or `sweep:`.
 name: length-suite
 description: Twelve standard tasks, trained at lengths up to 20 and tested up to 80.
-cost: 12 runs, about 7 minutes on 2 cores
+cost: 12 runs, about 6 minutes on 2 cores
 data:
   task: sequences
   kind: parity

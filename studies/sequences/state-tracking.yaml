@@ -1,6 +1,6 @@
 name: state-tracking
 description: Which recurrent layers learn parity and cycle navigation at four times the trained length?
-cost: 30 runs, about 8 minutes on 2 cores
+cost: 30 runs, about 5 minutes on 2 cores
 extends: length-suite
 data:
   splits:

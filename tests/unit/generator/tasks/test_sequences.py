@@ -16,8 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compgen
+from compgen.config.load import load_study
+from generator.audit import audit_splits
 from generator.common.errors import InputError
+from generator.common.seeding import stable_hash
 from generator.sequences import KINDS
+from generator.splits import SplitSet
 
 
 def products(degree, is_alternating, words):
@@ -149,3 +153,27 @@ def test_a_task_without_predictions_is_named():
     write("mine/parity.txt", "0\n" * 12)
     with pytest.raises(InputError, match="no predictions for majority"):
         compgen.score(SUITE, "mine", "out", quiet=True)
+
+
+HASHES = {
+    "parity": "02d8f969810f658c",
+    "cycle": "76301cc8188eb152",
+    "s3": "74592be278e36391",
+    "a5": "bad0801b2aefe91e",
+    "majority": "9440820aadda9e00",
+    "copy": "83bdeee433d875d4",
+    "reverse": "749d61f3d9d85d53",
+    "sort": "972b8c57694db3cc",
+    "stack": "e9bab804d98bc4d0",
+    "dyck": "3fde8d360d9286df",
+    "recall": "6a2504cacaddfc80",
+    "arithmetic": "5b10a451e9715c20",
+}
+
+
+@pytest.mark.slow
+def test_the_suite_keeps_its_bytes(tmp_path):
+    made = {task.kind: SplitSet.write(task, tmp_path) for task in load_study("length-suite").tasks}
+    assert {kind: stable_hash(splits.hashes)[:16] for kind, splits in made.items()} == HASHES
+    findings = [finding for splits in made.values() for finding in audit_splits(splits)["findings"]]
+    assert {finding["kind"] for finding in findings if finding["severity"] != "note"} == {"confounded_factors"}
