@@ -18,19 +18,20 @@ from generator.common.seeding import derive_seed, shuffled
 
 
 BLANK = "_"
+Skeleton = tuple[str, ...]
 
 
 class Parts(NamedTuple):
     """All that the divergences need of one expression."""
 
-    skeleton: str  # its operators in postfix order, with a blank for each operand
+    skeleton: Skeleton  # its operators in postfix order, with a blank for each operand
     atoms: tuple[str, ...]
 
     @classmethod
     def of(cls, expression: Expression) -> "Parts":
         """Take an expression apart. A minus before a bracket is no operator, and is left out."""
         items = [item for item in expression.postfix if item != NEGATE]
-        skeleton = "".join(item if isinstance(item, str) else BLANK for item in items)
+        skeleton = tuple(item if isinstance(item, str) else BLANK for item in items)
         return cls(skeleton, tuple(map(str, items)))
 
 
@@ -44,7 +45,7 @@ class _Pair(NamedTuple):
 _shared_pair = cache(_Pair)  # there are few kinds of them, and many occurrences
 
 
-def compound_weights(skeletons: Mapping[str, int]) -> dict[str, dict[str, float]]:
+def compound_weights(skeletons: Mapping[Skeleton, int]) -> dict[Skeleton, dict[str, float]]:
     """Return, for each skeleton, the weight of each of its compounds.
 
     So that nested compounds do not count twice, an occurrence weighs 1 - P. Among the larger compounds that enclose
@@ -70,7 +71,7 @@ def compound_weights(skeletons: Mapping[str, int]) -> dict[str, dict[str, float]
         most_enclosed = max((inside[pair.compound, larger] for larger in pair.enclosing), default=0)
         weight_of[pair] = 1 - most_enclosed / totals[pair.compound]
 
-    weights: dict[str, dict[str, float]] = {}
+    weights: dict[Skeleton, dict[str, float]] = {}
     for skeleton, own in found.items():
         heaviest = weights.setdefault(skeleton, {})
         for pair in own:
@@ -80,7 +81,7 @@ def compound_weights(skeletons: Mapping[str, int]) -> dict[str, dict[str, float]
 
 
 @lru_cache(maxsize=1 << 15)
-def _occurrences(skeleton: str) -> tuple[_Pair, ...]:
+def _occurrences(skeleton: Skeleton) -> tuple[_Pair, ...]:
     """One for each operator that has a parent. Every compound of three encloses two of them."""
     sides: dict[int, tuple[int, int]] = {}  # for the place of each operator, those of its children
     stack: list[int] = []
@@ -139,7 +140,7 @@ def divergences(train: Sequence[Parts], test: Sequence[Parts]) -> dict[str, floa
 
 
 def _of_split(
-    train: Sequence[Parts], test: Sequence[Parts], weights: Mapping[str, Mapping[str, float]]
+    train: Sequence[Parts], test: Sequence[Parts], weights: Mapping[Skeleton, Mapping[str, float]]
 ) -> tuple[float, float] | None:
     train_compounds = _compounds(train, weights)
     test_compounds = _compounds(test, weights)
@@ -153,7 +154,7 @@ def _atoms(rows: Sequence[Parts]) -> Counter[str]:
     return Counter(chain.from_iterable(row.atoms for row in rows))
 
 
-def _compounds(rows: Sequence[Parts], weights: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+def _compounds(rows: Sequence[Parts], weights: Mapping[Skeleton, Mapping[str, float]]) -> dict[str, float]:
     totals: dict[str, float] = defaultdict(float)
     for skeleton, count in Counter(row.skeleton for row in rows).items():
         for compound, weight in weights[skeleton].items():

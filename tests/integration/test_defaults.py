@@ -251,7 +251,7 @@ def test_real_divisions_stand_beside_all_divisions_and_trivial_steps_are_a_slice
 
 
 def test_a_slice_of_only_some_rows_says_so():
-    run({"data": files(train=[*SUMS[:9], ("(1 max 2)", 2)], val=SUMS[9:11], test=[SUMS[11], ("(7 max 2)", 7)])})
+    run({"data": files(train=[*SUMS[:9], ("(1 top 2)", 2)], val=SUMS[9:11], test=[SUMS[11], ("(7 top 2)", 7)])})
     assert "cover only 1 of the 2 rows of Test" in Path("out/tables/accuracy_by_ops.md").read_text()
 
 

@@ -122,7 +122,7 @@ def test_swapped_training_rows_can_be_kept_out_of_other_splits(is_allowed):
         ({"with_shapes": ["chain"]}, "give a shape as an example"),
         ({"with_operand_above": 20}, "no operand is above 20"),
         ({"swapped_pairs": True, "count": 3}, "even count"),
-        ({"swapped_pairs": True, "operators": "-/"}, "needs \\+ or \\*"),
+        ({"swapped_pairs": True, "operators": "-/"}, "such as \\+ or \\*"),
     ],
 )
 def test_an_impossible_bucket_is_refused(bucket, message):

@@ -86,3 +86,9 @@ def test_a_method_that_knows_only_four_operators_refuses_others(model):
 def test_a_symbol_that_could_be_misread_is_refused(symbol):
     with pytest.raises(InputError, match="cannot be an operator"):
         compgen.OPERATORS.register(symbol, max)
+
+
+def test_compound_divergence_takes_any_operator():
+    pool = {"pool": [{"ops": 3, "count": 80}], "train": 30, "val": 5, "test": 5}
+    made = compgen.make_data({"task": "mcd", "operators": ["+", "max", "gcd"], **pool})
+    assert all(int(row.answer) == value(row.input) for row in made["test"])
