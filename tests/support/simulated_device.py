@@ -164,9 +164,11 @@ def _lstm_cell(from_input, from_hidden, cell, input_bias=None, hidden_bias=None)
     return o.sigmoid() * cell.tanh(), cell, gates
 
 
-def _gru_cell(from_input, from_hidden, hidden, input_bias, hidden_bias):
-    input_r, input_z, input_n = (from_input + input_bias).chunk(3, dim=1)
-    hidden_r, hidden_z, hidden_n = (from_hidden + hidden_bias).chunk(3, dim=1)
+def _gru_cell(from_input, from_hidden, hidden, input_bias=None, hidden_bias=None):
+    if input_bias is not None:
+        from_input, from_hidden = from_input + input_bias, from_hidden + hidden_bias
+    input_r, input_z, input_n = from_input.chunk(3, dim=1)
+    hidden_r, hidden_z, hidden_n = from_hidden.chunk(3, dim=1)
     candidate = (input_n + (input_r + hidden_r).sigmoid() * hidden_n).tanh()
     return candidate + (input_z + hidden_z).sigmoid() * (hidden - candidate), candidate
 
