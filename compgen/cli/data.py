@@ -23,11 +23,11 @@ def generate(study: options.Study, out: options.Out, changes: options.Set = None
 
     `generate published` rebuilds the 11 published files in OUT/datasets_v2.
     """
-    from generator.splits import SplitSet
+    from generator.splits import MANIFEST, SplitSet
 
     folder = compgen.generate(study, out, overrides=changes or ())
-    if folder == out:
-        for warning in SplitSet(folder).warnings():
+    for manifest in [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(folder.glob(f"*/{MANIFEST}")):
+        for warning in SplitSet(manifest.parent).warnings() if folder == out else ():
             options.tell(f"Warning: {warning}")
     print(folder)
 
@@ -52,8 +52,13 @@ def audit(
     input_column: options.InputColumn = None,
     output_column: options.OutputColumn = None,
     not_arithmetic: Annotated[bool, typer.Option("--not-arithmetic", help="Check no answer as arithmetic.")] = False,
+    plugins: options.Plugins = None,
 ) -> None:
     """Say what is in these splits and what is wrong with them."""
+    if plugins:
+        from compgen.config.plugins import load_plugins
+
+        load_plugins(plugins)
     result = compgen.audit(files, {"input": input_column, "output": output_column}, arithmetic=not not_arithmetic)
     if as_json:
         print(json.dumps(result, indent=2))

@@ -232,10 +232,12 @@ def _in_box(content: str, is_number: bool) -> str:
 
 
 def _stated(text: str, is_number: bool) -> str | None:
-    if is_number:
-        return None if _NOT_AN_ANSWER.match(text) else leading_number(text)
     line = text.lstrip(" \n*_:").partition("\n")[0].partition("</answer>")[0]
-    return line.strip().removesuffix(".").strip(" *`\"'").removesuffix(".") or None
+    line = line.strip().removesuffix(".").strip(" *`\"'").removesuffix(".")
+    is_list = re.fullmatch(r"\d+(?: +\d+)+", line) and not as_number(line)  # which is not its first number
+    if is_number and not is_list:
+        return None if _NOT_AN_ANSWER.match(text) else leading_number(text)
+    return line or None
 
 
 # Numbers, however they are grouped, signed or typeset.
@@ -311,7 +313,9 @@ def is_same_number(answer: str, gold: str, is_arithmetic: bool) -> bool:
 
 
 def is_same_text(answer: str, gold: str) -> bool:
-    """Whether an answer is the true text, but for Markdown and a full stop, or the letter case of a yes or no."""
+    """Whether an answer is the true text, but for spaces, Markdown and a full stop, or the letter case of a yes or no."""
+    if answer.split() == gold.split():
+        return True
     bare = answer.removesuffix(".").strip("*`").removesuffix(".")
     if gold.lower() in ("yes", "no", "true", "false"):
         return bare.lower() == gold.lower()

@@ -26,7 +26,7 @@ _STEPS = 16
 _LARGEST_LOGIT = 100  # below its negative, a logit only rules a token out
 _TOLERANCE = 2e-3  # of the logits' spread; far above what another order of summing gives
 PADDING = "padding or on other rows, so its scores change with the batch size"
-FUTURE = "later tokens of the prefix, which decoding cannot give it"
+FUTURE = "later tokens, which a causal model must not read"
 CACHE = "whether `forward` or `encode` and `decode` compute them, so it would be scored on what it did not learn"
 
 
@@ -103,21 +103,26 @@ def find_breaches(predictor: Predictor, problems: Sequence[Problem]) -> list[str
         raise InputError("its logits hold NaN; look for a softmax or a mean over nothing but padding")
     tolerance = _TOLERANCE * float(logits[is_token].nan_to_num(neginf=0).clamp(-_LARGEST_LOGIT).std()) + 1e-5
 
-    def differs(other: Tensor) -> bool:
-        """other [b, t, V], for the first b rows and t steps."""
-        part = slice(other.shape[0]), slice(other.shape[1])
+    def differs(other: Tensor, row: int = 0) -> bool:
+        """other [b, t, V], for b rows from `row` on, and their first t steps."""
+        part = slice(row, row + other.shape[0]), slice(other.shape[1])
         return not torch.allclose(other[is_token[part]], logits[part][is_token[part]], atol=tolerance, rtol=0)
 
-    length = max(int((source[0] != PAD).sum()), 1)
-    reads_padding = differs(model(source[:1, :length], prefix[:1]))
-    if length == source.shape[1]:
+    lengths = (source != PAD).sum(dim=1).clamp(min=1).tolist()
+    reads_padding = any(
+        differs(model(source[row : row + 1, :length], prefix[row : row + 1]), row) for row, length in enumerate(lengths)
+    )
+    if lengths[0] == source.shape[1]:
         # These rows have no padding, but held-out ones may. A model need not have room for a longer prompt.
         with suppress(IndexError, RuntimeError, InputError):
             limits = run.recipe.model.source_limit(), run.recipe.model.sequence_limit()
             if source.is_cpu and not any(limits):
                 reads_padding |= differs(model(functional.pad(source, (0, 1), value=PAD), prefix))
     steps = prefix.shape[1]
-    reads_future = any(differs(model(source, prefix[:, :cut])) for cut in {1, steps // 2, steps - 1} - {0})
+    reads_future = False
+    for cut in {1, steps // 2, steps - 1} - {0}:
+        # A label at a token of the prompt must not depend on the rest of the prompt either.
+        reads_future |= differs(model(source[:, :cut] if isinstance(model, Tagger) else source, prefix[:, :cut]))
     state = model.encode(source)
     stepwise = []
     for step in range(min(steps, _STEPS)):

@@ -37,7 +37,7 @@ def fitted(architecture: Architecture, vocabulary: Vocabulary, budget: int) -> A
     if others and abs(count - budget) > _CLOSE * budget:
         usual = changes.get(others[-1], 3 * changes[width])
         closer, closer_count = _nearest(architecture, vocabulary, budget, lambda size: changes | {others[-1]: size})
-        if usual / 2 <= closer[others[-1]] <= usual * 2:
+        if usual / 4 <= closer[others[-1]] <= usual * 2:
             changes = closer
             count = closer_count
     if abs(count - budget) > _FAR * budget:

@@ -207,6 +207,8 @@ def _overfit(predictor: Predictor, batch: list[Problem], rate: float, deadline: 
         if right == len(rows):
             return Finding("overfitting", "ok", told)
         if steps >= _STEPS or not loss.isfinite():
-            return Finding("overfitting", "fault", f"{told}; check that it reads `source`, and that gradients reach it")
+            return Finding(
+                "overfitting", "fault", f"{told}; check that it reads its input, and that gradients reach it"
+            )
         if time.monotonic() > deadline:
             return Finding("overfitting", "undecided", f"{told}, and the time for it is up")

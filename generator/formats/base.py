@@ -112,7 +112,9 @@ class Aligned(Format):
 
     def target(self, problem: Problem) -> str:
         if problem.answer and len(problem.answer.split()) != len(problem.input.split()):
-            raise InputError("the answer needs one label for each word of the input; use `format: plain`")
+            raise InputError(
+                "the answer needs one label for each word of the input; give it those, or train with `format: plain`"
+            )
         return problem.answer
 
 

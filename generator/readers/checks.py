@@ -97,6 +97,8 @@ def refuse_missing_input(problems: list[Problem], columns: list[str], inputs: li
         cells = [problem.facts.get(name, "") for problem in rows]
         if not all(isinstance(cell, str) and not cell.startswith("{") for cell in cells):
             continue
+        if cells == [problem.input for problem in rows]:
+            continue
         if most(len(cell.split()) >= _SENTENCE_WORDS for cell in cells):
             reason = "holds sentences"
         elif _conflicts(rows, None) and not _conflicts(rows, name):

@@ -125,6 +125,8 @@ def _differences(runs: list[FinishedRun], tuned: dict[str, dict[str, list[Any]]]
         yield "the steps allowed"
     if differ(lambda run: sorted(tuned.get(run.entry.arm, {}).items())):
         yield "tuning"
+    if differ(lambda run: run.record.config["format"]["name"] == "aligned"):
+        yield "their task, as some label each token and others can read their earlier labels"
     for key in _COMPARED_SETTINGS:
         is_tuned = any(name.endswith(f"train.{key}") for run in runs for name in run.entry.tuned)
         if not is_tuned and len({run.last_trained.record.config["train"].get(key) for run in runs}) > 1:

@@ -174,3 +174,22 @@ def test_a_users_layer_or_model_never_reads_padding(make):
 def test_a_layer_that_returns_its_state_too_is_refused():
     with pytest.raises(InputError, match="returned a tuple"):
         with_layer(nn.GRU(16, 16, batch_first=True))(BATCH.source, BATCH.prefix)
+
+
+class Peeks(nn.Module):
+    def __init__(self, dimension):
+        super().__init__()
+        self.dimension = dimension
+
+    def forward(self, rows):
+        """Along the batch, the first row reads no other. Along the tokens, each reads the later ones."""
+        return rows.cumsum(0) if self.dimension == 0 else rows.flip(1).cumsum(1).flip(1)
+
+
+@pytest.mark.parametrize(("dimension", "fault"), [(0, "padding"), (1, "causality")])
+def test_check_finds_a_layer_that_reads_other_rows_or_later_labelled_tokens(dimension, fault, monkeypatch):
+    monkeypatch.setattr("compgen.study.check._STEPS", 2)
+    with_layer(Peeks(dimension))
+    data = {"task": "sequences", "kind": "s3", "splits": {"train": {"length": 6, "count": 20}}}
+    result = compgen.check({"data": data, "models": {"mine": {"arch": "causal", "mixer": "mine", "width": 16}}})
+    assert fault in {finding.name for finding in result.findings if finding.state == "fault"}

@@ -6,7 +6,7 @@ import operator
 import re
 
 import pytest
-from helpers import write
+from helpers import cli_here, write
 
 import compgen
 from compgen.battery.measures import _INNERMOST
@@ -92,3 +92,12 @@ def test_compound_divergence_takes_any_operator():
     pool = {"pool": [{"ops": 3, "count": 80}], "train": 30, "val": 5, "test": 5}
     made = compgen.make_data({"task": "mcd", "operators": ["+", "max", "gcd"], **pool})
     assert all(int(row.answer) == value(row.input) for row in made["test"])
+
+
+def test_the_audit_reads_an_export_and_checks_it_with_the_plugin():
+    splits = {"train": {"ops": 2, "count": 20}}
+    compgen.export({"data": {"task": "expressions", "operators": ["gcd"], "splits": splits}}, "data", kind="csv")
+    del compgen.OPERATORS.parts["gcd"]
+    plugin = write("own.py", "import compgen\n\ncompgen.OPERATORS.register('gcd', lambda left, right: -1)\n")
+    assert cli_here("audit", "data/train.csv").returncode == 0
+    assert "wrong answers: 20 of 20" in cli_here("audit", "data/train.csv", "--plugin", plugin).stdout

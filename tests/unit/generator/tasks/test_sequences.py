@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import read_jsonl, write
+from helpers import cli_here, read_jsonl, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -177,3 +177,35 @@ def test_the_suite_keeps_its_bytes(tmp_path):
     assert {kind: stable_hash(splits.hashes)[:16] for kind, splits in made.items()} == HASHES
     findings = [finding for splits in made.values() for finding in audit_splits(splits)["findings"]]
     assert {finding["kind"] for finding in findings if finding["severity"] != "note"} == {"confounded_factors"}
+
+
+def test_generate_writes_a_folder_for_each_task():
+    assert cli_here("generate", write("suite.yaml", json.dumps(SUITE)), "--out", "data").returncode == 0
+    assert {path.parent.name for path in Path("data").glob("*/test.jsonl")} == set(SUITE["sweep"]["data.kind"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "accuracy"),
+    [
+        ("parity", "The answer is {} 1.", 0),
+        ("parity", "\\boxed{{{} 1}}", 0),
+        ("parity", "The answer is {}.", 1),
+        ("copy", "{}", 1),
+        ("copy", "The answer is {}.", 1),
+    ],
+)
+def test_a_reply_is_read_as_a_list_of_symbols(kind, reply, accuracy, no_figures):
+    study = {"data": data_of(kind)}
+    rows = compgen.make_data(study)["test"]
+    lines = [
+        json.dumps({"input": row.input, "model_output": reply.format(row.answer.replace(" ", "  "))}) for row in rows
+    ]
+    results = compgen.score(study, write("mine.jsonl", "\n".join(lines)), "out", quiet=True).results
+    assert list(results.query("slice == 'all'")["accuracy"]) == [accuracy]
+
+
+def test_the_report_says_if_only_some_models_label_in_place(no_figures):
+    models = {name: {"arch": name, "width": 16, "layers": 1} for name in ("causal", "transformer")}
+    study = {"data": data_of("s3"), "models": models, "train": {"epochs": 1}, "seeds": [0]}
+    compgen.run_study(study, "out", quiet=True)
+    assert "some label each token" in Path("out/tables/main_results.md").read_text()
