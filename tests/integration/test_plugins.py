@@ -41,17 +41,18 @@ def test_the_example_learns_and_its_run_loads_no_code_unasked():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("right", "wrong", "caution"),
+    ("right", "wrong", "reason"),
     [
         ("last[None]", "(last + last.mean(0))[None]", "on other rows"),
         ("self.embedding(prefix)", "self.embedding(prefix.flip(1))", "later tokens"),
     ],
 )
-def test_a_model_that_breaks_the_rules_gets_a_caution(right, wrong, caution):
+def test_a_model_that_breaks_the_rules_is_not_trained(right, wrong, reason):
     write("my_parts.py", PLUGIN.replace(right, wrong))
     result = cli("run", write("sorting.yaml", STUDY), "--set", "train.epochs=1", "--device", "cpu", "--jobs", "1")
-    (line,) = [line for line in result.stdout.splitlines() if "the logits of gru" in line]
-    assert caution in line
+    assert result.returncode == 1
+    assert "it is not trained" in result.stderr
+    assert reason in result.stderr
 
 
 @pytest.mark.slow

@@ -16,7 +16,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import compgen
-from compgen.config.load import load_study
 from generator.audit import audit_splits
 from generator.common.errors import InputError
 from generator.common.seeding import stable_hash
@@ -173,7 +172,8 @@ HASHES = {
 
 @pytest.mark.slow
 def test_the_suite_keeps_its_bytes(tmp_path):
-    made = {task.kind: SplitSet.write(task, tmp_path) for task in load_study("length-suite").tasks}
+    compgen.generate("length-suite", tmp_path)
+    made = {folder.name: SplitSet(folder) for folder in tmp_path.iterdir()}
     assert {kind: stable_hash(splits.hashes)[:16] for kind, splits in made.items()} == HASHES
     findings = [finding for splits in made.values() for finding in audit_splits(splits)["findings"]]
     assert {finding["kind"] for finding in findings if finding["severity"] != "note"} == {"confounded_factors"}
