@@ -9,7 +9,7 @@ import pandas as pd
 
 from compgen.analysis.context import AnalysisContext, NotApplicable, layer_states
 from compgen.analysis.probes import LINEAR, MLP, Array, Probe, Question, Score
-from compgen.evaluation.predictor import initial_model
+from compgen.evaluation.predictor import initial_model_of
 from compgen.models.base import SequenceModel
 from generator.arithmetic import Number, magnitude, modulus_of, try_parse
 from generator.problem import Problem
@@ -64,10 +64,7 @@ def probe_layers(context: AnalysisContext, log: Callable[[str], None]) -> pd.Dat
     labels = np.concatenate([token_targets(*pair) for pair in zip(prompts, context.problems, strict=True)])
     lengths = np.array(list(map(len, prompts)))
     groups = np.repeat(np.arange(len(prompts)), lengths)
-    run = context.predictor.run
-    untrained_model = initial_model(
-        run.recipe.model, run.recipe.format, run.vocabulary, run.seed, next(context.model.parameters()).device
-    ).eval()
+    untrained_model = initial_model_of(context.predictor.run, next(context.model.parameters()).device).eval()
     trained, untrained = (_features(context, model, lengths) for model in (context.model, untrained_model))
     tokens = _one_hot(np.concatenate(prompts))
     places = _one_hot(labels[:, TARGETS.index(POSITION)])

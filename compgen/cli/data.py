@@ -26,9 +26,11 @@ def generate(study: options.Study, out: options.Out, changes: options.Set = None
     from generator.splits import MANIFEST, SplitSet
 
     folder = compgen.generate(study, out, overrides=changes or ())
-    for manifest in [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(folder.glob(f"*/{MANIFEST}")):
-        for warning in SplitSet(manifest.parent).warnings() if folder == out else ():
-            options.tell(f"Warning: {warning}")
+    if folder == out:
+        is_one_task = (folder / MANIFEST).exists()
+        for manifest in sorted(folder.glob(MANIFEST if is_one_task else f"*/{MANIFEST}")):
+            for warning in SplitSet(manifest.parent).warnings():
+                options.tell(f"Warning: {warning}")
     print(folder)
 
 

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from compgen.config.overrides import RECIPE_SECTIONS, assign, merge
 from compgen.config.schema import Seeds, StudyConfig
-from compgen.config.tuning import Search, search_of, setting_of
+from compgen.config.tuning import Search, Trial, search_of, setting_of
 from compgen.config.yaml_reader import Document, as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.defaults import filled_data, filled_recipe
@@ -159,6 +159,11 @@ class Arm:
     control: str = ""
     search: Search | None = None  # with `tune`
     parameters: int | str | None = None  # the number that its width is fitted to, or the model that has it
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Every setting that it may be trained with. Without `tune`, that is only its own."""
+        return self.search.trials if self.search else [Trial({}, self.recipe)]
 
 
 def expand(

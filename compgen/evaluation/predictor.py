@@ -46,6 +46,11 @@ def initial_model(
     return model
 
 
+def initial_model_of(run: Setup, device: torch.device) -> SequenceModel:
+    """Return the model that a run starts its training with."""
+    return initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+
+
 class Predictor(Source):
     """A model with its format, decoder and scorer.
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from compgen.evaluation.model_checks import check_invariances, check_shapes, require_invariances
-from compgen.evaluation.predictor import Predictor, initial_model
+from compgen.evaluation.predictor import Predictor, initial_model_of
 from compgen.evaluation.validation import Validation, accuracy_of, add_columns
 from compgen.execution.job import Emit, Job
 from compgen.execution.run_attempt import RunAttempt, versions
@@ -92,7 +92,7 @@ class TrainingStep(Callbacks):
         self._step_event_at = 0.0
         self._trained_on = training_parts(self.splits, run.recipe.train, run.seed)
         torch.set_num_threads(run.recipe.train.threads)
-        model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+        model = initial_model_of(run, device)
         constant = commonest_answer(self._trained_on[TRAIN])
         self.predictor = Predictor(run, model, unit=self.splits.tokens, constant=constant)
 

@@ -12,8 +12,6 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from compgen.config.yaml_reader import read_yaml
 from compgen.migrate import upgrade_index, upgrade_recorded_study, upgrade_written_files
 from compgen.store.run_folder import PREDICTIONS, RunFolder
@@ -178,10 +176,6 @@ class StudyFolder:
     def is_study_file(self, file: Path | None) -> bool:
         own = [self.path / name for name in (STUDY, RESOLVED_STUDY)]
         return file is not None and any(path.is_file() and file.samefile(path) for path in own)
-
-    def has_study(self, text: str) -> bool:
-        """Whether study.yaml has the settings that this text has."""
-        return yaml.safe_load((self.path / STUDY).read_bytes()) == yaml.safe_load(text)
 
     def write_study(self, text: str) -> None:
         """A study.yaml that the user wrote or edited stays, and ours goes beside it. An edit of that is archived."""

@@ -15,10 +15,9 @@ from compgen.config.arms import Arm
 from compgen.config.load import StudySource, load_study
 from compgen.config.overrides import Overrides
 from compgen.config.study import Study
-from compgen.config.tuning import Trial
 from compgen.config.yaml_reader import as_text
 from compgen.evaluation import model_checks
-from compgen.evaluation.predictor import Predictor, initial_model
+from compgen.evaluation.predictor import Predictor, initial_model_of
 from compgen.store.record import RunSpec
 from compgen.study.tuning import RunMaker
 from compgen.train_config import TrainConfig
@@ -110,7 +109,7 @@ def _variants(study: Study, arm: Arm) -> dict[str, Arm]:
     seen = [arm.recipe.model]
     for other in study.arms:
         if other.model == arm.model and other.task is arm.task:
-            for trial in other.search.trials if other.search else [Trial({}, other.recipe)]:
+            for trial in other.trials:
                 if trial.recipe.model not in seen:
                     seen.append(trial.recipe.model)
                     variants[as_text(other.swept | trial.values)] = replace(other, recipe=trial.recipe)
@@ -149,7 +148,7 @@ def _few_rows(task: Task, folder: Path) -> SplitSet:
 
 
 def _findings(run: RunSpec, problems: list[Problem], device: torch.device, samples: list[dict]) -> Iterator[Finding]:
-    model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+    model = initial_model_of(run, device)
     model_checks.check_shapes(model, run, problems)
     parameters = sum(weight.numel() for weight in model.parameters())
     yield Finding("shapes", "ok", f"it has {parameters:,} parameters, for {len(run.vocabulary)} tokens")
@@ -159,7 +158,7 @@ def _findings(run: RunSpec, problems: list[Problem], device: torch.device, sampl
     deadline = time.monotonic() + _SECONDS
     try:
         for rate in dict.fromkeys([run.recipe.train.lr, _SECOND_RATE]):
-            model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+            model = initial_model_of(run, device)
             overfitting = _overfit(Predictor(run, model), batch, rate, deadline)
             if overfitting.state != "fault":
                 break
@@ -183,7 +182,7 @@ def _findings(run: RunSpec, problems: list[Problem], device: torch.device, sampl
 
 
 def _untrained_faults(run: RunSpec, problems: list[Problem], device: torch.device) -> Iterator[Finding]:
-    model = initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
+    model = initial_model_of(run, device)
     model_checks.check_shapes(model, run, problems)
     for breach in model_checks.check_invariances(Predictor(run, model), problems):
         yield Finding("error", "fault", f"its logits depend on {breach}")

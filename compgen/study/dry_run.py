@@ -14,7 +14,7 @@ from compgen.config.overrides import Overrides
 from compgen.config.yaml_reader import as_text
 from compgen.data.datasets import epoch_batches
 from compgen.evaluation.model_checks import check_shapes
-from compgen.evaluation.predictor import initial_model
+from compgen.evaluation.predictor import initial_model_of
 from compgen.execution.job import largest_stack
 from compgen.execution.training_data import training_dataset
 from compgen.store.matching import run_to_continue
@@ -176,10 +176,7 @@ def _time_steps(run: RunSpec, splits: SplitSet, device: torch.device, together: 
             batch_loss(first.model, first.collate(rows))
 
     try:
-        models = [
-            initial_model(run.recipe.model, run.recipe.format, run.vocabulary, run.seed, device)
-            for _ in range(together)
-        ]
+        models = [initial_model_of(run, device) for _ in range(together)]
         check_shapes(models[0], run, training_rows(splits, run.recipe.train))
         examples = training_dataset(run, splits, device, loss_reads_facts(models[0]))
         trainers = [trainer_class(settings)(model.train(), examples, settings, run.seed) for model in models]

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from compgen.config.plugins import load_plugins
 from compgen.data.vocabulary import TrainedOn, Vocabulary
-from compgen.evaluation.predictor import BATCH_SIZE, Predictor, initial_model
+from compgen.evaluation.predictor import BATCH_SIZE, Predictor, initial_model_of
 from compgen.migrate import upgrade_weights
 from compgen.sources.layouts import refuse_predictions
 from compgen.store.record import RunRecord, RunSpec
@@ -50,8 +50,7 @@ class TrainedRun:
         for warning in code_warnings(self._run, stored, path):
             warnings.warn(warning, DataWarning, stacklevel=4)
         with controlled_torch(device):
-            recipe = self._run.recipe
-            self.model = initial_model(recipe.model, recipe.format, self._run.vocabulary, self._run.seed, device).eval()
+            self.model = initial_model_of(self._run, device).eval()
         if weights is not None:
             self.model.load_state_dict(upgrade_weights(weights, self.model.state_dict()))
 

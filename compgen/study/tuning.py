@@ -71,8 +71,7 @@ class RunMaker:
         counts = set()
         for other in found:
             vocabulary = self.preflight.runs(other)[0].vocabulary
-            recipes = [trial.recipe for trial in other.search.trials] if other.search else [other.recipe]
-            models = {frozen(recipe.model.resolved()): recipe.model for recipe in recipes}
+            models = {frozen(trial.recipe.model.resolved()): trial.recipe.model for trial in other.trials}
             counts |= {count_parameters(model, vocabulary) for model in models.values()}
         if len(counts) != 1:
             raise SettingError(
@@ -174,7 +173,7 @@ class Tuner:
             if earlier.chosen is None:
                 return []
             origins = [earlier.trials[earlier.chosen][1]]
-        trials = arm.search.trials if arm.search else [Trial({}, arm.recipe)]
+        trials = arm.trials
         if arm.search and arm.search.is_auto:
             trials = [trial for trial in trials if trial.values[RATE] in rates]
         planned = []

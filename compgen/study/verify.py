@@ -11,10 +11,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from yaml import YAMLError
-
 from compgen.config.study import INPUTS, annotated
 from compgen.config.tuning import setting_of
+from compgen.config.yaml_reader import parse_yaml, read_yaml
 from compgen.metrics.scorers import SCORERS
 from compgen.migrate import upgrade_written_files
 from compgen.store.run_folder import HISTORY, PREDICTIONS, RECORD, WEIGHTS, RunFolder, best_of
@@ -74,10 +73,11 @@ def _study_faults(folder: StudyFolder) -> Iterator[tuple[str, str | None]]:
             yield from _run_faults(folder, entry, entry in index.trials)
             yield from _code_faults(folder, index, entry)
         yield INDEX, _fault_of_choices(folder, index)
-        if (folder.path / CHECKSUMS).exists() and not folder.has_study(annotated(index.study)):
+        is_bundle = (folder.path / CHECKSUMS).exists()
+        if is_bundle and read_yaml(folder.path / STUDY).values != parse_yaml(annotated(index.study), INDEX).values:
             yield STUDY, "DIFFERS (it is not the study that these runs were made from)"
         yield from _report_faults(folder)
-    except (InputError, ValueError, LookupError, TypeError, OSError, YAMLError) as error:
+    except (InputError, ValueError, LookupError, TypeError, OSError) as error:
         yield INDEX, f"UNCHECKED (the study cannot be read in full: {error})"
 
 
