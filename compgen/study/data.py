@@ -24,6 +24,7 @@ from generator.problem import Problems
 from generator.published import write_published
 from generator.splits import SplitSet, generate_into
 from generator.tasks import Task
+from generator.tasks.sequences import Sequences
 
 PUBLISHED = "published"
 _REGISTRIES: dict[str, Any] = {"format": FORMATS, "decoder": DECODERS, "scorer": SCORERS}
@@ -98,7 +99,8 @@ def single_task(study: Study) -> Iterator[Task]:
 @contextmanager
 def tasks_by_folder(study: Study, may_be_several: bool = True) -> Iterator[dict[str, Task]]:
     """As `single_task`, but a sweep over `data.kind` gives each kind's task. A study's only task is under ""."""
-    tasks = {getattr(task, "kind", "") if len(study.tasks) > 1 else "": task for task in study.tasks}
+    is_several = len(study.tasks) > 1
+    tasks = {task.kind if is_several and isinstance(task, Sequences) else "": task for task in study.tasks}
     try:
         if len(study.tasks) > (len(tasks) if may_be_several else 1):
             raise SettingError(

@@ -209,3 +209,17 @@ def test_the_report_says_if_only_some_models_label_in_place(no_figures):
     study = {"data": data_of("s3"), "models": models, "train": {"epochs": 1}, "seeds": [0]}
     compgen.run_study(study, "out", quiet=True)
     assert "some label each token" in Path("out/tables/main_results.md").read_text()
+
+
+def test_a_sweep_over_a_users_own_kind_is_not_taken_for_a_suite():
+    """Its predictions would not be told apart by kind, and its values need not be names of folders."""
+
+    @compgen.TASKS.register("mine")
+    class Mine(compgen.Task):
+        kind: int = 1
+
+        def make_splits(self):
+            yield compgen.Split("train", [compgen.Problem("a", str(self.kind))])
+
+    with pytest.raises(InputError, match="several sets of data"):
+        compgen.export({"data": {"task": "mine"}, "sweep": {"data.kind": [1, 2]}}, "data", kind="csv")
