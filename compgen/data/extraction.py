@@ -313,7 +313,7 @@ def is_same_number(answer: str, gold: str, is_arithmetic: bool) -> bool:
 
 
 def is_same_text(answer: str, gold: str) -> bool:
-    """Whether an answer is the true text, but for spaces, Markdown and a full stop, or the letter case of a yes or no."""
+    """Whether an answer is the true text, but for spaces, Markdown, a full stop, or the case of a yes or no."""
     if answer.split() == gold.split():
         return True
     bare = answer.removesuffix(".").strip("*`").removesuffix(".")
