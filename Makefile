@@ -33,7 +33,6 @@ gpu: install
 bench: install
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/matmul_share.py
-	$(BIN)/python benchmarks/linear.py
 	$(BIN)/python benchmarks/stacking.py
 	$(BIN)/python benchmarks/commands.py
 

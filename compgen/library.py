@@ -97,7 +97,7 @@ def fit(
     for name in settings:
         if name in _STUDY_ONLY:
             raise InputError(f"train.{name} is a setting of studies alone; `fit` trains on the dataset as it is")
-    config = TrainConfig.parse(settings, ("train",))
+    config = TrainConfig.from_values(settings, ("train",))
     if val is None and (config.patience or settings.get("select") == "best"):
         raise InputError("choosing an epoch needs validation rows; give them as `val`")
     setup = _setup(model, train.vocabulary, decoder, scorer, config, seed)

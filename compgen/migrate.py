@@ -223,7 +223,9 @@ def _with_added_settings(identity: Json, config: Json) -> Json:
     added = stored_defaults(2)
     if not added:
         return identity
-    settings = filled_recipe(identity["settings"], added) | {"train": TrainConfig.parse(config["train"]).identity()}
+    settings = filled_recipe(identity["settings"], added) | {
+        "train": TrainConfig.from_values(config["train"]).identity()
+    }
     task = identity["fresh_from"] and _task_identity(identity["fresh_from"], 2)
     return identity | {"settings": settings, "fresh_from": task}
 

@@ -1,7 +1,15 @@
 # The value that a setting had wherever a stored file does not state it. Never change a value here.
 
 # A new setting gets a line here, laid out as below, with the value that earlier runs in effect had.
-added_since_version_2: {}
+added_since_version_2:
+  task:
+    published: {needless_brackets: true}
+  bucket:
+    expressions: &steps {trained_steps: false, with_untrained: []}
+    exceptions: *steps
+    mcd: *steps
+  architecture:
+    tree: {parse: given, rank: null}
 
 # Format version 1 left out some or all of the settings that were at their defaults. "*" is every part of its kind.
 version_1:

@@ -35,7 +35,7 @@ class Recipe:
             model.adapt_format(FORMATS.parse(config["format"], (*path, "format"))),
             DECODERS.parse(config["decoder"], (*path, "decoder")),
             SCORERS.parse(config["scorer"], (*path, "scorer")),
-            TrainConfig.parse(config["train"], (*path, "train")),
+            TrainConfig.from_values(config["train"], (*path, "train")),
         )
         recipe.check(path)
         return recipe

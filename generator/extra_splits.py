@@ -42,7 +42,9 @@ class ExtraSplits:
         for name, source in sources.items():
             _check_name(name, _own_splits(task))
             if is_location(source):
-                files[name] = Location.parse({"file": source} if isinstance(source, str) else source, (*_WHERE, name))
+                files[name] = Location.from_values(
+                    {"file": source} if isinstance(source, str) else source, (*_WHERE, name)
+                )
         generated = {name: source for name, source in sources.items() if name not in files}
         with _blaming(generated):
             return cls(sources, files, _generator(task, generated) if generated else None)
@@ -82,7 +84,7 @@ class ExtraSplits:
             yield self._read(name, task, spelling, tokens) if name in self.files else generated[name]
 
     def _read(self, name: str, task: Task, spelling: Spelling | None, tokens: str) -> Split:
-        columns = PreferredColumns.parse(task.columns.changed()) if isinstance(task, Files) else None
+        columns = PreferredColumns.from_values(task.columns.changed()) if isinstance(task, Files) else None
         arithmetic = getattr(task, "arithmetic", True)
         modulus = task.modulus if isinstance(task, Rules) else None
         try:
@@ -145,7 +147,7 @@ def _generator(task: Task, generated: dict[str, Any]) -> Task:
         splits = {name: [source] if isinstance(source, Mapping) else source for name, source in generated.items()}
         shared = {*Rules.model_fields, "seed", "commuted_overlap"} if isinstance(task, Rules) else set()
         rules = task.model_dump(mode="json", include=shared)
-        return Expressions.parse({**rules, "splits": splits}, ("data",))
+        return Expressions.from_values({**rules, "splits": splits}, ("data",))
     return TASKS.parse({**task.resolved(), "splits": {**_own_splits(task), **generated}}, ("data",))
 
 

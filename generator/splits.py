@@ -13,6 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pydantic_core import from_json
+
 from generator.common.errors import InputError, SettingError
 from generator.common.seeding import stable_hash
 from generator.common.storage import (
@@ -257,7 +259,7 @@ def _read_split(folder: Path, name: str) -> Iterator[Problem]:
 
 
 def _problem(line: str) -> Problem:
-    row = json.loads(line)
+    row = from_json(line)  # several times as fast as the json module
     return Problem(row.pop("input"), row.pop("output"), row.pop("facts"), row)
 
 

@@ -65,7 +65,7 @@ class Commutativity(_WithSection):
 
 @DIAGNOSTICS.register("profile")
 class Profile(Diagnostic):
-    """Every model on every held-out split and consistency test, beside the constant answer and tested against it."""
+    """Every model on every held-out split and consistency test, tested against the best trivial baseline."""
 
     def measure(self, split: str, rows: list[Row], measures: Measures, data: dict[str, Any]) -> None:
         add_accuracy(measures, split, [[row] for row in rows])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from compgen.metrics.diagnostic import COVERED, Diagnostic, Measures, Row
 from generator.arithmetic import NEGATE, modulus_of, try_parse
@@ -17,8 +17,20 @@ if TYPE_CHECKING:
 
 ACCURACY = "accuracy"
 CONSISTENCY = "consistency"
-CONSTANT = "constant"
-AGAINST_CONSTANT = "against constant"  # counts, by split and group: 1 if only the model is right, -1 if only it is not
+CONSISTENT_WHEN_WRONG = "consistency when wrong"
+SCORED = "scored"  # the counts that hold each `Scored` row, with 1 if it is right
+
+
+class Scored(NamedTuple):
+    """A row behind an accuracy, as far as the trivial baselines need it."""
+
+    split: str
+    place: int
+    is_tested: bool  # of rows that are not independent, only the first is
+    input: str
+    target: str
+    modulus: int | None
+    majority_correct: bool | None
 
 
 class ConsistencyTest(Diagnostic):
@@ -31,21 +43,21 @@ class ConsistencyTest(Diagnostic):
 
 
 def add_accuracy(measures: Measures, split: str, groups: Sequence[Sequence[Row]]) -> None:
-    """Measure the accuracy of a run, and of the constant answer, on a split.
+    """Measure the accuracy of a run on a split, and keep what its test against the trivial baselines needs.
 
     Args:
         measures: receives the numbers.
         split: the split's name.
         groups: its rows, with those that are not independent together. A confidence interval counts each group once,
-            and the test against the constant answer takes each group's first row.
+            and the test takes each group's first row.
     """
     rows = [row for group in groups for row in group]
     measures.share((split, ACCURACY, ""), sum(row["correct"] for row in rows), len(rows), len(groups))
-    if all("constant_correct" in row for row in rows):
-        measures.share((split, CONSTANT, ""), sum(row["constant_correct"] for row in rows), len(rows), len(groups))
-        for place, (row, *_) in enumerate(groups):
-            if gain := row["correct"] - row["constant_correct"]:
-                measures.counts[AGAINST_CONSTANT][split, place] = gain
+    for place, group in enumerate(groups):
+        for row in group:
+            problem = (row["input"], row["target"], modulus_of(row["facts"]))
+            scored = Scored(split, place, row is group[0], *problem, row.get("constant_correct"))
+            measures.counts[SCORED][scored] = row["correct"]
 
 
 def agree(first: str | None, second: str | None) -> bool:
@@ -54,9 +66,6 @@ def agree(first: str | None, second: str | None) -> bool:
 
 
 # Consistency when the sides of one + or * are swapped. It stands where Hupkes et al. substitute a synonym.
-
-
-CONSISTENT_WHEN_WRONG = "consistency when wrong"
 
 
 def measure_commutativity(split: str, rows: list[Row], measures: Measures) -> None:
@@ -133,7 +142,10 @@ def measure_localism(split: str, rows: list[Row], measures: Measures, data: dict
     ranges = _trained_ranges(data)
     for row in tested:
         unrolled = row[UNROLLED]
-        measures.share((split, CONSISTENCY, ""), agree(row["prediction"], unrolled["answer"]), 1)
+        is_consistent = agree(row["prediction"], unrolled["answer"])
+        measures.share((split, CONSISTENCY, ""), is_consistent, 1)
+        if not (row["correct"] and unrolled["correct"]):
+            measures.share((split, CONSISTENT_WHEN_WRONG, ""), is_consistent, 1)
         measures.share((split, DIRECT_ACCURACY, ""), row["correct"], 1)
         measures.share((split, BROKEN_OFF, ""), unrolled["answer"] is None, 1)
         if ranges is not None:

@@ -1,112 +1,101 @@
-"""The profile: each model's score on each test, as a table and a figure."""
+"""The profile: every model on every test, tested against the best of the trivial baselines."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from compgen.battery.measures import ACCURACY, AGAINST_CONSTANT, CONSISTENCY, CONSTANT, ConsistencyTest
+from compgen.battery.figure import draw_profile
+from compgen.battery.floors import IGNORING_BRACKETS, MAJORITY, SLICES, TrainingRows, Traits
+from compgen.battery.measures import ACCURACY, CONSISTENCY, CONSISTENT_WHEN_WRONG, SCORED, ConsistencyTest, Scored
 from compgen.battery.sections import why_not_run
 from compgen.metrics.diagnostic import Diagnostic
-from compgen.metrics.statistics import above_baseline, holm
+from compgen.metrics.statistics import above_baseline, holm, over_seeds
 from compgen.report.aggregate import summarise
 from compgen.report.plots.facets import describe_marks
-from compgen.report.plots.style import GREY, Chart, current_look, hue_styles, legend_handle, new_figure, wrapped
-from compgen.report.results import StudyResults
+from compgen.report.plots.style import Chart, current_look
+from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.sections.comparisons import ALPHA
 from compgen.report.sections.main_table import model_signs
 from compgen.report.tables import Table, held_out, percent, percent_range
 from compgen.report.writer import Section
-
-_CONSTANT: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
-_LABEL_INCHES = 1.4
-_SPREAD = 0.7  # the part of a line over which its models are set apart
-
-
-def draw_profile(rows: pd.DataFrame) -> Figure:
-    """Draw the rows of `profile_rows`, one column wide."""
-    import seaborn as sns
-
-    styles = hue_styles("model", list(rows["model"]))
-    lines = rows.drop_duplicates(["test", "measure"])
-    shifts = {model: _SPREAD * ((place + 0.5) / len(styles) - 0.5) for place, model in enumerate(styles)}
-    marks = 100 * rows[["mean", "low", "high", "constant"]].astype(float)
-    marks["model"] = rows["model"]
-    marks["line"] = rows.groupby(["test", "measure"], sort=False).ngroup()
-    marks["at"] = marks["line"] + rows["model"].map(shifts)
-
-    legend = {_model_label(rows, model): legend_handle(linestyle="none", **style) for model, style in styles.items()}
-    legend["Constant answer"] = legend_handle(**_CONSTANT)
-    line_inches = max(0.3, 0.1 * len(styles))
-    figure = new_figure(0.5 + line_inches * len(lines), legend)
-    axes = figure.subplots()
-    palette = {model: style["color"] for model, style in styles.items()}
-    markers = {model: style["marker"] for model, style in styles.items()}
-    scored = marks.dropna(subset="mean")
-    shared: dict[str, Any] = {"hue": "model", "style": "model", "palette": palette, "markers": markers, "legend": False}
-    sns.scatterplot(scored, x="mean", y="at", s=14, linewidth=0, clip_on=False, zorder=3, ax=axes, **shared)
-    axes.hlines(scored["at"], scored["low"], scored["high"], colors=list(scored["model"].map(palette)), linewidth=0.8)
-    constants = marks.dropna(subset="constant").drop_duplicates(["line", "constant"])
-    axes.vlines(constants["constant"], constants["line"] - 0.45, constants["line"] + 0.45, **_CONSTANT)
-    for line, absent in marks[marks["mean"].isna()].groupby("line"):
-        # The absent models of a line stand side by side, as the text is taller than one model's place.
-        for place, model in enumerate(absent["model"]):
-            axes.text(10 + 25 * (place % 3), line + shifts[model], "not run", color=palette[model], va="center")
-    for line, measure in enumerate(lines["measure"]):
-        if line % 2:
-            axes.axhspan(line - 0.5, line + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-        if measure == CONSISTENCY:
-            axes.axhline(line - 0.5, color="black", linewidth=0.5)
-    labels = [wrapped(label, _LABEL_INCHES) for label in lines["label"]]
-    axes.set_yticks(range(len(lines)), labels, linespacing=0.9)
-    axes.set(xlim=(-3, 103), ylim=(len(lines) - 0.5, -0.5), xlabel="Accuracy or consistency (%)", ylabel="")
-    axes.tick_params("y", length=0)
-    axes.grid(False, axis="y")
-    axes.grid(True, axis="x")
-    return figure
-
-
-def _model_label(rows: pd.DataFrame, model: str) -> str:
-    row = rows[rows["model"] == model].iloc[0]
-    remarks = []
-    if row["help"]:
-        remarks.append(f"help: {row['help']}")
-    if row["did_not_fit"]:
-        remarks.append("did not fit its training data")
-    name = current_look().names.model(model)
-    return f"{name} ({'; '.join(remarks)})" if remarks else name
-
-
-# The profile: one table of every model on every test, beside the constant answer and tested against it.
-
+from generator.common.errors import InputError
+from generator.problem import TRAIN
+from generator.splits import SplitSet
 
 _NAME = "profile"
+_SLICES_NAME = "profile_slices"
 _STATISTICS = ["n", "seeds", "mean", "low", "high", "by_seed"]
-_COLUMNS = ["model", "test", "measure", "label", *_STATISTICS, "constant", "p", "not_run"]
+_COLUMNS = ["model", "test", "measure", "label", *_STATISTICS, "constant", "floor", "floor_is", "p", "not_run"]
 _NOT_ABOVE = "*"
-_NOT_RUN = "not run"
+
+
+class Floors:
+    """Gives each scored row its traits, from the training rows in the study's folder.
+
+    Attributes:
+        faults: why some run's training rows could not be read. Such a run is not tested.
+    """
+
+    def __init__(self, results: StudyResults) -> None:
+        self.faults: list[str] = []
+        self._training: dict[str, TrainingRows | None] = {}
+        self._traits: dict[tuple[str, str, str], Traits] = {}
+        for run in results.finished:
+            if run.entry.dataset not in self._training:
+                self._training[run.entry.dataset] = self._read(run)
+
+    def rows(self, run: FinishedRun, diagnostic: Diagnostic, split: str) -> list[tuple[Scored, bool, Traits]]:
+        """Return each row behind the diagnostic's accuracy on a split, whether it is right, and its traits."""
+        training = self._training[run.entry.dataset]
+        found = []
+        for row, correct in run.summary.measures[diagnostic.part_name].counts[SCORED].items():
+            if training and row.split == split:
+                key = (run.entry.dataset, row.input, row.target)
+                if key not in self._traits:
+                    self._traits[key] = training.traits(row.input, row.target, row.modulus)
+                found.append((row, bool(correct), self._traits[key]))
+        return found
+
+    def _read(self, run: FinishedRun) -> TrainingRows | None:
+        try:
+            splits = SplitSet(run.data_folder)
+            if splits.hashes.get(TRAIN) != run.record.data.get(TRAIN):
+                raise InputError("the folder holds other data")
+            return TrainingRows(splits.problems(TRAIN) if TRAIN in splits.hashes else ())
+        except (InputError, OSError):
+            self.faults.append("The training rows are missing or changed, so no cell is tested against a baseline.")
+            return None
 
 
 def section(profile: Diagnostic, tests: Sequence[ConsistencyTest], results: StudyResults) -> Section:
-    """Return the profile's table, figure and numbers. `tests` are the consistency tests that the study lists."""
-    part = Section("Profile")
-    rows = profile_rows(profile, tests, results)
+    """Return the profile's tables, figure and numbers. `tests` are the consistency tests that the study lists."""
+    floors = Floors(results)
+    part = Section("Profile", notes=floors.faults[:1])
+    rows = profile_rows(profile, tests, results, floors)
     if rows["mean"].isna().all():
         return part
     caption = (
-        "Each model on each test. A constant answer is perfectly consistent, so read each consistency with the "
+        "Each model on each test. Always giving one answer is perfectly consistent, so read each consistency with the "
         f"accuracy below it. {describe_marks(rows.dropna(subset='mean'))}"
     )
     part.tables = [_table(rows, results)]
     part.charts = [Chart(_NAME, caption, partial(draw_profile, rows), rows, is_main=True)]
     part.numbers = {_NAME: rows}
+    slices = _slice_rows(profile, list(rows["test"].unique()), results, floors)
+    if len(slices):
+        part.tables.append(_slice_table(slices))
+        part.numbers[_SLICES_NAME] = slices
     return part
 
 
-def profile_rows(profile: Diagnostic, tests: Sequence[ConsistencyTest], results: StudyResults) -> pd.DataFrame:
-    """Return a row for each test, measure and model. Where there is no `mean`, `not_run` says why."""
+def profile_rows(
+    profile: Diagnostic, tests: Sequence[ConsistencyTest], results: StudyResults, floors: Floors
+) -> pd.DataFrame:
+    """Return a row for each test, measure and model. `not_run` says why a test was not taken."""
     names = current_look().names
     every_split = [split for dataset in results.index.datasets.values() for split in dataset["splits"]]
     splits = names.ordered("split", held_out(pd.DataFrame({"split": every_split}))["split"])
@@ -117,17 +106,18 @@ def profile_rows(profile: Diagnostic, tests: Sequence[ConsistencyTest], results:
         if split not in paired:
             heading = {"test": split, "measure": ACCURACY, "label": names.split(split)}
             reasons = dict.fromkeys(results.arms, f"it was not scored on the split {split!r}")
-            rows += _cells(heading, split, profile, summary, reasons, results)
+            rows += _cells(heading, split, profile, summary, reasons, results, floors)
     for test in tests:
         summary = summarise(results, test.part_name)
         reasons = {arm: why_not_run(test, arm, results) for arm in results.arms}
-        for measure, title in ((CONSISTENCY, CONSISTENCY), (ACCURACY, test.accuracy_title)):
+        for measure in (CONSISTENCY, CONSISTENT_WHEN_WRONG, ACCURACY):
+            title = test.accuracy_title if measure == ACCURACY else measure
             heading = {"test": test.part_name, "measure": measure, "label": f"{test.part_name.capitalize()}: {title}"}
-            rows += _cells(heading, test.split, test, summary, reasons, results)
+            rows += _cells(heading, test.split, test, summary, reasons, results, floors)
     frame = pd.DataFrame(rows, columns=_COLUMNS)
     tested = frame["p"].notna()
     frame["p_corrected"] = pd.Series(holm(list(frame["p"][tested])), frame.index[tested], dtype=float)
-    frame["above_constant"] = (frame["p_corrected"] < ALPHA).where(tested)
+    frame["above_floor"] = (frame["p_corrected"] < ALPHA).where(tested)
     runs = {arm: list(by_seed.values()) for arm, by_seed in results.arms.items()}
     frame["help"] = [", ".join(runs[arm][0].extra_supervision) for arm in frame["model"]]
     frame["did_not_fit"] = [any(run.did_not_fit for run in runs[arm]) for arm in frame["model"]]
@@ -141,29 +131,42 @@ def _cells(
     summary: pd.DataFrame,
     reasons: dict[str, str],
     results: StudyResults,
+    floors: Floors,
 ) -> Iterator[dict[str, Any]]:
     """One line of the profile, model by model."""
     found = {(row["model"], row["measure"]): row for row in summary[summary["split"] == split].to_dict("records")}
     for arm in current_look().names.ordered("model", results.arms):
         cell: dict[str, Any] = {"model": arm, **heading}
-        if (own := found.get((arm, heading["measure"]))) is None:
+        own = found.get((arm, heading["measure"]))
+        if own is None:
             yield {**cell, "not_run": reasons[arm]}
             continue
         cell |= {column: own[column] for column in _STATISTICS}
-        if heading["measure"] == CONSISTENCY:
-            cell["constant"] = 1.0
-        elif constant := found.get((arm, CONSTANT)):
-            cell |= {"constant": constant["mean"], "p": _against_constant(arm, split, diagnostic, results)}
+        if heading["measure"] == ACCURACY:
+            cell |= _against_floor([floors.rows(run, diagnostic, split) for run in results.arms[arm].values()])
         yield cell
 
 
-def _against_constant(arm: str, split: str, diagnostic: Diagnostic, results: StudyResults) -> float:
+def _against_floor(runs: list[list[tuple[Scored, bool, Traits]]]) -> dict[str, Any]:
+    """The best trivial baseline, and the p of the claim that every run beats every one of them."""
+    scores = defaultdict(list)
     discordant = []
-    for run in results.arms[arm].values():
-        counts = run.summary.measures[diagnostic.part_name].counts[AGAINST_CONSTANT]
-        gains = [gain for (name, _), gain in counts.items() if name == split]
-        discordant.append((gains.count(1), gains.count(-1)))
-    return above_baseline(discordant)
+    for rows in runs:
+        solved = [traits.solved_by | {MAJORITY: row.majority_correct} for row, _, traits in rows]
+        for name in dict.fromkeys(name for by_name in solved for name in by_name):
+            verdicts = [by_name.get(name, False) for by_name in solved]
+            # Where no bracket matters, ignoring them is the whole task.
+            if None in verdicts or (name == IGNORING_BRACKETS and all(verdicts)):
+                continue
+            scores[name].append(fmean(map(bool, verdicts)))
+            pairs = zip(rows, verdicts, strict=True)
+            gains = [correct - bool(theirs) for (row, correct, _), theirs in pairs if row.is_tested]
+            discordant.append((gains.count(1), gains.count(-1)))
+    if not scores:
+        return {}
+    means = {name: fmean(values) for name, values in sorted(scores.items(), key=lambda item: item[0] != MAJORITY)}
+    best = max(means, key=means.__getitem__)
+    return {"constant": means.get(MAJORITY), "floor": means[best], "floor_is": best, "p": above_baseline(discordant)}
 
 
 def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
@@ -172,24 +175,58 @@ def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
     signs, footnotes = model_signs(results, set(models))
     lines = []
     for _, line in rows.groupby(["test", "measure"], sort=False):
-        constants = dict.fromkeys(map(percent, line["constant"].dropna()))
-        lines.append([line["label"].iloc[0], *map(_cell, line.itertuples()), ", ".join(constants) or "-"])
-    if rows["above_constant"].eq(False).any():
-        footnotes.insert(0, f"{_NOT_ABOVE} Not every run is significantly above the constant answer.")
+        floors = dict.fromkeys(
+            f"{percent(row.floor)} ({row.floor_is})" for row in line.dropna(subset="floor").itertuples()
+        )
+        lines.append([line["label"].iloc[0], *map(_cell, line.itertuples()), ", ".join(floors) or "-"])
+    if rows["above_floor"].eq(False).any():
+        footnotes.insert(0, f"{_NOT_ABOVE} Not every run is significantly above every trivial baseline.")
     notes = [
         "Cells are accuracies, unless the line says otherwise, with 95% confidence intervals over rows and any seeds.",
-        "Each run is tested against always giving the commonest training answer, on the same rows, by McNemar's exact "
-        "one-sided test. A cell has the largest p of its runs, so it is a claim about those runs. Holm's method "
-        f"corrects for all {rows['p'].count()} cells, at a level of {ALPHA}.",
+        "The trivial baselines are the commonest training answer (majority), the commonest for the root operator and "
+        "its two children (root look-up), and the value with no brackets. Each run is tested against each on the same "
+        "rows, by McNemar's exact one-sided test. A cell has the largest p, so it is a claim about those runs. Holm's "
+        f"method corrects for all {rows['p'].count()} cells, at a level of {ALPHA}.",
     ]
-    for row in rows.dropna(subset="not_run").drop_duplicates(["model", "test"]).itertuples():
+    for row in rows[rows["not_run"].fillna("") != ""].drop_duplicates(["model", "test"]).itertuples():
         notes.append(f"{names.model(row.model)}, {row.label.partition(':')[0]}: not run, as {row.not_run}.")
-    header = ["Test", *(names.model(model) + signs.get(model, "") for model in models), "Constant"]
+    header = ["Test", *(names.model(model) + signs.get(model, "") for model in models), "Best trivial baseline"]
     return Table(_NAME, "Profile (%)", header, lines, 1, notes, footnotes=footnotes)
 
 
 def _cell(row: Any) -> str:
     if pd.isna(row.mean):
-        return _NOT_RUN
-    is_not_above = pd.notna(row.above_constant) and not row.above_constant
+        return "not run" if row.not_run else "never wrong"
+    is_not_above = pd.notna(row.above_floor) and not row.above_floor
     return f"{percent(row.mean)}{_NOT_ABOVE if is_not_above else ''} ({percent_range(row.low, row.high)})"
+
+
+def _slice_rows(profile: Diagnostic, splits: list[str], results: StudyResults, floors: Floors) -> pd.DataFrame:
+    """Return each model's accuracy on each of `SLICES` of these splits."""
+    cells = []
+    for split in splits:
+        for arm in current_look().names.ordered("model", results.arms):
+            runs = [floors.rows(run, profile, split) for run in results.arms[arm].values()]
+            for name in SLICES:
+                seeds = [[correct for _, correct, traits in rows if name in traits.slices] for rows in runs]
+                if all(seeds):
+                    count = min(map(len, seeds))
+                    by_seed = list(map(fmean, seeds))
+                    cell = {"model": arm, "split": split, "value": name, "n": count}
+                    cells.append(cell | over_seeds(by_seed, count) | {"by_seed": by_seed})
+    return pd.DataFrame(cells)
+
+
+def _slice_table(cells: pd.DataFrame) -> Table:
+    names = current_look().names
+    models = list(cells["model"].unique())
+    lines = []
+    for (split, value), line in cells.groupby(["split", "value"], sort=False):
+        texts = {
+            row.model: f"{percent(row.accuracy)} ({percent_range(row.low, row.high)})" for row in line.itertuples()
+        }
+        counts = ", ".join(f"{count:,}" for count in line["n"].unique())
+        lines.append([names.split(split), value, counts, *(texts.get(model, "-") for model in models)])
+    notes = [f"{name.capitalize()}: {meaning}." for name, meaning in SLICES.items() if meaning]
+    header = ["Test", "Rows", "n", *map(names.model, models)]
+    return Table(_SLICES_NAME, "Accuracy (%) by what a row shares with the training rows", header, lines, 2, notes)

@@ -29,7 +29,7 @@ from compgen.report.tables import Table, percent, percent_range
 from compgen.report.writer import Section
 
 _EXPLANATIONS = {
-    CONSISTENCY: "Consistency is how often the two answers are the same, right or wrong. A constant answer scores 100.",
+    CONSISTENCY: "Consistency is how often the two answers are the same, right or wrong. One fixed answer scores 100.",
     CONSISTENT_WHEN_WRONG: "Consistency when wrong is over the pairs with at least one wrong answer.",
     BROKEN_OFF: "A row is broken off, and inconsistent, when a step's answer cannot be read or substituted.",
     OUT_OF_RANGE: "A step is out of range if no single operation in training could have its operands.",

@@ -1,5 +1,7 @@
 """The command line: thin commands over the Python interface."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -12,8 +14,7 @@ import typer
 
 import compgen
 from compgen.cli import data, models, studies
-from compgen.execution.job import describe_os_error
-from generator.common.errors import DataWarning, InputError
+from generator.common.errors import DataWarning, InputError, describe_os_error
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -73,6 +74,8 @@ def _show_warning(message: Warning | str, category: type[Warning], filename: str
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # rows and imports make millions of objects, and searching them for cycles finds none
+    atexit.register(gc.freeze)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _raise_signalled)
     warnings.showwarning = _show_warning  # type: ignore[assignment]

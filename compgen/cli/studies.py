@@ -10,8 +10,6 @@ import typer
 
 import compgen
 from compgen.cli import options
-from compgen.execution.job import Stopped
-from compgen.execution.progress import duration
 from compgen.text_table import text_table
 from generator.common.errors import InputError, excerpt
 
@@ -87,6 +85,8 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs and estimate their time.")] = False,
 ) -> None:
     """Run a study, from data to report. Run again, it resumes."""
+    from compgen.execution.job import Stopped
+
     if dry_run:
         _print_estimate(compgen.plan_study(study, out, overrides=changes or (), limit=limit, jobs=jobs, device=device))
         return
@@ -199,6 +199,8 @@ def _print_report(outcome: "Report") -> None:
 
 
 def _print_estimate(estimate: "Estimate") -> None:
+    from compgen.execution.progress import duration
+
     for warning in estimate.warnings:
         options.tell(f"Warning: {warning}")
     rows = []

@@ -291,7 +291,7 @@ def shared_sections(config: StudyConfig) -> dict[str, Any]:
         "format": FORMATS.parse(given["format"], ("format",)).resolved(),
         "decoder": DECODERS.parse(given["decoder"], ("decoder",)).resolved(),
         "scorer": SCORERS.parse(given["scorer"], ("scorer",)).resolved(),
-        "train": TrainConfig.parse(given["train"], ("train",)).model_dump(mode="json"),
+        "train": TrainConfig.from_values(given["train"], ("train",)).model_dump(mode="json"),
     }
 
 
@@ -310,7 +310,7 @@ def own_tune(model: Any) -> dict[str, Any]:
 
 def _seeds_of(name: str, recipe: Recipe, config: StudyConfig) -> list[int]:
     own = own_seeds(config.models[name])
-    seeds = _OwnSeeds.parse({"seeds": config.seeds, **own}, ("models", name)).seeds
+    seeds = _OwnSeeds.from_values({"seeds": config.seeds, **own}, ("models", name)).seeds
     try:
         return recipe.model.choose_seeds(seeds, bool(own), {**recipe.parts, "train": recipe.train})
     except InputError as error:

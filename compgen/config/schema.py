@@ -408,6 +408,6 @@ class StudyConfig(Settings):
     @classmethod
     def of(cls, values: dict[str, Any]) -> "StudyConfig":
         """A heading with nothing under it is as good as absent."""
-        return cls.parse(
+        return cls.from_values(
             {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
         )

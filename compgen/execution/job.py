@@ -1,6 +1,5 @@
 """What an executor is given, how jobs are grouped and ordered, and how they are asked to stop."""
 
-import errno
 import math
 import os
 import signal
@@ -59,19 +58,11 @@ def worker_environment() -> dict[str, str]:
     return {
         "PYTHONPATH": os.pathsep.join(os.path.abspath(place) for place in sys.path),
         **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+        # A thread that spins while it waits takes the core from the one that it waits for, on a busy machine.
+        "OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE"),
         # Otherwise glibc hands each step's activations back to the system, and faults them in again.
         **dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), str(1 << 30)),
     }
-
-
-def describe_os_error(error: OSError) -> str:
-    place = f" while writing {error.filename}" if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return (
-            f"the disk is full ({error.strerror}){place}. What was saved before is intact: "
-            "free some space and run the same command again"
-        )
-    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 
 
 # Which jobs go to a worker together, and in what order. On a CPU this changes speed, never a result.

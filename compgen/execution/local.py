@@ -1,5 +1,6 @@
 """The local executor: worker processes that are reused from run to run."""
 
+import ctypes
 import json
 import math
 import os
@@ -51,6 +52,17 @@ def usable_cores() -> int:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def may_have_a_gpu() -> bool:
+    """False on Linux with neither NVIDIA's driver nor AMD's, which can be told without the seconds that torch takes."""
+    if sys.platform != "linux" or "torch" in sys.modules or os.path.exists("/dev/kfd"):
+        return True
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def visible_cards(device: str) -> Sequence[str | None]:

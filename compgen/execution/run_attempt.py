@@ -14,7 +14,7 @@ from typing import Any
 import compgen
 from compgen.data.replies import ReplyCounts
 from compgen.evaluation.scoring import Source
-from compgen.execution.job import Emit, Job, describe_os_error
+from compgen.execution.job import Emit, Job
 from compgen.execution.tracking import Tracking
 from compgen.metrics.diagnostic import DIAGNOSTICS, annotators, diagnostics_for
 from compgen.sources.base import ReplySource
@@ -22,7 +22,7 @@ from compgen.sources.client import ServerError
 from compgen.store.record import DIVERGED, RunSpec, edited_code
 from compgen.store.run_folder import ERROR_LOG, HISTORY, PREDICTIONS, RECORD, TRAINING_FILES, RunFolder, locked
 from compgen.training import Diverged, Interrupted
-from generator.common.errors import InputError, place_in_user_code
+from generator.common.errors import InputError, describe_os_error, place_in_user_code
 from generator.common.storage import atomic_file, remove_partial_files, write_file
 from generator.problem import Problem, is_for_training
 from generator.splits import SplitSet

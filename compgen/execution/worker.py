@@ -3,6 +3,8 @@
 When stdin closes, which it does even if the parent is killed, the worker saves and leaves.
 """
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -50,4 +52,6 @@ def serve(plugins: list[str]) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as the command does
+    atexit.register(gc.freeze)
     serve(sys.argv[1:])

@@ -1,9 +1,8 @@
-"""The layers that the models share: attention, dropout and linear layers, on the real tokens of a batch."""
+"""The layers that the models share: attention and dropout, on the real tokens of a batch."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,43 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compgen.models.positions import PositionEncoding
-
-# A linear layer whose large training products run on oneDNN.
-#
-# PyTorch sends float32 products to MKL, which is the slower of the two on AMD's AVX-512 processors.
-# The arithmetic is the same but for the order of its sums.
-
-
-_LARGE_PRODUCT = 1 << 23  # multiplications; below this, setting up a oneDNN call costs more than it saves
-_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-
-
-class Linear(nn.Linear):
-    def forward(self, tokens: Tensor) -> Tensor:
-        """tokens [..., in] -> [..., out]."""
-        is_large = tokens.dim() == 2 and len(tokens) * self.weight.numel() >= _LARGE_PRODUCT
-        is_plain = tokens.is_cpu and tokens.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if _HAS_ONEDNN and self.training and is_large and is_plain:
-            return _OneDNNLinear.apply(tokens, self.weight, self.bias)
-        return super().forward(tokens)
-
-
-class _OneDNNLinear(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(tokens, weight)
-        return _product(tokens, weight, bias)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        tokens, weight = context.saved_tensors
-        of_bias = gradient.sum(dim=0) if context.needs_input_grad[2] else None
-        return _product(gradient, weight.T, None), gradient.T @ tokens, of_bias
-
-
-def _product(tokens: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(tokens, weight, bias, "none", [], "")
-
 
 # Dropout whose masks are cheap to draw on a CPU, where PyTorch's cost an eighth of a training step.
 
@@ -89,19 +51,21 @@ def draw_mask(rngs: Sequence[np.random.BitGenerator], rate: float, like: Tensor)
 # Run position-wise layers on a batch's real tokens only.
 
 
-# oneDNN compiles and keeps a kernel for each size of product, so sizes are rounded up to keep them few.
-_SIZE_STEP = 16
+_LEAST_PADDING = 0.15  # below this share, moving the tokens costs more than it saves
 
 
 class Packing:
-    """Moves between padded [B, T, ...] and packed [N, ...], N being the real tokens and a little padding."""
+    """Moves between padded [B, T, ...] and packed [N, ...], N being the real tokens, or all where few are padding."""
 
     def __init__(self, is_token: Tensor, keep_padding: bool = False) -> None:
         self.is_token = is_token
         self.rows, self.width = is_token.shape
+        self._places = None
         # Counting the real tokens would make the host wait for a GPU, on which padding costs little.
-        places = None if keep_padding or not is_token.is_cpu else _kept_places(is_token.flatten())
-        self._places = None if places is None or len(places) == is_token.numel() else places
+        if is_token.is_cpu and not keep_padding:
+            places = is_token.flatten().nonzero().squeeze(1)
+            if len(places) < (1 - _LEAST_PADDING) * is_token.numel():
+                self._places = places
 
     def pack(self, padded: Tensor) -> Tensor:
         flat = padded.flatten(0, 1)
@@ -113,12 +77,6 @@ class Packing:
             blank = packed.new_zeros(self.rows * self.width, *packed.shape[1:])
             packed = blank.index_copy_(0, self._places, packed)
         return packed.unflatten(0, (self.rows, self.width))
-
-
-def _kept_places(is_token: Tensor) -> Tensor:
-    is_padding = ~is_token
-    is_filler = is_padding & (is_padding.cumsum(dim=0) <= -is_token.sum() % _SIZE_STEP)
-    return (is_token | is_filler).nonzero().squeeze(1)
 
 
 # Multi-head attention on packed tokens, for self- and cross-attention alike.
@@ -172,9 +130,9 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = heads
         self.mixing = ScaledDotProductAttention(dropout)
-        self.query = Linear(width, width, bias)
-        self.key_value = Linear(width, 2 * width, bias)
-        self.output = Linear(width, width, bias)
+        self.query = nn.Linear(width, width, bias)
+        self.key_value = nn.Linear(width, 2 * width, bias)
+        self.output = nn.Linear(width, width, bias)
         # Stock PyTorch draws the three projections as one Xavier matrix of [3D, D].
         bound = math.sqrt(6 / (4 * width))
         nn.init.uniform_(self.query.weight, -bound, bound)
@@ -186,8 +144,9 @@ class Attention(nn.Module):
 
     def keys_values(self, tokens: Tensor, packing: Packing) -> KeysValues:
         """tokens [N, D] -> what queries can attend to."""
-        keys, values = packing.unpack(self.key_value(tokens)).chunk(2, dim=-1)
-        return self._split_heads(keys), self._split_heads(values)
+        # Parted after the heads are, their gradients are joined again in one copy.
+        keys, values = packing.unpack(self.key_value(tokens)).unflatten(-1, (2, self.heads, -1)).unbind(2)
+        return keys.transpose(1, 2).contiguous(), values.transpose(1, 2).contiguous()
 
     def attend_to_self(
         self, tokens: Tensor, context: AttentionContext, kv_cache: KeysValues | None
@@ -206,11 +165,8 @@ class Attention(nn.Module):
         return self._mix(self._queries(tokens, packing), memory, mask, packing)
 
     def _queries(self, tokens: Tensor, packing: Packing) -> Tensor:
-        return self._split_heads(packing.unpack(self.query(tokens)))
+        return packing.unpack(self.query(tokens)).unflatten(-1, (self.heads, -1)).transpose(1, 2).contiguous()
 
     def _mix(self, queries: Tensor, memory: KeysValues, mask: Tensor, packing: Packing) -> Tensor:
         heads = self.mixing(queries, *memory, mask)
         return self.output(packing.pack(heads.transpose(1, 2).flatten(2)))
-
-    def _split_heads(self, padded: Tensor) -> Tensor:
-        return padded.unflatten(-1, (self.heads, -1)).transpose(1, 2).contiguous()

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from compgen.data.vocabulary import PAD
 from compgen.models.base import CachingModel
@@ -24,16 +23,12 @@ class LSTMState(NamedTuple):
 class Recurrent(nn.LSTM):
     def to_length(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """As a call on inputs [B, S, D], but each row stops at its length."""
-        if not inputs.is_cpu:
-            return self.with_gated_padding(inputs, is_token)
-        lengths = is_token.sum(dim=1)
-        if lengths.min() == inputs.shape[1]:  # packing is much slower than a dense batch
+        if inputs.is_cpu and is_token.all():
             return self(inputs)
-        outputs, final = self(pack_padded_sequence(inputs, lengths, batch_first=True, enforce_sorted=False))
-        return pad_packed_sequence(outputs, batch_first=True)[0], final
+        return self.with_gated_padding(inputs, is_token)
 
     def with_gated_padding(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """As `to_length` in a bidirectional LSTM, but without packing, which would make the host wait for the lengths.
+        """As `to_length` in a bidirectional LSTM, without packing, which is slow on a CPU and makes a GPU's host wait.
 
         A further input is 1 on padding. It shuts the input gate and opens the forget gate, so padding leaves the cell
         as it is. The backward direction thus reaches the last real token with its state still at zero.

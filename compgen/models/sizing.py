@@ -49,7 +49,7 @@ def fitted(architecture: Architecture, vocabulary: Vocabulary, budget: int) -> A
 
 
 def _changed(architecture: Architecture, changes: dict[str, int]) -> Architecture:
-    return type(architecture).parse(architecture.model_dump() | changes)
+    return type(architecture).from_values(architecture.model_dump() | changes)
 
 
 def _nearest(

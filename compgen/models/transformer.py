@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from compgen.data.vocabulary import PAD
 from compgen.models.base import CachingModel, OwnLoss, mask_beyond_context
-from compgen.models.layers import Attention, AttentionContext, Dropout, KeysValues, Linear, Packing, additive_mask
+from compgen.models.layers import Attention, AttentionContext, Dropout, KeysValues, Packing, additive_mask
 from compgen.models.positions import Learned, PositionEncoding, distances
 
 Memory = tuple[KeysValues, Tensor]  # one layer's view of the source, and its mask
@@ -77,8 +77,8 @@ class TransformerBlock(nn.Module):
             self.cross_attention = Attention(options.width, options.heads, options.dropout, options.bias)
             self.cross_attention_residual = Residual(options)
         gates = 2 if options.activation == "swiglu" else 1
-        self.feedforward_in = Linear(options.width, gates * options.feedforward, options.bias)
-        self.feedforward_out = Linear(options.feedforward, options.width, options.bias)
+        self.feedforward_in = nn.Linear(options.width, gates * options.feedforward, options.bias)
+        self.feedforward_out = nn.Linear(options.feedforward, options.width, options.bias)
         self.dropout = Dropout(options.activation_dropout)
         self.feedforward_residual = Residual(options)
         nn.init.xavier_uniform_(self.feedforward_in.weight)

@@ -92,6 +92,7 @@ _CELL = ["split", "slice", "value"]
 class FinishedRun:
     entry: IndexedRun
     path: Path
+    data_folder: Path
     record: RunRecord
     history: pd.DataFrame
     summary: RunSummary
@@ -182,7 +183,8 @@ class StudyResults:
             tokens = index.datasets[entry.dataset]["audit"]["files"][0]["tokens"]
             summary = RunSummary(run.path / PREDICTIONS, diagnostics, index.study, tokens, splits_in_report)
             runs = results.hidden if entry.model in hidden else results.finished
-            runs.append(FinishedRun(entry, run.path, record, _history(run.path, record), summary, threshold))
+            data = (folder.archived_from() or folder.path) / entry.dataset
+            runs.append(FinishedRun(entry, run.path, data, record, _history(run.path, record), summary, threshold))
         results._read_trials(folder)
         by_name = {run.entry.run: run for run in (*results.hidden, *results.finished)}
         for finished in by_name.values():

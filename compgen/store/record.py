@@ -117,7 +117,7 @@ class RunRecord(BaseModel):
 
     @cached_property
     def train(self) -> TrainConfig:
-        return TrainConfig.parse(self.config["train"])
+        return TrainConfig.from_values(self.config["train"])
 
     @property
     def has_diverged(self) -> bool:

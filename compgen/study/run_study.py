@@ -14,7 +14,7 @@ from compgen.config.plugins import load_plugins
 from compgen.config.study import Study
 from compgen.execution import slurm
 from compgen.execution.job import Job, can_share_a_gpu, in_stages
-from compgen.execution.local import default_jobs, run_in_this_process, run_in_workers, visible_cards
+from compgen.execution.local import default_jobs, may_have_a_gpu, run_in_this_process, run_in_workers, visible_cards
 from compgen.execution.progress import Reporter
 from compgen.execution.run_attempt import RunAttempt, score_replies
 from compgen.metrics.diagnostic import annotators, diagnostics_for
@@ -157,8 +157,8 @@ def resolve_resources(study: Study, device: str, jobs: int | None) -> tuple[str,
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     if jobs is not None and jobs > limits.RUNS:
         raise InputError(f"--jobs {jobs} passes the limit of {limits.RUNS:,}; lower it")
-    if device == "auto" and all(arm.recipe.model.is_external for arm in study.arms):
-        device = "cpu"  # nothing is computed, so torch need not load
+    if device == "auto" and (all(arm.recipe.model.is_external for arm in study.arms) or not may_have_a_gpu()):
+        device = "cpu"  # so torch need not load
     if device != "cpu":
         from compgen.training.devices import choose_device
 

@@ -125,8 +125,8 @@ class TrainedRun:
             raise InputError(f"give a data file, a DataFrame or a split's name, not a {type(file).__name__}")
         if splits := self._splits_if_named(file):
             return list(splits.problems(str(file)))
-        chosen = Columns.parse(columns or {}, ("columns",))
-        trained_on = PreferredColumns.parse(self.stored.columns)
+        chosen = Columns.from_values(columns or {}, ("columns",))
+        trained_on = PreferredColumns.from_values(self.stored.columns)
         wanted = chosen if chosen.are_required else trained_on
         plain = TASKS.parts.get(self.stored.task, Task).reads_plain_spelling
         if isinstance(file, pd.DataFrame):

@@ -3,8 +3,10 @@
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +14,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from generator.common.errors import InputError, suggest
+from generator.common.errors import DataWarning, InputError, suggest
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -21,12 +23,24 @@ def choose_device(name: str) -> torch.device:
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
         # Never MPS, which is untried, and would trade a worker on each core for a single one.
-        return torch.device("cuda" if available["cuda"] else "cpu")
+        return torch.device("cuda" if available["cuda"] and _runs_a_kernel() else "cpu")
     if name not in available:
         raise InputError(f"unknown device {name!r}. {suggest(name, ['auto', *available])}")
     if not available[name]:
         raise InputError(f"device {name!r} is not available to this PyTorch on this machine; use --device cpu")
     return torch.device(name)
+
+
+@cache
+def _runs_a_kernel() -> bool:
+    """A card that is too old for this build of PyTorch still counts as available."""
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        reason = str(error).splitlines()[0]
+        warnings.warn(f"this PyTorch cannot run on the GPU ({reason}), so the CPU is used", DataWarning, stacklevel=3)
+        return False
+    return True
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from compgen.models.base import SequenceModel
-from compgen.models.layers import Dropout, Linear, ScaledDotProductAttention, attention_weights, draw_mask
+from compgen.models.layers import Dropout, ScaledDotProductAttention, attention_weights, draw_mask
 from compgen.models.positions import FIRE, T5, Learned, PositionEncoding
 from compgen.models.recurrent import Recurrent
 
@@ -235,7 +235,6 @@ class _Recurrent(_StackedLayer):
 
 _STACKED_LAYERS: dict[type[nn.Module], type[_StackedLayer]] = {
     nn.Linear: _Linear,
-    Linear: _Linear,
     nn.LayerNorm: _LayerNorm,
     nn.Embedding: _Embedding,
     Dropout: _Dropout,

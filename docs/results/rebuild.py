@@ -53,7 +53,7 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
-from compgen.battery.profile import draw_profile
+from compgen.battery.figure import draw_profile
 from compgen.config.load import find_study
 from compgen.config.schema import Style
 from compgen.metrics.statistics import accuracy_interval, mean_interval
@@ -280,7 +280,7 @@ def draw_formats() -> Figure:
 
 def draw_battery() -> Figure:
     rows = select({"study": "battery", "table": "profile"}).copy()
-    for column in ("mean", "low", "high", "constant"):
+    for column in ("mean", "low", "high", "floor"):
         rows[column] = pd.to_numeric(rows[column])
     rows["did_not_fit"] = rows["did_not_fit"] == "True"
     return draw_profile(rows)
@@ -307,7 +307,7 @@ def write_pages(chosen: list[Path]) -> None:
 
 
 def write_images(names: list[str]) -> None:
-    style = Style.parse({"model_order": list(MODEL_NAMES)}, ("style",))  # so that a model keeps its colour
+    style = Style.from_values({"model_order": list(MODEL_NAMES)}, ("style",))  # so that a model keeps its colour
     for name in names:
         if name not in IMAGES:
             raise InputError(f"there is no image {name!r}; choose from {', '.join(IMAGES)}")

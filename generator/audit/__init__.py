@@ -35,7 +35,7 @@ def audit(
         raise InputError("give at least one file; the first is the training split")
     auditor = _Auditor(has_held_out=len(paths) > 1, arithmetic=arithmetic)
     for path in paths:
-        auditor.add(*_read(path, Columns.parse(columns or {}, ("columns",)), auditor))
+        auditor.add(*_read(path, Columns.from_values(columns or {}, ("columns",)), auditor))
     if len(paths) == 1:
         auditor.note_nothing_to_compare()
     return auditor.result

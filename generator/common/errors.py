@@ -1,5 +1,6 @@
 """Errors that a user can cure. Each carries one message and is shown without a traceback."""
 
+import errno
 import sysconfig
 import traceback
 from collections.abc import Iterable
@@ -63,3 +64,13 @@ def place_in_user_code(error: BaseException) -> str:
         if not (frame.filename.startswith("<") or any(map(Path(frame.filename).is_relative_to, skipped))):
             return f" (at {Path(frame.filename).name}, line {frame.lineno}, in {frame.name})"
     return ""
+
+
+def describe_os_error(error: OSError) -> str:
+    place = f" while writing {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"the disk is full ({error.strerror}){place}. What was saved before is intact: "
+            "free some space and run the same command again"
+        )
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)

@@ -121,7 +121,7 @@ class Registry(Generic[P]):
         if name not in self.parts:
             hint = suggest(name, self.parts)
             raise SettingError((*path, self.name_key), f"unknown {self.kind} {name!r}. {hint}")
-        return self.parts[name].parse(settings, path)
+        return self.parts[name].from_values(settings, path)
 
 
 def refuse_renamed_hooks(kind: type, renamed: Mapping[str, str]) -> None:

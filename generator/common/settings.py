@@ -23,7 +23,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
     @classmethod
-    def parse(cls, values: Any, path: KeyPath = ()) -> Self:
+    def from_values(cls, values: Any, path: KeyPath = ()) -> Self:
         """Validate `values`, which stand at `path` in a study, or raise one SettingError."""
         try:
             return cls.model_validate(values)

@@ -2,14 +2,14 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from itertools import accumulate
 from math import isqrt
 from random import Random
 from typing import Any
 
-from generator.arithmetic import BASIC_OPERATORS
+from generator.arithmetic import BASIC_OPERATORS, Step
 from generator.common.seeding import randbelow
 from generator.expressions import is_trivial_step
 from generator.expressions.rules import Rules, Shape
@@ -72,8 +72,11 @@ class NoOperatorFits(Exception):
     """A node failed with every operator, so the whole tree is rejected."""
 
 
-def step_function(rules: Rules) -> Callable[[int, str, int], int | str]:
-    """A function from a step's left side, operator and right side to its value, or to why the rules forbid it."""
+def step_function(rules: Rules, only: Collection[Step] | None = None) -> Callable[[int, str, int], int | str]:
+    """A function from a step's left side, operator and right side to its value, or to why the rules forbid it.
+
+    With `only`, every other step is forbidden too.
+    """
     cap = rules.cap
     min_divisor = rules.min_divisor
     modulus = rules.modulus
@@ -98,6 +101,8 @@ def step_function(rules: Rules) -> Callable[[int, str, int], int | str]:
                 value %= modulus
             if abs(value) > cap:
                 return "intermediate_too_large"
+        if only is not None and (left, operator, right) not in only:
+            return "untrained_step"
         if allows_trivial or not is_trivial_step(left, operator, right, value):
             return value
         return "trivial_step"
@@ -106,14 +111,14 @@ def step_function(rules: Rules) -> Callable[[int, str, int], int | str]:
 
 
 class TreeFiller:
-    def __init__(self, rules: Rules, rng: Random) -> None:
+    def __init__(self, rules: Rules, rng: Random, only: Collection[Step] | None = None) -> None:
         self.steps_tried = 0
         self.rejected_steps: Counter[str] = Counter()
         self._random = rng.random
         self._operands = _Operands()
         self._low, high = rules.operands
         self._span = high - self._low + 1
-        self._apply_step = step_function(rules)
+        self._apply_step = step_function(rules, only)
         self._shares = rules.shares()
         self._operators = rules.operators
         if "/" in rules.operators:

@@ -243,6 +243,19 @@ class Bucket(Rules):
     swapped_pairs: bool = Field(
         default=False, description="every second row is the one before it, with the sides of one + or * swapped"
     )
+    trained_steps: bool = Field(default=False, description="every step of every row, such as 7 * 8, occurs in train")
+    with_untrained: tuple[str, ...] = Field(
+        default=(), description='every row has a step that train lacks, of one of these operators, as in "/"'
+    )
+
+    @field_validator("with_untrained", mode="before")
+    @classmethod
+    def _read_untrained(cls, given: Any) -> Any:
+        return cls._read_operators(given) if given else ()
+
+    @property
+    def looks_at_training(self) -> bool:
+        return self.trained_steps or bool(self.with_untrained)
 
     @property
     def family(self) -> Family:
@@ -316,6 +329,10 @@ class Bucket(Rules):
     def _check_operands_and_swaps(self) -> Self:
         if self.with_operand_above is not None and max(map(abs, self.operands)) <= self.with_operand_above:
             raise ValueError(f"impossible bucket: no operand is above {self.with_operand_above:,}; widen the operands")
+        if self.with_untrained and (self.trained_steps or not set(self.with_untrained) <= set(self.operators)):
+            raise ValueError("impossible bucket: with_untrained needs its own operators, and `trained_steps: false`")
+        if self.swapped_pairs and self.looks_at_training:
+            raise ValueError("swapped_pairs changes a row's steps, so it rules out trained_steps and with_untrained")
         if self.swapped_pairs and self.count % 2:
             raise ValueError("swapped_pairs makes rows two at a time; give an even count")
         if self.swapped_pairs and not any(OPERATORS[operator].commutes for operator in self.operators):

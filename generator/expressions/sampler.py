@@ -7,7 +7,7 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from generator.arithmetic import BASIC_OPERATORS, expression_facts, parse
+from generator.arithmetic import BASIC_OPERATORS, Step, expression_facts, parse
 from generator.common.errors import InputError
 from generator.common.seeding import randbelow
 from generator.expressions import single_swaps, up_to_swaps
@@ -41,7 +41,7 @@ def count_rows(bucket: Bucket) -> int | None:
     """The exact number, or None where counting would take too long, or a rule is not one of values alone."""
     if bucket.with_pairs or bucket.without_pairs or bucket.with_shapes or bucket.without_shapes:
         return None
-    if bucket.with_operand_above is not None or bucket.swapped_pairs:
+    if bucket.with_operand_above is not None or bucket.swapped_pairs or bucket.looks_at_training:
         return None
     low, high = bucket.operands
     apply_step = step_function(bucket)
@@ -88,19 +88,28 @@ _PATIENCE = 1_000_000  # steps tried for one row before a bucket counts as dry
 
 
 class BucketSampler:
-    def __init__(self, bucket: Bucket, rng: Random, seen: set[str], avoided: Collection[str] = ()) -> None:
+    def __init__(
+        self, bucket: Bucket, rng: Random, seen: set[str], avoided: Collection[str] = (), steps: Collection[Step] = ()
+    ) -> None:
         """`seen` holds the rows of every earlier bucket, and gains this one's.
 
         `avoided` holds rows, as `up_to_swaps` writes them, that must not be drawn with their sides in any order.
+        `steps` are those of the training rows, for a bucket that looks at them.
         """
+        if bucket.looks_at_training and not steps:
+            raise InputError(
+                "trained_steps and with_untrained are for a held-out split of `task: expressions` with a train"
+            )
+        self._trained_steps = steps
         self.bucket = bucket
         self.rng = rng
         self.seen = seen
         self.operator_counts = dict.fromkeys([*BASIC_OPERATORS, *bucket.operators], 0)
-        self._filler = TreeFiller(bucket, rng)
+        self._filler = TreeFiller(bucket, rng, steps if bucket.trained_steps else None)
         self._family = bucket.family
         self._shares = bucket.shares()
         self._avoided = avoided
+        self._avoided_lengths = set(map(len, avoided))  # swaps keep a row's length, so most rows need no parse
         self._listed_shapes = list(map(shape_of, bucket.with_shapes))
         self._banned_shapes = list(map(shape_of, bucket.without_shapes))
         self._shapes = len(self._listed_shapes) or count_shapes(self._family)
@@ -213,15 +222,19 @@ class BucketSampler:
         if (digits := self.bucket.answer_digits) and len(str(abs(tree[0]))) != digits[turn % len(digits)]:
             return "other_answer_digits"
         if self.bucket.with_pairs or self.bucket.without_pairs:
-            pairs = set(map(pair_name, parse(tree[1], self.bucket.modulus).operator_pairs()))
+            pairs = _pairs_in(tree[1])
             if not (pairs.issuperset(self.bucket.with_pairs) and pairs.isdisjoint(self.bucket.without_pairs)):
                 return "other_operator_pairs"
         bound = self.bucket.with_operand_above
         if bound is not None and max(map(int, _DIGITS.findall(tree[1]))) <= bound:
             return "no_large_operand"
+        if self.bucket.with_untrained:
+            steps = parse(tree[1], self.bucket.modulus).steps
+            if all(step in self._trained_steps for step in steps if step[1] in self.bucket.with_untrained):
+                return "no_untrained_step"
         if self.bucket.swapped_pairs and not self._twins(tree[1]):
             return "nothing_to_swap"
-        if self._avoided and up_to_swaps(tree[1]) in self._avoided:
+        if len(tree[1]) in self._avoided_lengths and up_to_swaps(tree[1]) in self._avoided:
             return "duplicate_up_to_swaps"
         return "duplicate" if tree[1] in self.seen else tree
 
@@ -264,6 +277,22 @@ class BucketSampler:
             "are too rare; lower the count, widen the operands or raise the caps"
             + (swaps if self._rejected["duplicate_up_to_swaps"] else "")
         )
+
+
+def _pairs_in(text: str) -> set[str]:
+    """Return the operator pairs of a generated row. Most rows are rejected, so it is not worth a parse."""
+    words = text.split(" ")
+    waiting: list[tuple[str, str]] = []  # each operator whose bracket is still open, and its left child
+    child = ""
+    pairs: set[tuple[str, str]] = set()
+    for operator, operand in zip(words[1::2], words[2::2], strict=True):
+        waiting.append((operator, child))
+        child = ""
+        for _ in range(operand.count(")")):
+            parent, left = waiting.pop()
+            pairs.update(((parent, left), (parent, child)))
+            child = parent
+    return {pair_name(pair) for pair in pairs if pair[1]}
 
 
 def published_fields(

@@ -144,23 +144,23 @@ def _in_base_two(text: str) -> str:
 class Complement(Format):
     """The answer modulo 10 ** columns, from its units up. With 3 columns, 25 is 520 and -25 is 579."""
 
-    ignores_spelling: ClassVar[bool] = True
+    output_key: ClassVar[str] = "The answer's digits from the units up. A negative one is in ten's complement."
 
     tokens: Literal["characters"] = "characters"
     extra_characters: str = ALPHABET
     columns: int = Field(default=5, ge=1, le=50, description="digits in every number")
 
     def prompt(self, problem: Problem) -> str:
-        half = 10**self.columns // 2
+        held = self.numbers()
         expression = parse_problem(problem)
         require_basic_operators(expression, "the column cell")
         for value in expression.node_values():
             if not isinstance(value, int):
                 raise InputError(f"{excerpt(problem.input)} has the value {value}, but columns hold only whole numbers")
-            if not -half <= value < half:
+            if value not in held:
                 raise InputError(
                     f"{excerpt(problem.input)} has the value {value}, but {self.columns} columns hold only "
-                    f"{-half} to {half - 1}; train with more `columns`"
+                    f"{held[0]} to {held[-1]}; train with more `columns`"
                 )
         return problem.input
 
@@ -168,18 +168,38 @@ class Complement(Format):
         number = read_number(problem.answer)
         if not isinstance(number, int):
             raise InputError(f"the answer {excerpt(problem.answer)} is not a whole number")
-        return to_columns(number, self.columns)
+        return self.spell(number)
 
     def read_answer(self, output: str) -> str | None:
         if len(output) != self.columns or not output.isdecimal():
             return None
-        return str(from_columns(output))
+        number = int(output[::-1])
+        return str(number if number in self.numbers() else number - 10**self.columns)
+
+    def numbers(self) -> range:
+        """Return the numbers that the columns can hold."""
+        half = 10**self.columns // 2
+        return range(-half, half)
+
+    def spell(self, number: int) -> str:
+        return str(number % 10**self.columns).zfill(self.columns)[::-1]
 
 
-def to_columns(number: int, columns: int) -> str:
-    return str(number % 10**columns).zfill(columns)[::-1]
+@FORMATS.register("sign-and-digits")
+class SignAndDigits(Complement):
+    """The answer's digits from its units up, and then 1 for a minus or else 0. With 3 columns, -25 is 5201."""
 
+    output_key: ClassVar[str] = "The answer's digits from the units up, and then 1 for a minus or else 0."
 
-def from_columns(digits: str) -> int:
-    number = int(digits[::-1])
-    return number - 10 ** len(digits) if digits[-1] >= "5" else number
+    def read_answer(self, output: str) -> str | None:
+        if len(output) != self.columns + 1 or not output.isdecimal() or output[-1] > "1":
+            return None
+        size = int(output[-2::-1])
+        return str(-size if output[-1] == "1" else size)
+
+    def numbers(self) -> range:
+        limit = 10**self.columns
+        return range(1 - limit, limit)
+
+    def spell(self, number: int) -> str:
+        return str(abs(number)).zfill(self.columns)[::-1] + str(int(number < 0))

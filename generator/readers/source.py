@@ -54,12 +54,12 @@ class Location(Settings):
         if isinstance(given, Location):
             return given
         if not isinstance(given, str | os.PathLike):
-            return cls.parse(given)
+            return cls.from_values(given)
         text = os.fspath(given)
         if not text.startswith("{") or os.path.exists(text):
             return cls(file=text or ".")
         try:
-            return cls.parse(yaml.load(text, yaml.BaseLoader))
+            return cls.from_values(yaml.load(text, yaml.BaseLoader))
         except (yaml.YAMLError, RecursionError):
             raise InputError(f"{excerpt(text)} is neither a file nor like {{input: a.txt, output: b.txt}}") from None
         except InputError as error:

@@ -193,7 +193,7 @@ def try_table(text: str, source: Source) -> Records | None:
         return _records(grid, layout, source)
     number, header = grid.rows[0]
     source.note("header lines found by a guess (see the setting `header`)", number, delimiter.join(header))
-    source.columns = Columns.parse({"input": layout.inputs, "output": layout.output})
+    source.columns = Columns.from_values({"input": layout.inputs, "output": layout.output})
     return named_records(iter(grid.rows[1:]), list(map(column_name, header)), number, source)
 
 

@@ -86,7 +86,7 @@ def evaluation_buckets(rules: CarryRules) -> dict[str, CarryBucket]:
         ("sub", "M", "B", 3, digits - 1),
     ):
         if operation in rules.operation:
-            bucket = CarryBucket.parse({"operation": operation, "digits": digits, "enrichment": 0, "count": 100})
+            bucket = CarryBucket.from_values({"operation": operation, "digits": digits, "enrichment": 0, "count": 100})
             for depth in range(deepest + 1):
                 changes = {"cascade_depth": depth, "enrichment": float(depth >= 2)}
                 buckets[f"{operation}_{cascade}{depth}"] = bucket.model_copy(update=changes)

@@ -1,15 +1,16 @@
 """`task: expressions`, which draws trees of chosen size, depth and shape, and `task: exceptions`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from random import Random
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from generator.arithmetic import BASIC_OPERATORS, parse, try_parse
+from generator.arithmetic import BASIC_OPERATORS, Step, parse, parse_problem, try_parse
 from generator.common import limits
 from generator.common.errors import InputError, SettingError, suggest
 from generator.common.seeding import derive_seed, stable_hash
@@ -84,7 +85,7 @@ class Expressions(Rules, Task):
         names = standard_order(self.splits)
         draw = partial(self.splits_beside, trained=set(), held_out=held_out)
         rows = sum(bucket.count for buckets in self.splits.values() for bucket in buckets)
-        if self.commuted_overlap or rows > _MOST_REDRAWN:
+        if self.commuted_overlap or rows > _MOST_REDRAWN or self._looks_at_training(names):
             yield from draw(names)
         else:
             yield from drawn_in_an_order_that_fits(draw, names)
@@ -105,12 +106,20 @@ class Expressions(Rules, Task):
                 taken[stable_hash(bucket.population())] += bucket.count
         # The rows so far, up to swaps, by whether they are for training.
         commuted = {True: self._up_to_swaps(trained), False: self._up_to_swaps(held_out)}
+        steps: set[Step] = set()
+        needs_steps = self._looks_at_training(names)
+        for expression in map(try_parse, trained if needs_steps else (), repeat(self.modulus)):
+            steps.update(expression.steps if expression else ())
         for place, name in enumerate(names):
             notes: dict[str, Any] = {"buckets": []}
             side = is_for_training(name)
             is_needed = any(is_for_training(later) != side for later in names[place:])
             own = commuted[side] if is_needed else None
-            yield Split(name, self._problems(name, seen, own, commuted[not side], taken, notes), notes)
+            problems = self._problems(name, seen, own, commuted[not side], taken, notes, () if side else steps)
+            yield Split(name, _noting_steps(problems, steps) if name == TRAIN and needs_steps else problems, notes)
+
+    def _looks_at_training(self, names: list[str]) -> bool:
+        return any(bucket.looks_at_training for name in names for bucket in self.splits[name])
 
     def draw_pool(self, name: str) -> Split:
         """Draw one split whose rows can be divided in any way, as none is another with its sides swapped."""
@@ -136,13 +145,14 @@ class Expressions(Rules, Task):
         avoided: set[str],
         taken: Counter[str],
         notes: dict[str, Any],
+        steps: Collection[Step] = (),
     ) -> Iterator[Problem]:
         """`own` gains each row up to swaps, and no row is among `avoided` up to swaps."""
         for index, bucket in enumerate(self.splits[name]):
             population = stable_hash(bucket.population())
             rng = Random(derive_seed(self.seed, "bucket", name, index))
-            sampler = BucketSampler(bucket, rng, seen, avoided)
             try:
+                sampler = BucketSampler(bucket, rng, seen, avoided, steps)
                 sampler.require_rows(taken[population])
                 for problem in sampler.problems():
                     if own is not None and not self.commuted_overlap:
@@ -156,6 +166,12 @@ class Expressions(Rules, Task):
                 raise SettingError(("data", "splits", name, index), str(error)) from None
             taken[population] += bucket.count
             notes["buckets"].append(sampler.notes())
+
+
+def _noting_steps(problems: Iterable[Problem], steps: set[Step]) -> Iterator[Problem]:
+    for problem in problems:
+        steps.update(parse_problem(problem).steps)
+        yield problem
 
 
 @TASKS.register("exceptions")

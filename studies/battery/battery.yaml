@@ -40,6 +40,8 @@ data:
     product_in_difference:
       - {ops: 4, depth: 3, count: 1000, with_pairs: ["-*"], without_pairs: ["*+"], mix: {"+": 1, "-": 2, "*": 2, "/": 1}}
     commutativity: [{ops: 4, depth: 3, count: 2000, swapped_pairs: true}]
+    # The control for `operands`: larger than any in a training row of several operators, but no step is new.
+    operands_trained: [{ops: 4, depth: 3, count: 1000, operands: [1, 50], with_operand_above: 12, trained_steps: true}]
 example_models: true  # a study that extends this one trains only the models that it lists
 models:
   transformer:
@@ -89,6 +91,7 @@ style:
     depth: More depth
     shape: Unseen shape
     operands: Larger operands
+    operands_trained: Larger operands, trained steps
     sum_in_product: Sum in a product
     product_in_difference: Product in a difference
     commutativity: Swapped pairs

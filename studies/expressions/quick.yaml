@@ -26,8 +26,8 @@ models:
     train: {lr: 6e-3, tie_break: first}
   tree:
     arch: tree
+    parse: learned
     cell: columns
-    format: plain
     train:
       epochs: 40
       batch_size: 128

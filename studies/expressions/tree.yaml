@@ -4,7 +4,7 @@ description: Given the parse tree and digit columns, but no step labels, does on
 cost: 3 runs, about 2.5 core-minutes each
 data: {task: published, study: study1}
 models:
-  tree: {arch: tree, cell: columns}
+  tree: {arch: tree, cell: columns, rank: null}
 train:
   epochs: 100
   batch_size: 128

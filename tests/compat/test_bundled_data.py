@@ -48,10 +48,12 @@ def test_every_study_keeps_its_settings(released):
     for name, earlier in released.items():
         study = load_study(name)
         for task, settings in zip(study.tasks, earlier["tasks"], strict=True):
-            assert task == type(task).parse({k: v for k, v in in_version_1(settings).items() if k != "task"}), name
+            assert task == type(task).from_values({k: v for k, v in in_version_1(settings).items() if k != "task"}), (
+                name
+            )
         for arm, (model, swept, seeds, recipe) in zip(study.arms, earlier["arms"], strict=True):
             assert (arm.model, arm.swept, arm.seeds) == (model, swept, seeds), name
-            train = TrainConfig.parse(stored_defaults(1)["train"] | recipe.pop("train"))
+            train = TrainConfig.from_values(stored_defaults(1)["train"] | recipe.pop("train"))
             assert arm.recipe.train.identity() == train.identity(), (name, model)
             for role, part in arm.recipe.parts.items():
                 assert {key: part.resolved()[key] for key in recipe[role]} == recipe[role], (name, model)

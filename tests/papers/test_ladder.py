@@ -62,7 +62,7 @@ def test_arms_share_a_control_of_equal_volume_and_no_new_rows(report):
     assert list(report.summary["model"].unique()) == ["3-tail", "3-tailhigh", "3-control", "alone"]
     splits = SplitSet(report.folder / "data")
     settings = {
-        name: TrainConfig.parse(
+        name: TrainConfig.from_values(
             json.loads((run_folder(report.folder, name) / "run.json").read_text())["config"]["train"]
         )
         for name in ("3-tailhigh", "3-control")

@@ -1,7 +1,8 @@
-"""The tree models: one cell at every node of a tree that is given or learned."""
+"""The tree models: one cell at every node of a tree. All nodes of one height in a batch go through it together."""
 
 import string
 from collections import defaultdict
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -9,11 +10,13 @@ from torch.nn import functional
 
 from compgen.data.datasets import PaddedSequences, upload
 from compgen.data.vocabulary import END, PAD, Vocabulary
-from compgen.models.base import IMPOSSIBLE, CachingModel, OnePassModel
-from generator.arithmetic import BASIC_OPERATORS
-from generator.formats.notations import from_columns, to_columns
+from compgen.models.base import IMPOSSIBLE, CachingModel, OnePassModel, OwnLoss
 
-from .trees import Schedule, bracket_tree, expression_tree
+from .cells import GatedCell
+from .learned import LearnedParser
+from .trees import Parser, Schedule, Tree, bracketed, with_operators_as_leaves
+
+_TREES_AT_ONCE = 256
 
 
 class SpellingModel(CachingModel):
@@ -30,174 +33,132 @@ class SpellingModel(CachingModel):
         return self.output(features), state
 
 
-# The two cells. Each computes N nodes from their children.
+class TreeModel(CachingModel):
+    """A parser gives each prompt a tree. A subclass's `encode_trees` computes the roots."""
+
+    vocabulary: Vocabulary
+    parser: Parser
+
+    def encode_trees(self, trees: list[Tree]) -> Tensor:
+        raise NotImplementedError
+
+    def encode(self, source: Tensor) -> Tensor:
+        return self.encode_trees(self.parser(self._texts(source)))
+
+    def compute_loss(self, source: Tensor, prefix: Tensor, target: Tensor) -> OwnLoss | None:
+        """With a learned parser, the answer's likelihood is a mean over trees that are drawn from it."""
+        if not isinstance(self.parser, LearnedParser):
+            return None
+        trees, rows, draws, log_probabilities = self.parser.sample(self._texts(source))
+        logits = self.decode(self.encode_trees(trees), prefix[rows])[0]
+        losses = functional.cross_entropy(logits.mT, target[rows], ignore_index=PAD, reduction="none").sum(dim=1)
+        # The weights are all equal, but their gradient favours the trees that explain the answer best.
+        log_weights = (log_probabilities - log_probabilities.detach()).log_softmax(dim=1)
+        loss = -(log_weights - losses[draws]).logsumexp(dim=1).sum() / (target != PAD).sum()
+        return loss, logits[draws[:, 0]]
+
+    def describe_steps(self, prompt: str) -> list[str]:
+        if not isinstance(self.parser, LearnedParser):
+            return []
+        return [f"tree: {bracketed(self.parser([prompt])[0])}"]
+
+    def _texts(self, source: Tensor) -> list[str]:
+        return list(map(self.vocabulary.decode, source.tolist()))
 
 
-_DIGITS = 10
-_PAIRS = _DIGITS * _DIGITS
-_FREQUENCY = 10.0  # so that small weights can span a whole period
-
-
-class GatedCell(nn.Module):
-    """The gated recursive cell of Shen et al. (2019): a parent is a gated sum of its children and a new vector."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.network = nn.Sequential(nn.Linear(2 * size, 4 * size), nn.GELU(), nn.Linear(4 * size, 4 * size))
-        self.norm = nn.LayerNorm(size)
-
-    def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        """left and right [N, D] -> [N, D]."""
-        keep_left, keep_right, add, new = self.network(torch.cat([left, right], dim=-1)).chunk(4, dim=-1)
-        return self.norm(keep_left.sigmoid() * left + keep_right.sigmoid() * right + add.sigmoid() * new)
-
-
-class SineRNN(nn.Module):
-    """A recurrent layer with sine activations and a small state.
-
-    A digit is a periodic function of its column's total, which sines learn from far fewer rows than a GRU does.
-    """
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        state = max(size // 4, 1)
-        self.from_state = nn.Linear(state, size, bias=False)
-        self.to_state = nn.Linear(2 * size, state)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        """[N, C, D] -> [N, C, D]."""
-        first, *others = inputs.unbind(1)
-        total = first
-        outputs = [(_FREQUENCY * total).sin()]
-        for column in others:
-            state = self.to_state(torch.cat([outputs[-1], total], dim=-1)).tanh()
-            total = column + self.from_state(state)
-            outputs.append((_FREQUENCY * total).sin())
-        return torch.stack(outputs, dim=1)
-
-
-class ColumnCell(nn.Module):
-    """A value is C distributions over digits, from the units up. An RNN passes along the columns, as a carry would.
-
-    A column sees which digits meet in it, and which pairs of digits have places that add up to its own. It is never
-    told what a pair of digits sums or multiplies to.
-    """
-
-    def __init__(self, hidden: int, top_down: bool) -> None:
-        super().__init__()
-        self.features = nn.ModuleList(nn.Linear(_PAIRS * (4 if top_down else 2), hidden) for _ in BASIC_OPERATORS)
-        self.upward = SineRNN(hidden)
-        self.digits = nn.Linear(hidden, _DIGITS)
-        self.downward = nn.GRU(hidden, hidden, batch_first=True) if top_down else None
-        self.from_above = nn.Linear(hidden, hidden) if top_down else None
-
-    def forward(self, left: Tensor, right: Tensor, operator_counts: list[int]) -> Tensor:
-        """left and right [N, C, 10], sorted by operator -> the logits [N, C, 10] of the result's digits."""
-        columns = left.shape[1]
-        same_place = left[..., None] * right[..., None, :]
-        # shifted[n, k, :, i] is the right digit at place k - i, or zeros where that is negative.
-        shifted = functional.pad(right, (0, 0, columns - 1, 0)).unfold(1, columns, 1).flip(-1)
-        adding_up = left.mT[:, None] @ shifted.mT
-        pairs = [same_place, adding_up]
-        if self.downward:  # each left digit beside the right operand's units and tens
-            pairs += [left[..., None] * right[:, None, None, place] for place in (0, 1)]
-        by_operator = torch.cat(pairs, dim=2).flatten(2).split(operator_counts)
-        features = torch.cat([layer(nodes) for layer, nodes in zip(self.features, by_operator, strict=True)])
-        if self.downward and self.from_above:
-            features = features + self.from_above(self.downward(features.flip(1))[0].flip(1))
-        return self.digits(self.upward(features))
-
-
-# The tree models. All nodes of one height in a batch go through the cell together.
-
-
-_TREES_AT_ONCE = 256
-
-
-def _texts(source: Tensor, vocabulary: Vocabulary) -> list[str]:
-    return [vocabulary.decode(token for token in row if token != PAD) for row in source.tolist()]
-
-
-class GatedTreeModel(SpellingModel):
+class GatedTreeModel(TreeModel, SpellingModel):
     """A GRU reads each leaf's tokens, the cell joins the vectors, and another GRU spells the root's out."""
 
-    def __init__(self, vocabulary: Vocabulary, size: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, parser: Parser, size: int) -> None:
         super().__init__(len(vocabulary), size)
         self.vocabulary = vocabulary
+        self.parser = parser
         self.leaf_reader = nn.GRU(size, size, batch_first=True)
         self.leaf_norm = nn.LayerNorm(size)
         self.cell = GatedCell(size)
 
-    def encode(self, source: Tensor) -> Tensor:
-        """source [B, S] -> the roots' vectors [1, B, D]."""
-        texts = _texts(source, self.vocabulary)
-        if self.vocabulary.unit == "words":
-            trees = [bracket_tree(text) for text in texts]
-        else:
-            trees = [expression_tree(text, True) for text in texts]
-        schedule = Schedule(trees, source.device)
-        leaves = PaddedSequences(map(self.vocabulary.encode, schedule.leaves), source.device)
+    def encode_trees(self, trees: list[Tree]) -> Tensor:
+        """Return the roots' vectors [1, B, D]."""
+        device = self.embedding.weight.device
+        schedule = Schedule(list(map(with_operators_as_leaves, trees)), device)
+        leaves = PaddedSequences(map(self.vocabulary.encode, schedule.leaves), device)
         read, _ = self.leaf_reader(self.embedding(leaves.ids))
-        last_tokens = upload(leaves.lengths - 1, source.device)[:, None, None]
+        last_tokens = upload(leaves.lengths - 1, device)[:, None, None]
         states = self.leaf_norm(read.take_along_dim(last_tokens, dim=1)[:, 0])
-        for level in schedule.levels:
-            states = torch.cat([states, self.cell(states[level.left], states[level.right])])
+        for left, right, _ in schedule.levels:
+            states = torch.cat([states, self.cell(states.index_select(0, left), states.index_select(0, right))])
         return states[schedule.roots][None]
 
 
-class ColumnTreeModel(OnePassModel):
-    """Writes the root's digits, from the units up, and then the end mark."""
+class ColumnTreeModel(TreeModel, OnePassModel):
+    """Holds each value as C digits. It writes the root's, and then the end mark.
+
+    Args:
+        vocabulary: the model's tokens.
+        parser: gives the trees.
+        cell: computes a node's digits from its children's.
+        spell: writes a number as its C digits, as the format does.
+        read: turns such digits back into text. It is used to describe the inner nodes, and never in computing them.
+    """
 
     digit_ids: Tensor  # [10]
 
-    def __init__(self, vocabulary: Vocabulary, columns: int, hidden: int, top_down: bool) -> None:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        parser: Parser,
+        cell: nn.Module,
+        spell: Callable[[int], str],
+        read: Callable[[str], str | None],
+    ) -> None:
         super().__init__()
         self.vocabulary = vocabulary
-        self.columns = columns
-        self.cell = ColumnCell(hidden, top_down)
+        self.parser = parser
+        self.cell = cell
+        self.spell = spell
+        self.read = read
         self.register_buffer("digit_ids", torch.tensor(vocabulary.encode(string.digits)), persistent=False)
 
-    def encode(self, source: Tensor) -> Tensor:
-        """source [B, S] -> the logits [B, C + 1, V] of all that it will write."""
-        logits, schedule = self._node_logits(_texts(source, self.vocabulary))
-        written = logits.new_full((len(source), self.columns + 1, len(self.vocabulary)), IMPOSSIBLE)
-        written[:, :-1, self.digit_ids] = logits[schedule.roots]
+    def encode_trees(self, trees: list[Tree]) -> Tensor:
+        """Return the logits [B, C + 1, V] of all that it will write."""
+        logits, schedule = self._node_logits(trees)
+        written = logits.new_full((len(trees), logits.shape[1] + 1, len(self.vocabulary)), IMPOSSIBLE)
+        written[:, :-1, self.digit_ids] = logits.index_select(0, schedule.roots)
         written[:, -1, END] = 0.0
         return written
 
     @torch.no_grad()
-    def node_values(self, texts: list[str]) -> list[list[int]]:
-        """For each expression, the likeliest value at each operator, children first."""
+    def node_values(self, trees: list[Tree]) -> list[list[str | None]]:
+        """For each tree, the likeliest value at each of its nodes."""
         found = []
-        for start in range(0, len(texts), _TREES_AT_ONCE):
-            batch = texts[start : start + _TREES_AT_ONCE]
+        for start in range(0, len(trees), _TREES_AT_ONCE):
+            batch = trees[start : start + _TREES_AT_ONCE]
             logits, schedule = self._node_logits(batch)
-            values = [from_columns("".join(map(str, digits))) for digits in logits.argmax(dim=-1).tolist()]
-            for text, slots in zip(batch, schedule.slots, strict=True):
-                nodes = zip(expression_tree(text, False), slots, strict=True)
-                found.append([values[slot] for node, slot in nodes if node.height])
+            values = [self.read("".join(map(str, digits))) for digits in logits.argmax(dim=-1).tolist()]
+            for index in range(len(batch)):
+                found.append([values[slot] for slot in schedule.slots(index)])
         return found
 
     def describe_steps(self, prompt: str) -> list[str]:
-        tree = expression_tree(prompt, False)
-        held = iter(self.node_values([prompt])[0])
-        values = [str(next(held)) if node.height else node.text for node in tree]
-        return [
-            f"{values[node.left]} {node.text} {values[node.right]} = {value}"
-            for node, value in zip(tree, values, strict=True)
-            if node.height
-        ]
+        trees = self.parser([prompt])
+        return super().describe_steps(prompt) + written_steps(trees[0], self.node_values(trees)[0])
 
-    def _node_logits(self, texts: list[str]) -> tuple[Tensor, Schedule]:
+    def _node_logits(self, trees: list[Tree]) -> tuple[Tensor, Schedule]:
         """The logits [slots, C, 10] of every node's digits."""
-        schedule = Schedule([expression_tree(text, False) for text in texts], self.digit_ids.device)
-        digits = [list(map(int, to_columns(int(leaf), self.columns))) for leaf in schedule.leaves]
+        schedule = Schedule(trees, self.digit_ids.device)
+        digits = [list(map(int, self.spell(int(leaf)))) for leaf in schedule.leaves]
         states = upload(functional.one_hot(torch.tensor(digits), 10).float(), self.digit_ids.device)
         logits = [(1 - states) * IMPOSSIBLE]
-        for level in schedule.levels:
-            logits.append(self.cell(states[level.left], states[level.right], level.operator_counts))
+        for left, right, operator_counts in schedule.levels:
+            logits.append(self.cell(states.index_select(0, left), states.index_select(0, right), operator_counts))
             states = torch.cat([states, logits[-1].softmax(dim=-1)])
         return torch.cat(logits), schedule
+
+
+def written_steps(tree: Tree, values: list[str | None]) -> list[str]:
+    """Return a line such as "2 + 3 = 5" for each inner node, given the value at every node."""
+    nodes = zip(tree, values, strict=True)
+    return [f"{values[node.left]} {node.text} {values[node.right]} = {value}" for node, value in nodes if node.height]
 
 
 # A model that learns its own tree: the efficient beam tree of Ray Chowdhury and Caragea (2023).

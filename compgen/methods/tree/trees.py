@@ -1,19 +1,18 @@
-"""Parse trees, and the order in which a batch of them is computed."""
+"""Trees, and the order in which a batch of them is computed. Nothing here reads an expression."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from compgen.data.datasets import upload
-from generator.arithmetic import BASIC_OPERATORS, NEGATE, parse, require_basic_operators
-from generator.common.errors import InputError, excerpt
 
-_CACHED_TREES = 1 << 17
+CACHED_TREES = 1 << 17
+CELL_OPERATORS = "+-*/"  # a cell over digits has a layer for each
+_OPERATOR_RANKS = {operator: rank for rank, operator in enumerate(CELL_OPERATORS)}
 
 
 class Node(NamedTuple):
@@ -28,61 +27,47 @@ class Node(NamedTuple):
 Tree = list[Node]  # children first, so the root is last
 
 
-def _join(tree: Tree, left: int, right: int, operator: str = "") -> int:
-    tree.append(Node(operator, left, right, 1 + max(tree[left].height, tree[right].height)))
-    return len(tree) - 1
+class Parser(nn.Module):
+    """Gives the prompts of a batch their trees."""
+
+    def forward(self, texts: Sequence[str]) -> list[Tree]:
+        raise NotImplementedError
 
 
-def _leaf(tree: Tree, text: str) -> int:
+def add_leaf(tree: Tree, text: str) -> int:
+    """Append a leaf, and return its place."""
     tree.append(Node(text))
     return len(tree) - 1
 
 
-@lru_cache(_CACHED_TREES)
-def expression_tree(text: str, operators_are_leaves: bool) -> Tree:
-    """Only the order of the operands and operators is taken from the parser, and never a value that it worked out.
+def join(tree: Tree, left: int, right: int, operator: str = "") -> int:
+    """Append the parent of two nodes, and return its place."""
+    tree.append(Node(operator, left, right, 1 + max(tree[left].height, tree[right].height)))
+    return len(tree) - 1
 
-    With `operators_are_leaves`, `a + b` is ((a, +), b). A minus before a bracket is read as 0 minus the bracket.
-    """
-    tree: Tree = []
-    stack: list[int] = []
-    expression = parse(text)
-    if not operators_are_leaves:
-        require_basic_operators(expression, "this tree's cell")
-    for item in expression.postfix:
-        if not isinstance(item, str):
-            stack.append(_leaf(tree, str(item)))
+
+def with_operators_as_leaves(tree: Tree) -> Tree:
+    """Return the tree with each `a + b` as ((a, +), b), for a cell that takes two vectors and nothing else."""
+    new: Tree = []
+    places: list[int] = []
+    for node in tree:
+        if not node.height:
+            places.append(add_leaf(new, node.text))
             continue
-        right = stack.pop()
-        left = _leaf(tree, "0") if item == NEGATE else stack.pop()
-        operator = "-" if item == NEGATE else item
-        if operators_are_leaves:
-            stack.append(_join(tree, _join(tree, left, _leaf(tree, operator)), right))
-        else:
-            stack.append(_join(tree, left, right, operator))
-    return tree
+        left = places[node.left]
+        if node.text:
+            left = join(new, left, add_leaf(new, node.text))
+        places.append(join(new, left, places[node.right]))
+    return new
 
 
-@lru_cache(_CACHED_TREES)
-def bracket_tree(text: str) -> Tree:
-    """For words in brackets, such as ListOps' `[MAX 2 9 ]`. Each bracket's items are joined from left to right."""
-    tree: Tree = []
-    groups: list[list[int]] = [[]]
-
-    def fold(items: list[int]) -> int:
-        return reduce(lambda left, right: _join(tree, left, right), items)
-
-    for word in text.split():
-        if word[0] in "([":
-            groups.append([])
-        groups[-1].append(_leaf(tree, word))
-        if word in (")", "]") and len(groups) > 1:
-            closed = fold(groups.pop())
-            groups[-1].append(closed)
-    if len(groups) > 1:
-        raise InputError(f"{excerpt(text)} leaves a bracket open, so it has no tree")
-    fold(groups[0])
-    return tree
+def bracketed(tree: Tree) -> str:
+    """Write a tree with brackets round each inner node."""
+    texts: list[str] = []
+    for node in tree:
+        parts = filter(None, [texts[node.left], node.text, texts[node.right]]) if node.height else ()
+        texts.append(f"({' '.join(parts)})" if node.height else node.text)
+    return texts[-1]
 
 
 class Level(NamedTuple):
@@ -90,38 +75,40 @@ class Level(NamedTuple):
 
     left: Tensor  # [N]: slots of the children
     right: Tensor
-    operator_counts: list[int]  # the nodes are in the order of BASIC_OPERATORS, and this many have each
+    operator_counts: list[int]  # the nodes are in the order of CELL_OPERATORS, and this many have each
 
 
 class Schedule:
-    """Gives every node a slot: the distinct leaves first, and then the inner nodes by height.
+    """Gives every distinct subtree of a batch a slot: the leaves first, and then the inner nodes by height.
 
     Attributes:
         leaves: the distinct leaves' texts.
         levels: the inner nodes, lowest first.
-        slots: for each tree, the slot of each of its nodes.
         roots: [B], the slots of the roots.
     """
 
     def __init__(self, trees: Sequence[Tree], device: torch.device) -> None:
-        self.leaves = list(dict.fromkeys(node.text for tree in trees for node in tree if not node.height))
-        leaf_slots = {text: slot for slot, text in enumerate(self.leaves)}
-        self.slots = [[0 if node.height else leaf_slots[node.text] for node in tree] for tree in trees]
-        by_height = defaultdict(list)
-        for tree, slots in zip(trees, self.slots, strict=True):
-            for place, node in enumerate(tree):
-                if node.height:
-                    by_height[node.height].append((node, slots, place))
+        numbers: dict[str | tuple[int, int, int, int], int] = {}  # of each distinct subtree, as it is first met
+        self._numbers = []
+        for tree in trees:
+            own: list[int] = []
+            for text, left, right, height in tree:
+                key = (height, _OPERATOR_RANKS.get(text, 0), own[left], own[right]) if height else text
+                own.append(numbers.setdefault(key, len(numbers)))
+            self._numbers.append(own)
+        self.leaves = [key for key in numbers if isinstance(key, str)]
+        table = np.array([(0, 0, 0, 0) if isinstance(key, str) else key for key in numbers])
+        order = np.lexsort((table[:, 1], table[:, 0]))
+        self._slots = order.argsort()
+        table = table[order]
+        children = upload(torch.from_numpy(self._slots[table[:, 2:].T].copy()), device)
+        ends = np.bincount(table[:, 0]).cumsum().tolist()
         self.levels = []
-        taken = len(self.leaves)
-        for height in sorted(by_height):
-            nodes = sorted(by_height[height], key=lambda entry: BASIC_OPERATORS.find(entry[0].text))
-            operators = [node.text for node, _, _ in nodes]
-            rows = []
-            for node, slots, place in nodes:
-                rows.append((slots[node.left], slots[node.right]))
-                slots[place] = taken
-                taken += 1
-            left, right = upload(torch.from_numpy(np.array(rows)), device).T
-            self.levels.append(Level(left, right, list(map(operators.count, BASIC_OPERATORS))))
-        self.roots = upload(torch.tensor([slots[-1] for slots in self.slots]), device)
+        for start, end in pairwise(ends):
+            counts = np.bincount(table[start:end, 1], minlength=len(CELL_OPERATORS)).tolist()
+            self.levels.append(Level(children[0, start:end], children[1, start:end], counts))
+        self.roots = upload(torch.from_numpy(self._slots[[own[-1] for own in self._numbers]]), device)
+
+    def slots(self, index: int) -> list[int]:
+        """Return the slot of each node of one of the trees."""
+        return list(self._slots[self._numbers[index]])

@@ -118,7 +118,7 @@ def _lstm(theirs: Weights) -> tuple[Architecture, Weights]:
         "embedding": theirs["encoder.embedding.weight"].shape[1],
         "hidden": theirs["encoder.lstm.weight_hh_l0"].shape[1],
     }
-    return LSTMConfig.parse(_THEIR_LSTM | sizes), _renamed(theirs, _LSTM_NAMES)
+    return LSTMConfig.from_values(_THEIR_LSTM | sizes), _renamed(theirs, _LSTM_NAMES)
 
 
 def _transformer(theirs: Weights, scheme: str | None) -> tuple[Architecture, Weights]:
@@ -136,7 +136,7 @@ def _transformer(theirs: Weights, scheme: str | None) -> tuple[Architecture, Wei
     }
     if positions == "learned":
         settings["max_positions"] = len(theirs["pos_encoder.weight"])
-    architecture = TransformerConfig.parse(_THEIR_TRANSFORMER | settings)
+    architecture = TransformerConfig.from_values(_THEIR_TRANSFORMER | settings)
     weights = {}
     _check_sinusoids(theirs, architecture)
     for name, weight in _renamed(theirs, _TRANSFORMER_NAMES).items():

@@ -1,8 +1,4 @@
-"""Two plain kinds of figure, drawn from a table with a row for each mark.
-
-Seaborn never aggregates here: the means and the confidence intervals are those of the table. It takes a while to
-import, so it is imported when a figure is drawn.
-"""
+"""Two plain kinds of figure, drawn from a table with a row for each mark."""
 
 import math
 import textwrap
@@ -133,8 +129,6 @@ def dot_panels(rows: pd.DataFrame, controls: Sequence[str] = ()) -> Figure:
         rows: a row for each mark, with `model`, `panel`, `is_share`, `mean`, `low`, `high` and `by_seed`.
         controls: the models to draw in grey. Models whose names share a stem are banded together.
     """
-    import seaborn as sns
-
     look = current_look()
     models = look.names.ordered("model", rows["model"])
     labels = [look.names.model(model) for model in models]
@@ -155,11 +149,11 @@ def dot_panels(rows: pd.DataFrame, controls: Sequence[str] = ()) -> Figure:
         marks = _marks(panel, 100 if is_share else 1)
         marks["hue"] = panel["model"].to_numpy()
         marks["at"] = marks["hue"].map(models.index)
-        shared: dict[str, Any] = {"y": "at", "hue": "hue", "palette": palette, "linewidth": 0, "legend": False}
         if len(seeds := _seeds(marks)):
-            sns.scatterplot(seeds, x="seed", s=4, alpha=0.4, ax=axes, **shared)
-        sns.scatterplot(marks, x="mean", s=12, clip_on=False, zorder=3, ax=axes, **shared)
-        axes.hlines(marks["at"], marks["low"], marks["high"], colors=list(marks["hue"].map(palette)), linewidth=0.8)
+            axes.scatter(seeds["seed"], seeds["at"], 4, list(seeds["hue"].map(palette)), alpha=0.4, linewidth=0)
+        colours = list(marks["hue"].map(palette))
+        axes.scatter(marks["mean"], marks["at"], 12, colours, linewidth=0, clip_on=False, zorder=3)
+        axes.hlines(marks["at"], marks["low"], marks["high"], colors=colours, linewidth=0.8)
         for y in range(1, len(models)):
             if stems[y] != stems[y - 1]:
                 axes.axhline(y - 0.5, color="#BBBBBB", linewidth=0.5)
@@ -250,24 +244,16 @@ def _legend(
 
 
 def _draw_marks(axes: Axes, marks: pd.DataFrame, styles: Mapping[str, dict[str, Any]], joined: bool) -> None:
-    import seaborn as sns
+    def plot(rows: pd.DataFrame, column: str, **look: Any) -> None:
+        for name, style in styles.items():
+            own = rows[rows["hue"] == name].sort_values("at")
+            if len(own):
+                axes.plot(own["at"], own[column], clip_on=False, **style, **look)
 
     palette = {name: style["color"] for name, style in styles.items()}
-    shared: dict[str, Any] = {"x": "at", "hue": "hue", "palette": palette, "legend": False, "ax": axes}
-    lines: dict[str, Any] = {
-        "style": "hue",
-        "markers": {name: style["marker"] for name, style in styles.items()},
-        "dashes": False,
-        "estimator": None,
-        "markeredgecolor": "auto",
-        "clip_on": False,
-        **shared,
-    }
     ours = marks.dropna(subset="mean")
     longest = ours["hue"].value_counts().max() if joined and len(ours) else 1
-    if len(ours):
-        every = math.ceil(longest / _MOST_MARKED)
-        sns.lineplot(ours, y="mean", linestyle="-" if joined else "none", markevery=every, zorder=3, **lines)
+    plot(ours, "mean", linestyle="-" if joined else "none", markevery=math.ceil(longest / _MOST_MARKED), zorder=3)
     bars = ours.dropna(subset="low")
     if longest > _MOST_MARKED:
         for name, own in bars.sort_values("at").groupby("hue"):
@@ -275,11 +261,11 @@ def _draw_marks(axes: Axes, marks: pd.DataFrame, styles: Mapping[str, dict[str, 
     elif len(bars):
         axes.vlines(bars["at"], bars["low"], bars["high"], colors=list(bars["hue"].map(palette)), linewidth=0.8)
     if len(seeds := _seeds(ours)):
-        sns.scatterplot(seeds, y="seed", s=5, alpha=0.45, linewidth=0, **shared)
+        axes.scatter(seeds["at"], seeds["seed"], 5, list(seeds["hue"].map(palette)), alpha=0.45, linewidth=0)
     if len(theirs := marks.dropna(subset="published")):
         # A published curve has points of its own, while a published figure stands at one of ours.
         line = "--" if theirs["mean"].isna().all() else "none"
-        sns.lineplot(theirs, y="published", linestyle=line, linewidth=0.7, **_HOLLOW, **lines)
+        plot(theirs, "published", linestyle=line, linewidth=0.7, **_HOLLOW)
     constants = marks.dropna(subset="constant")
     if len(constants) and constants.groupby("x")["constant"].nunique().max() == 1:
         own = constants.drop_duplicates("x")

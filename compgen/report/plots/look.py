@@ -22,7 +22,7 @@ _MATPLOTLIB_KEYS = {"font": "font.family", "font_size": "font.size"}
 
 def study_look(results: StudyResults, changes: Mapping[str, Any] | None = None) -> Look:
     """Return the look that a study asks for, with `changes` to the keys of its `style:`."""
-    style = Style.parse(merge(results.index.study.get("style", {}), dict(changes or {})), ("style",))
+    style = Style.from_values(merge(results.index.study.get("style", {}), dict(changes or {})), ("style",))
     splits = [split for dataset in results.index.datasets.values() for split in dataset["splits"]]
     tasks = [study["data"].get("task") for study in results.studies.values()]
     knows_facts = all(task != "files" and task in TASKS.parts and is_built_in(TASKS.parts[task]) for task in tasks)
@@ -32,7 +32,7 @@ def study_look(results: StudyResults, changes: Mapping[str, Any] | None = None) 
 def style_look(style: Mapping[str, Any]) -> Look:
     """Return the look of a `style:` key, for figures that show no model or split."""
     unnamed = {key: value for key, value in style.items() if not key.startswith(("model", "split"))}
-    parsed = Style.parse(unnamed, ("style",))
+    parsed = Style.from_values(unnamed, ("style",))
     return Look(parsed, Names(parsed))
 
 

@@ -241,8 +241,6 @@ def training_curves(runs: Sequence[FinishedRun]) -> Chart:
 
 
 def _draw_training(runs: Sequence[FinishedRun], numbers: pd.DataFrame) -> Figure:
-    import seaborn as sns
-
     names = current_look().names
     styles = hue_styles("model", list(numbers["model"]))
     legend = {names.model(model): legend_handle(**style) for model, style in styles.items()}
@@ -251,26 +249,12 @@ def _draw_training(runs: Sequence[FinishedRun], numbers: pd.DataFrame) -> Figure
         legend["Validation"] = legend_handle(color=GREY)
     figure = new_figure(2.9, legend, "page" if len(styles) > _MOST_IN_A_COLUMN else "column")
     loss_axes, accuracy_axes = figure.subplots(2, 1, sharex=True)
-    palette = {model: style["color"] for model, style in styles.items()}
     for axes, measure, scale in ((loss_axes, "loss", 1), (accuracy_axes, "accuracy", 100)):
-        columns = [column for column in (f"train_{measure}", f"val_{measure}") if column in numbers]
-        points = numbers.melt(["model", "seed", "epoch"], columns).dropna()
-        if points.empty:
-            continue
-        sns.lineplot(
-            points.assign(value=scale * points["value"]),
-            x="epoch",
-            y="value",
-            hue="model",
-            style="variable",
-            units="seed",
-            estimator=None,
-            palette=palette,
-            dashes={f"train_{measure}": (3, 1.5), f"val_{measure}": ""},
-            linewidth=0.8,
-            legend=False,
-            ax=axes,
-        )
+        for (model, _), own in numbers.groupby(["model", "seed"], sort=False):
+            for column, line in ((f"train_{measure}", (0, (3, 1.5))), (f"val_{measure}", "-")):
+                if column in own and own[column].notna().any():
+                    colour = styles[model]["color"]
+                    axes.plot(own["epoch"], scale * own[column], color=colour, linestyle=line, linewidth=0.8)
         for run in runs:
             if f"val_{measure}" in run.history:
                 is_best = run.record.train.select == "best"

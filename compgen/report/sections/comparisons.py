@@ -53,7 +53,7 @@ def _planned(results: StudyResults, notes: list[str]) -> pd.DataFrame:
     entries = {arm: next(iter(runs.values())).entry for arm, runs in results.arms.items()}
     pairs = []
     chosen_splits = {}
-    named = [PlannedComparison.parse(given) for given in results.index.study.get("comparisons", [])]
+    named = [PlannedComparison.from_values(given) for given in results.index.study.get("comparisons", [])]
     for comparison in named:
         sides = (
             [arm for arm in entries if entries[arm].model == name] for name in (comparison.model, comparison.against)

@@ -36,7 +36,7 @@ def figures_section(results: StudyResults) -> Section:
     charts = []
     for name, settings in _declared(results, "figures"):
         try:
-            figure = DeclaredFigure.parse(settings, ("figures", name))
+            figure = DeclaredFigure.from_values(settings, ("figures", name))
             rows = numbers(figure, results, figure.y)
             chart = _chart(name, figure, rows, results)
             charts.append(replace(chart, cautions=_cautions(figure, rows, results)))
@@ -51,7 +51,7 @@ def tables_section(results: StudyResults) -> Section:
     part = Section("The study's own tables")
     for name, settings in _declared(results, "tables"):
         try:
-            table = DeclaredTable.parse(settings, ("tables", name))
+            table = DeclaredTable.from_values(settings, ("tables", name))
             rows = numbers(table, results)
         except InputError as error:
             part.notes.append(f"The table {name} is not made: {error}")
