@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import baseline
+import measurements
 import pandas as pd
 import torch
 from speed import BATCHES, RATES, examples, study1_splits
 
 import compgen
-from compgen.text_table import text_table
 
 GRAPH = {"train.cuda_graph": True}
 RUNS_PER_CARD = 3
@@ -30,8 +30,8 @@ PATHS: list[tuple[str, dict[str, Any], int]] = [
     ("graph, tf32", {**GRAPH, "train.precision": "tf32"}, 1),
     ("graph, bf16", {**GRAPH, "train.precision": "bf16"}, 1),
 ]
-EPOCHS = 6
-EPOCHS_SHARING = 40
+EPOCHS = 4  # few, so that `make gpu` can end within ten minutes
+EPOCHS_SHARING = 12
 
 
 def seconds_per_epoch(arch: str, changes: dict[str, Any], runs: int) -> float:
@@ -54,17 +54,28 @@ def seconds_per_epoch(arch: str, changes: dict[str, Any], runs: int) -> float:
     return (max(moments) - min(moments)) / (runs * (epochs - 1))
 
 
-def compare(arch: str) -> list[list[str]]:
+def compare(arch: str) -> list[dict[str, Any]]:
     splits = study1_splits()
     model = baseline.MODELS[arch]().cuda()
     theirs = baseline.seconds_per_epoch(
         model, examples(splits["train"], "cuda"), len(splits["val"]), RATES[arch], BATCHES
     )
-    rows = [[arch, "the published loop", f"{theirs:.2f}", "1.0"]]
+    rows = [{"model": arch, "path": "the published loop", "epoch_seconds": theirs, "gain": 1.0}]
     for label, changes, runs in PATHS:
         if arch == "transformer" or "bf16" not in label:
             ours = seconds_per_epoch(arch, changes, runs)
-            rows.append([arch, label, f"{ours:.2f}", f"{theirs / ours:.1f}"])
+            rows.append({"model": arch, "path": label, "epoch_seconds": ours, "gain": theirs / ours})
+    return rows
+
+
+def mixer_rows() -> list[dict[str, Any]]:
+    """Seconds of the last epoch of `arch: causal` with each mixer, on the same rows."""
+    train = compgen.ProblemDataset(study1_splits()["train"])
+    rows = []
+    for mixer in ("attention", "lstm", "gru", "mamba2", "gated-deltanet"):
+        model = compgen.build_model({"arch": "causal", "mixer": mixer}, train.vocabulary, device="cuda")
+        seconds = compgen.fit(model, train, epochs=2)["seconds"].diff().iloc[-1]
+        rows.append({"model": f"causal, {mixer}", "path": "plain", "epoch_seconds": seconds})
     return rows
 
 
@@ -74,8 +85,8 @@ def main() -> None:
         return
     if torch.cuda.device_count() > 1:
         raise SystemExit("The benchmark times one card; choose it with CUDA_VISIBLE_DEVICES.")
-    for arch in RATES:
-        print(text_table([torch.cuda.get_device_name(), "path", "s per epoch", "ratio"], compare(arch), range(2, 4)))
+    rows = [*(row for arch in RATES for row in compare(arch)), *mixer_rows()]
+    measurements.report("gpu", [{"gpu": torch.cuda.get_device_name(), **row} for row in rows])
     if "--all-runs" in sys.argv:
         for study in ("study1", "study2"):
             # A new folder, so that nothing is resumed.

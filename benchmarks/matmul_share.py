@@ -23,13 +23,11 @@ from compgen.training.trainer import Trainer
 
 QUICK = read_yaml(find_study("quick")).values["models"]["transformer"]
 PUBLISHED = read_yaml(find_study("study1")).values["models"]
-FIRST_QUICK = {"arch": "transformer", "width": 64, "heads": 4, "layers": 2, "norm": "post"}
 # The model's settings, and the steps to time.
 TIMED = {
     "the published LSTM": (PUBLISHED["lstm"], 20),
     "the published Transformer": (PUBLISHED["transformer"], 20),
     "quick's Transformer": (QUICK, 100),
-    "quick's Transformer in the first release": (FIRST_QUICK, 100),
 }
 
 

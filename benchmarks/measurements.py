@@ -11,7 +11,9 @@ def report(benchmark: str, rows: list[dict[str, Any]]) -> None:
     # A child process's peak memory starts at its parent's, so pandas is loaded only once the measuring is over.
     import pandas as pd
 
+    from compgen.training.devices import processor_name
+
     table = pd.DataFrame(rows).round(4)
     print(table.to_string(index=False, float_format="{:.4g}".format))
     FOLDER.mkdir(parents=True, exist_ok=True)
-    table.to_csv(FOLDER / f"speed.{benchmark}.csv", index=False, lineterminator="\n")
+    table.assign(processor=processor_name()).to_csv(FOLDER / f"speed.{benchmark}.csv", index=False, lineterminator="\n")

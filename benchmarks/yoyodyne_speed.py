@@ -29,6 +29,7 @@ from compgen.train_config import TrainConfig
 from compgen.training.trainer import Trainer
 
 STEPS = 40
+PUBLISHED = {"arch": "transformer", "width": 256, "heads": 8, "layers": 3, "dropout": 0.1, "norm": "post"}
 ENCODER = {"embedding_size": 256, "hidden_size": 1024, "layers": 3, "attention_heads": 8, "dropout": 0.1}
 MODEL = {
     "source_encoder": {"class_path": "yoyodyne.models.modules.TransformerEncoder", "init_args": ENCODER},
@@ -72,7 +73,7 @@ def time_yoyodyne(program: str, folder: Path, threads: int) -> float:
 
 def time_ours(problems: list[compgen.Problem], threads: int) -> dict[str, float]:
     torch.set_num_threads(threads)
-    model = MODELS.parse("transformer").build_for(VOCABULARY)
+    model = MODELS.parse(PUBLISHED).build_for(VOCABULARY)
     trainer = Trainer(
         model, examples(problems), TrainConfig(lr=RATES["transformer"], weight_decay=0, clip=None), seed=0
     )

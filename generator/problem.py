@@ -71,7 +71,7 @@ class Problems(list[Problem]):
 
 
 def commonest_answer(problems: Iterable[Problem]) -> str:
-    """Return the answer of the constant baseline, given the training rows."""
+    """Return the answer of the majority baseline, given the training rows."""
     return Counter(problem.answer for problem in problems).most_common(1)[0][0]
 
 

@@ -89,8 +89,10 @@ def attention_section(examples: Sequence[Sequence[AttentionMap]]) -> Section:
 
 def _attention_chart(name: str, shown: AttentionMap) -> Chart:
     kind = "Cross-attention" if shown.kind == CROSS else f"The {shown.kind}'s self-attention"
+    result = ", which is right" if shown.correct else f", which is wrong: the answer is {excerpt(shown.answer)}"
+    result = result if shown.answer else ""
     caption = (
-        f"{kind} as the model reads {excerpt(shown.input)} and writes {excerpt(shown.output)}. "
+        f"{kind} as the model reads {excerpt(shown.input)} and writes {excerpt(shown.output)}{result}. "
         "Each row shows how much one token attends to each of those across. ▸ starts the output, and ␣ is a space."
     )
     return Chart(name, caption, partial(_draw_attention, shown), shown.frame())

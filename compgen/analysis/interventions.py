@@ -31,6 +31,8 @@ class AttentionMap:
     kind: str
     input: str
     output: str
+    answer: str  # the true one
+    correct: bool
     queries: list[str]
     keys: list[str]
     weights: Tensor  # [layers, heads, queries, keys]
@@ -47,7 +49,7 @@ class AttentionMap:
 
 @torch.no_grad()
 def attention_maps(context: AnalysisContext, problem: Problem) -> list[AttentionMap]:
-    (scored,) = context.predictor.score([problem], judged=False)
+    (scored,) = context.predictor.score([problem], judged=bool(problem.answer))  # a typed one may have none
     limit = context.predictor.run.recipe.model.target_limit()
     ((_, batch),) = teacher_forced_batches(context.predictor, [(context.pair(problem)[0], scored["output"])])
     prefix = batch.prefix[:, : limit[0]] if limit else batch.prefix  # an output that never ended has filled every place
@@ -58,7 +60,15 @@ def attention_maps(context: AnalysisContext, problem: Problem) -> list[Attention
     written = read + written if isinstance(context.model, GPTModel) else written
     axes = {ENCODER: (read, read), DECODER: (written, written), CROSS: (written, read)}
     return [
-        AttentionMap(kind, problem.input, scored["output"], *axes[kind], torch.cat(layers).cpu())
+        AttentionMap(
+            kind,
+            problem.input,
+            scored["output"],
+            problem.answer,
+            scored["correct"],
+            *axes[kind],
+            torch.cat(layers).cpu(),
+        )
         for kind in axes
         if (layers := [weights for site, weights in by_site.items() if site.kind == kind])
     ]

@@ -90,7 +90,7 @@ def _run_results(counts: "SliceCounts", as_json: bool) -> str:
     if as_json:
         return "\n".join(map(json.dumps, cells))
     table = [[*(cell[key] for key in ("split", "slice", "value", "n", "correct")), *_scores(cell)] for cell in cells]
-    header = ["file", "slice", "value", "n", "correct", "accuracy %", "95% interval", "constant %"]
+    header = ["file", "slice", "value", "n", "correct", "accuracy %", "95% interval", "majority %"]
     return text_table(header, table, right_aligned=range(3, 8))
 
 
@@ -104,7 +104,7 @@ def _study_results(summary: "pd.DataFrame", as_json: bool) -> str:
     table = [
         [*(cell[key] for key in labels), *_scores(cell), " ".join(map(percent, cell["by_seed"]))] for cell in cells
     ]
-    header = ["model", "file", "slice", "value", "n", "seeds", "accuracy %", "95% interval", "constant %", "by seed %"]
+    header = ["model", "file", "slice", "value", "n", "seeds", "accuracy %", "95% interval", "majority %", "by seed %"]
     return text_table(header, table, right_aligned=range(4, 9))
 
 

@@ -11,7 +11,7 @@ import typer
 import compgen
 from compgen.cli import options
 from compgen.text_table import text_table
-from generator.common.errors import InputError, excerpt
+from generator.common.errors import InputError, excerpt, suggest
 
 if TYPE_CHECKING:
     from compgen.report.build import Report
@@ -30,19 +30,31 @@ class Missing(StrEnum):
     SKIP = "skip"
 
 
-def list_studies() -> None:
-    """List the bundled studies: what each asks, what it costs, and whether it fits a laptop."""
-    from compgen.config.load import grouped_studies
+def list_studies(
+    paper: Annotated[str | None, typer.Argument(metavar="[PAPER]", help="List the studies of this paper.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every study.")] = False,
+) -> None:
+    """List the studies to start from, and the papers that have more."""
+    from compgen.config.load import bundled_paths, study_groups
 
-    groups = grouped_studies()
-    width = max(len(study.name) for studies in groups.values() for study in studies)
-    print("Run one with: python -m compgen run NAME")
+    first, titles = study_groups()
+    if paper is not None and paper not in titles:
+        raise InputError(f"there are no studies under {paper!r}. {suggest(paper, titles)}")
+    if paper is None and not everything:
+        print("Start with: python -m compgen run NAME")
+        print(*(f"  {name:<20} {phrase}" for name, phrase in first.items()), sep="\n")
+        print("\nFor more: python -m compgen list PAPER, or list --all")
+        print(*(f"  {folder:<20} {title}" for folder, title in titles.items()), sep="\n")
+        return
+    paths = bundled_paths()
+    studies = compgen.list_studies()
     print("A `laptop` study takes minutes on a CPU. A `large` one takes hours, or needs a GPU.")
-    for heading, studies in groups.items():
-        print(f"\n{heading}:")
+    for folder in [paper] if paper else titles:
+        print(f"\n{titles[folder]}:")
         for study in studies:
-            size = "laptop" if study.fits_a_laptop else "large"
-            print(f"{study.name:<{width}}  {size:<6}  {study.description} [{study.cost}]")
+            if paths[study.name].parent.name == folder:
+                size = "laptop" if study.fits_a_laptop else "large"
+                print(f"{study.name:<30} {size:<6}  {study.description} [{study.cost}]")
 
 
 def init(

@@ -54,17 +54,10 @@ def list_studies() -> list[BundledStudy]:
     return [BundledStudy(name, values["description"], values["cost"]) for name, values in studies.items()]
 
 
-def grouped_studies() -> dict[str, list[BundledStudy]]:
-    """Return the bundled studies by heading, each once. Those to try first come first."""
+def study_groups() -> tuple[dict[str, str], dict[str, str]]:
+    """Return a phrase for each study to start from, and the title of each folder of bundled studies."""
     layout = read_yaml(_ROOT / _GROUPS).values
-    studies = {study.name: study for study in list_studies()}
-    groups = {"Try these first": [studies.pop(name) for name in layout["first"]]}
-    groups |= {heading: [] for heading in layout["headings"].values()}
-    paths = bundled_paths()
-    for name, study in studies.items():
-        folder = paths[name].parent.name
-        groups.setdefault(layout["headings"].get(folder, folder), []).append(study)
-    return {heading: members for heading, members in groups.items() if members}
+    return layout["first"], layout["folders"]
 
 
 def find_study(study: str | Path, folder: Path = Path(), extending: Path | None = None) -> Path:
@@ -92,7 +85,7 @@ def _suggestions(wrong: str, names: list[str]) -> str:
     close += [name for name in names if wrong and wrong.lower() in name and name not in close]
     guesses = " or ".join(map(repr, close[:_MOST_SUGGESTIONS]))
     hint = f"Did you mean {guesses}?" if close else "A first one to try is 'quick'."
-    return f"{hint} `python -m compgen list` shows them all."
+    return f"{hint} `python -m compgen list --all` shows them all."
 
 
 def bundled_paths() -> dict[str, Path]:

@@ -59,7 +59,7 @@ class Predictor(Source):
         model: the torch module.
         batch_size: changes speed and memory, never the answers.
         unit: the data's `tokens` setting. By default it is the vocabulary's.
-        constant: the answer of the constant baseline.
+        constant: the answer of the majority baseline.
     """
 
     has_weights: ClassVar[bool] = True

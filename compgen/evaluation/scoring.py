@@ -35,7 +35,7 @@ class Judge:
         format: the one that the model was asked in.
         scorer: compares an answer with the true one.
         unit: the data's `tokens` setting, in which lengths are counted.
-        constant: the answer of the constant baseline, if the training rows are known.
+        constant: the answer of the majority baseline, if the training rows are known.
         rule: the model's `extract`. It is None for a model that was trained here, whose output is read exactly.
         extract_gold: whether the rule applies to the true answers too.
     """

@@ -110,12 +110,16 @@ def write_report(
         # The study's own tables are written last, so that they take no usual file's name, but are shown first.
         parts = [part for part in (written[-1], *written[:-1]) if part.tables or part.figures or part.notes]
         remarks = [*look.names.unmatched(), *font_cautions(look, writer.missing)]
+        issues = audit_issues(results.index.datasets, look.names)
+        main = written[1].tables[0] if results.finished else None
+        shown = main.table.cautions if main else ()
+        faults = [issue.meaning for issue in issues if issue.severity == "fault" and issue.meaning not in shown]
         shown_figures = [figure for part in parts for figure in part.figures]
         front = Front(
             opening(results, summary, writer.numbers.get(comparisons.PAIRS, pd.DataFrame()), look.names),
             next((figure for figure in reversed(shown_figures) if figure.is_main), None),
-            written[1].tables[0] if results.finished else None,
-            [*(f"{caution}." for caution in cautions), *remarks],
+            main,
+            [*(f"{caution}." for caution in cautions), *faults, *remarks],
         )
         files.write(REPORT, render_page(results, summary, folder.path, front, parts, look.names))
     files.finish()
@@ -127,7 +131,7 @@ def write_report(
     notes += [*_treatment(results), *filter(None, [unequal_treatment(results)])]
     notes += [*(f"Caution: {caution}." for caution in cautions), *sections[0].notes, *sections[-1].notes]
     # A high score here would be read as knowing all four operators.
-    notes += [issue.meaning for issue in audit_issues(results.index.datasets, look.names) if issue.hides_division]
+    notes += [issue.meaning for issue in issues if issue.hides_division]
     text = "\n".join([table.title, "", table.text(), "", *notes, *remarks])
     if archive:
         text += f"\nThe earlier report had rows that this one lacks, and is kept in {archive}."
@@ -211,7 +215,7 @@ def _accuracy(results: StudyResults, summary: pd.DataFrame) -> Section:
     if results.finished:
         watched = watched_splits(results)
         published = results.index.study.get("published_curves") or {}
-        charts = chain(build_charts(summary, results.finished, published), watched_chart(watched))
+        charts = chain(build_charts(summary, results.finished, published), watched_chart(watched, results.arms))
         part.charts = (replace(chart, cautions=cautions(chart.numbers)) for chart in charts)
         part.numbers |= {"held_out_over_training": watched} if len(watched) else {}
     return part

@@ -1,8 +1,8 @@
 """The names and the order under which models, splits and facts are shown. CSV files keep the study's own names."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from compgen.config.schema import Style
 from compgen.metrics.slices import SLICE_TITLES
@@ -122,6 +122,14 @@ def listed(items: Iterable[str]) -> str:
     """Return the distinct items as a phrase, such as "a, b and c"."""
     *first, last = list(dict.fromkeys(items)) or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def grouped(told: Mapping[str, str]) -> dict[str, str]:
+    """Turn a text for each model into a phrase that lists, for each text, the models of which it is true."""
+    groups = defaultdict(list)
+    for model, text in told.items():
+        groups[text].append(model)
+    return {text: listed(models) for text, models in groups.items()}
 
 
 def _respelled(name: str) -> str:

@@ -64,7 +64,7 @@ class RunSummary:
                 yield from rows
 
     def _keep_for_browsing(self, split: str, rows: list[Row]) -> None:
-        """Evenly spaced, and so the same for every run; and some of the rarer verdict, which a sample would miss."""
+        """Evenly spaced, and so the same for every run; and more of the right or the wrong rows, if rare."""
         step = math.ceil(len(rows) / self._browsed_rows)
         is_rare = 2 * sum(map(itemgetter("correct"), rows)) < len(rows)
         rare = [place for place, row in enumerate(rows) if row["correct"] == is_rare]
@@ -343,7 +343,7 @@ class StudyResults:
             return []
         models = [f"{arm} ({', '.join(by_seed)})" for arm, by_seed in scores.items()]
         subject = models[0] if len(models) == 1 else f"each of {listed(models, len(models))}"
-        return [f"{subject} did not fit its training data, so its other scores say little about generalization"]
+        return [f"{subject} is underfit, so its other scores say little about generalization"]
 
     def _edited_code(self) -> list[str]:
         """A task is left out, since its rows are stored and checked."""

@@ -20,6 +20,7 @@ from generator.common.escaping import escape_latex, escape_markdown
 from generator.problem import VALIDATION, is_unseen
 
 MAX_TABLE_VALUES = 60  # larger slices are left to the CSV files
+PUBLISHED_NOTE = "Published:"  # how the note on that column begins
 _ALL_SIGNS = "†‡§¶‖"
 
 
@@ -154,13 +155,14 @@ def slice_table(name: str, summary: pd.DataFrame, names: Names, notes: Sequence[
         "accuracy": lambda row: percent(row["accuracy"]),
         "95% interval": lambda row: share_solving(row["by_seed"]) or percent_range(row["low"], row["high"]),
         "seeds": lambda row: " ".join(map(percent, row["by_seed"])),
-        "constant": lambda row: percent(row["constant"]),
+        "majority": lambda row: percent(row["constant"]),
         "published": lambda row: percent(row["published"]),
     }
     if all(len(row["by_seed"]) == 1 for row in cells):
         del numbers["seeds"]
     if summary["published"].isna().all():
         del numbers["published"]
+        notes = [note for note in notes if not note.startswith(PUBLISHED_NOTE)]
     rows = [[*(row[key] for key in labels), *(show(row) for show in numbers.values())] for row in cells]
     stem, by = ("split", "split") if name == ALL else (slug(name), names.fact(name))
     return Table(f"accuracy_by_{stem}", f"Accuracy (%) by {by}", [*labels.values(), *numbers], rows, len(labels), notes)

@@ -79,7 +79,7 @@ class ReplySource(Source):
         return dict(self.data.sample(name))
 
     def begin(self, data: SplitSet) -> dict[str, list[Problem]]:
-        """Find the constant baseline, and return the problems of each split that is scored.
+        """Find the majority baseline, and return the problems of each split that is scored.
 
         `data` is where the splits now lie, which at planning may have been a staging folder.
         """

@@ -70,7 +70,7 @@ class PredictionsConfig(ExternalModel):
     )
     description: str = Field(default="", description="what made the predictions, for the methods paragraph")
     supervision: list[str] | None = Field(
-        default=None, description="the help that the model had beyond the training split; null is unknown"
+        default=None, description="the extra supervision that the model had; null is unknown"
     )
 
     @field_validator("files", mode="before")

@@ -121,13 +121,13 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def describe_hardware(device: torch.device) -> dict[str, Any]:
-    hardware = {"device": device.type, "cpu": _cpu_name(), "cores": os.cpu_count(), "system": platform.platform()}
+    hardware = {"device": device.type, "cpu": processor_name(), "cores": os.cpu_count(), "system": platform.platform()}
     if device.type == "cuda":
         hardware["gpu"] = torch.cuda.get_device_name(device)
     return hardware
 
 
-def _cpu_name() -> str:
+def processor_name() -> str:
     with suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

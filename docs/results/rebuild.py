@@ -1,4 +1,4 @@
-"""Rewrite the manual's measured figures, and redraw its images, from the files in docs/results.
+"""Rewrite the manual's measured figures, and redraw its images, from the stored results.
 
     python docs/results/rebuild.py                     rewrite the pages and redraw the images
     python docs/results/rebuild.py tables [PAGE ...]   only rewrite these pages, or all of them
@@ -8,6 +8,7 @@
 
 `add` stores FOLDER/results.csv as <study>.csv, and each tables/<table>.csv that is asked for, or was stored before, as
 <study>.<table>.csv. A table that `analyze` wrote, such as probes, is gathered from the runs.
+A study's files lie in results/ beside it, and any others in docs/results.
 `prune` keeps the rows that a page or an image uses, and every row of a whole split.
 
 A comment just before a table says where its cells come from:
@@ -78,6 +79,13 @@ used_rows: dict[Path, set[int]] = defaultdict(set)  # `select` fills this, for `
 # Reading the stored files
 
 
+def folder_of(study: str) -> Path:
+    """Return the folder that holds a study's results, or is to hold them."""
+    stored = [path.parent for path in ROOT.glob(f"studies/*/results/{study}.csv")]
+    beside = [path.parent / "results" for path in ROOT.glob(f"studies/*/{study}.yaml")]
+    return [*stored, *beside, RESULTS][0]
+
+
 @cache
 def read(path: Path) -> pd.DataFrame:
     """Return a stored file, with every cell as text."""
@@ -91,7 +99,7 @@ def select(query: Query) -> pd.DataFrame:
     if "study" not in query:
         raise InputError(f"{query} names no study")
     name = f"{query['study']}.{query['table']}" if "table" in query else query["study"]
-    path = RESULTS / f"{name}.csv"
+    path = folder_of(query["study"]) / f"{name}.csv"
     rows = read(path)
     filters = {key: value for key, value in query.items() if key not in ("study", "table", "show", "minus", "decimals")}
     if "slice" in rows:
@@ -233,7 +241,7 @@ def rebuilt(page: Path) -> str:
 
 
 def pages() -> list[Path]:
-    return [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    return [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted(ROOT.glob("studies/*/*.md"))]
 
 
 # Images
@@ -249,10 +257,10 @@ def curve(query: Query, x: str = "value") -> pd.DataFrame:
 
 
 def draw_quick() -> Figure:
-    """Also draws the constant answer and the published figures, if the table `summary` is stored."""
+    """Also draws the majority baseline and the published figures, if the table `summary` is stored."""
     query = {"study": "quick", "slice": "ops", "split": ["test", "ood_ops*"]}
     marks = curve(query)
-    if (RESULTS / "quick.summary.csv").is_file():
+    if (folder_of("quick") / "quick.summary.csv").is_file():
         summary = select(query | {"table": "summary"})
         others = summary[["value", "constant", "published"]].apply(pd.to_numeric).assign(model=summary["model"])
         marks = marks.merge(others.rename(columns={"value": "x"}), on=["model", "x"], how="left")
@@ -326,11 +334,13 @@ class ModelNames(Names):
 def add(folder: Path, study: str, tables: list[str]) -> None:
     """Store a study's results, with these tables and those that were stored before, so that none is left stale."""
     runs = load_results(folder)[["run", "model", "seed"]].drop_duplicates()  # refuses a file that is cut off
-    earlier = [path.stem.removeprefix(f"{study}.") for path in RESULTS.glob(f"{study}.*.csv")]
+    earlier = [path.stem.removeprefix(f"{study}.") for path in folder_of(study).glob(f"{study}.*.csv")]
     contents = {f"{study}.csv": (folder / "results.csv").read_bytes()}
     contents |= {f"{study}.{table}.csv": table_of(folder, runs, table) for table in [*tables, *earlier]}
+    home = folder_of(study)
+    home.mkdir(exist_ok=True)
     for name, content in contents.items():
-        (RESULTS / name).write_bytes(content)
+        (home / name).write_bytes(content)
         print(f"stored {name}")
 
 
@@ -355,7 +365,7 @@ def prune(studies: list[str]) -> None:
     for draw in IMAGES.values():
         draw()
     for study in studies:
-        paths = [*RESULTS.glob(f"{study}.csv"), *RESULTS.glob(f"{study}.*.csv")]
+        paths = [*folder_of(study).glob(f"{study}.csv"), *folder_of(study).glob(f"{study}.*.csv")]
         if not paths:
             raise InputError(f"no file of {study!r} is stored")
         for path in paths:

@@ -90,12 +90,13 @@ def _operators(split: Profile) -> Iterator[Finding]:
     if trivial := ones + minus_ones:
         extent = "every divisor is" if trivial == divisions else f"{_share(trivial, divisions)} divisors are"
         message = (
-            f"{extent} 1 or -1 ({ones:,} and {minus_ones:,}); division is {divisions / total:.1%} of the operators"
+            f"{extent} 1 or -1: {ones:,} divisions are by 1, and {minus_ones:,} by -1. "
+            f"Division is {divisions / total:.1%} of the operators"
         )
         yield "fault" if trivial > max(divisions / 2, 10) else "note", "trivial_divisors", trivial, message
     if total >= _ENOUGH_OPERATORS and min(split.operators.values()) < total / len(split.operators) / 2:
-        mix = ", ".join(f"{sign} {count / total:.1%}" for sign, count in split.operators.most_common())
-        yield ("warning", "uneven_operators", min(split.operators.values()), f"the operator mix is uneven: {mix}")
+        mix = ", ".join(f"{count / total:.1%} are {sign}" for sign, count in split.operators.most_common())
+        yield ("warning", "uneven_operators", min(split.operators.values()), f"the operators are uneven: {mix}")
 
 
 def _overlap(split: Profile, train: Profile, others: list[Profile]) -> Iterator[Finding]:
@@ -191,7 +192,7 @@ def _spread(counts: Counter[Any]) -> str:
         return f"all {next(iter(counts))}"
     if len(counts) > 4:
         return f"{min(counts)} to {max(counts)}"
-    return ", ".join(f"{key}: {count / counts.total():.0%}" for key, count in sorted(counts.items()))
+    return ", ".join(f"{count / counts.total():.0%} with {key}" for key, count in sorted(counts.items()))
 
 
 def _share(count: int, total: int) -> str:

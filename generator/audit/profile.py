@@ -103,7 +103,7 @@ class Composition:
         if self.train and (found := self.divergence):
             is_sampled = len(self.sample) + len(self.train.sample) < self.rows + self.train.rows
             message = (
-                f"divergence from {train_name}{', on a sample' if is_sampled else ''}: "
+                f"divergence from {train_name}{', on a sample' if is_sampled else ''}, from 0 (alike) to 1: "
                 f"{found['atoms']:.3f} in atoms (operators and operands) and {found['compounds']:.3f} in compounds "
                 f"(groups of 2 or 3 operators); a random split has {found['random_atoms']:.3f} and "
                 f"{found['random_compounds']:.3f}"

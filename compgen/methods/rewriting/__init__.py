@@ -48,8 +48,8 @@ class RewriterConfig(MultiHeadConfig):
     selector_hidden: Width = Field(default=16, description="state size of the selector's LSTM")
 
     def extra_supervision(self) -> list[str]:
-        solver = "digit places" if self.solver == "gpt" else "digit columns"
-        return [solver] if self.selector == "lstm" else [solver, "numbers as single tokens"]
+        solver = ["digit places"] if self.solver == "gpt" else ["digit columns", "a one-bit carry"]
+        return solver if self.selector == "lstm" else [*solver, "numbers as single tokens"]
 
     def unused_settings(self) -> dict[str, str]:
         unused = dict.fromkeys(_OF_THE_GPT, "solver is columns") if self.solver == "columns" else {}

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _CELL_SUPERVISION = {
     "gated": [],
-    "columns": ["digit columns", "ten's complement, undone outside the network", "the layout of long multiplication"],
+    "columns": ["digit columns", "ten's complement (undone outside the network)", "the layout of long multiplication"],
     "signed": ["digit columns"],
 }
 
@@ -146,12 +146,12 @@ class InnerNodes(Diagnostic):
         trees = [model.parser([problem.input])[0] for problem in problems]
         if isinstance(model.parser, LearnedParser):
             for problem, row, tree in zip(problems, rows, trees, strict=True):
-                row["tree"] = bracketed(tree)
-                row["tree_right"] = row["tree"] == bracketed(expression_tree(problem.input))
+                row["steps"] = [f"tree: {bracketed(tree)}"]
+                row["tree_right"] = bracketed(tree) == bracketed(expression_tree(problem.input))
         if not isinstance(model, ColumnTreeModel):
             return
         for problem, row, tree, values in zip(problems, rows, trees, model.node_values(trees), strict=True):
-            row["steps"] = written_steps(tree, values)
+            row["steps"] = row.get("steps", []) + written_steps(tree, values)
             if row.get("tree_right", True):
                 expression = parse_problem(problem)
                 nodes = zip(expression.postfix, expression.values, strict=True)

@@ -3,9 +3,9 @@
   const source = document.getElementById("predictions-data");
   if (!source) return;
   const data = JSON.parse(source.textContent);
-  const [run, split, slice, verdict, count, body, more, detail] =
-    ["run", "split", "slice", "verdict", "count", "rows", "more", "detail"].map(id => document.getElementById(`browse-${id}`));
-  const menus = [run, split, slice, verdict];
+  const [run, split, slice, result, count, body, more, detail] =
+    ["run", "split", "slice", "result", "count", "rows", "more", "detail"].map(id => document.getElementById(`browse-${id}`));
+  const menus = [run, split, slice, result];
   const PAGE = 25;
   const SVG = "http://www.w3.org/2000/svg";
   const SIGNS = {"-": "−", "*": "×", "/": "÷"};
@@ -19,15 +19,18 @@
     return child;
   }
 
-  // Keeps the choice if the new options have it too.
+  // Options of one `group` go under its heading.
   function offer(select, options) {
-    const chosen = select.selectedOptions[0]?.textContent;
     select.replaceChildren();
-    for (const [value, text] of options) add(select, "option", text, {value}).selected = text === chosen;
+    for (const [value, text, group] of options) {
+      if (group && select.lastChild.label !== group) add(select, "optgroup", "", {label: group});
+      add(group ? select.lastChild : select, "option", text, {value});
+    }
   }
 
   const splits = () => data.runs[run.value].splits;
   const sliceName = number => data.slices[number].join(": ");
+  const chosenTexts = () => menus.map(menu => menu.selectedOptions[0]?.textContent);
 
   function offerSplits() {
     offer(split, splits().map((each, number) => [number, each.name]));
@@ -36,23 +39,30 @@
   function offerSlices() {
     const numbers = [...new Set(splits()[split.value].rows.flatMap(([problem]) => data.problems[problem][2]))];
     numbers.sort((a, b) => sliceName(a).localeCompare(sliceName(b), "en", {numeric: true}));
-    offer(slice, [["", "all"], ...numbers.map(number => [number, sliceName(number)])]);
+    offer(slice, [["", "all"], ...numbers.map(number => [number, sliceName(number), data.slices[number][0]])]);
   }
 
   // Each menu's options depend on the menus before it. `wanted` has the text to choose in each, if it is on offer.
-  function refresh(wanted = []) {
+  function refresh(wanted) {
+    const notes = [];
     for (const [place, menu] of menus.entries()) {
       if (menu === split) offerSplits();
       if (menu === slice) offerSlices();
       const option = [...menu.options].find(each => each.textContent === wanted[place]);
       if (option) option.selected = true;
+      else if (wanted[place]) notes.push(`No rows here have “${wanted[place]}”, so that menu was reset.`);
     }
-    const {rows, n} = splits()[split.value];
+    const {rows, totals} = splits()[split.value];
     matching = rows.filter(([problem, correct]) =>
       (slice.value === "" || data.problems[problem][2].includes(Number(slice.value))) &&
-      (verdict.value === "" || correct === Number(verdict.value)));
-    const sampled = ` This page holds ${rows.length} of the split's ${n} rows, with extra ones of the rarer verdict, so do not count accuracy from it.`;
-    count.textContent = `${matching.length} of ${rows.length} rows match.${rows.length < n ? sampled : ""}`;
+      (result.value === "" || correct === Number(result.value)));
+    const [n, right] = totals[slice.value] ?? [];
+    const total = {"": n, 1: right, 0: n - right}[result.value];
+    if (matching.length === total) notes.push(`All ${total} matching rows are listed.`);
+    else notes.push(`This page lists ${matching.length} of the ${total ? `${total} ` : ""}matching rows, so do not count accuracy from it.`);
+    count.replaceChildren(`${notes.join(" ")} Every row is in `);
+    add(count, "a", "predictions.jsonl", {href: data.runs[run.value].file});
+    count.append(".");
     body.replaceChildren();
     detail.replaceChildren();
     listMore(PAGE);
@@ -77,17 +87,24 @@
       other.classList.toggle("chosen", other === line);
       other.tabIndex = other === line ? 0 : -1;
     }
-    const [problem, , , output, mistake] = matching[line.sectionRowIndex];
+    const [problem, , , output, mistake, steps] = matching[line.sectionRowIndex];
     const [input, , slices, nodes] = data.problems[problem];
     detail.replaceChildren();
     add(detail, "code", input);
     add(detail, "p", slices.map(sliceName).join("; "), {class: "small"});
-    if (nodes.length) drawTree(add(detail, "div", "", {class: "scroll"}), nodes);
-    if (output !== undefined) showOutput(output, mistake);
+    if (nodes.length) {
+      add(detail, "p", "The true tree and its true values, not the model's:", {class: "small"});
+      drawTree(add(detail, "div", "", {class: "scroll"}), nodes);
+    }
+    if (steps) {
+      add(detail, "p", "What the model held inside:", {class: "small"});
+      add(detail, "pre", steps.join("\n"));
+    }
+    if (typeof output === "string") showOutput(output, mistake ?? []);
   }
 
   // `mistake` has the start and end of the first wrong step, counted in code points as Python counts, and its kind.
-  function showOutput(output, [start, end, kind] = []) {
+  function showOutput(output, [start, end, kind]) {
     const marked = kind === undefined ? "" : ` The first mistake is highlighted (${kind}).`;
     add(detail, "p", `${data.runs[run.value].key}${marked}`, {class: "small"});
     const list = add(detail, "ol", "", {class: "output"});
@@ -144,13 +161,20 @@
     listMore(3 * body.children.length);
     if (event.detail === 0) last.nextSibling.focus();
   };
+  // The address holds the filters, so that a view survives reloading and can be shared.
+  const KEYS = ["run", "split", "slice", "result"];
   for (const menu of menus) {
     menu.onchange = () => {
-      refresh();
-      history.replaceState(menus.map(each => each.selectedOptions[0].textContent), "");
+      refresh(chosenTexts());
+      const query = new URLSearchParams(chosenTexts().map((text, place) => [KEYS[place], text]));
+      history.replaceState(null, "", `?${query}${location.hash}`);
     };
   }
+  function restore() {
+    const query = new URLSearchParams(location.search);
+    refresh(query.has("run") ? KEYS.map(key => query.get(key)) : [null, splits().find(each => each.held_out)?.name]);
+  }
   offer(run, data.runs.map((each, number) => [number, each.name]));
-  const first = [undefined, splits().find(each => each.held_out)?.name];
-  refresh(Array.isArray(history.state) ? history.state : first);
+  addEventListener("popstate", restore);
+  restore();
 })();

@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -23,6 +25,7 @@ from compgen.report.prose.methods import methods
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.tables import Table
 from compgen.report.writer import ShownFigure, ShownSection, ShownTable
+from compgen.store.run_folder import PREDICTIONS
 from compgen.store.study_folder import REPORT, RESOLVED_STUDY, RUNS, STUDY
 from generator.arithmetic import NEGATE, modulus_of, try_parse
 from generator.common.errors import InputError
@@ -36,7 +39,7 @@ _LARGEST_TREE = 255
 Node = tuple[str, int, str]  # a sign or number, how many children it has, and its value; in postfix order
 
 
-def browser_data(results: StudyResults, names: Names) -> dict[str, Any]:
+def browser_data(results: StudyResults, names: Names, folder: Path) -> dict[str, Any]:
     """Return what browser.js reads. `problems` and `slices` are listed once, and rows refer to them by number."""
     problems: dict[tuple[str, str, str], tuple[int, list[Any]]] = {}
     slices: dict[tuple[str, str], int] = {}
@@ -53,19 +56,29 @@ def browser_data(results: StudyResults, names: Names) -> dict[str, Any]:
     runs = []
     for run in sorted(results.finished, key=lambda run: names.rank("model", run.entry.arm)):
         text_format = _format(run)
-        sizes = {cell["split"]: cell["n"] for cell in run.counts if cell["slice"] == ALL}
-        splits = [
+        splits: list[dict[str, Any]] = [
             {
                 "name": names.split(split),
                 "held_out": not is_for_training(split) and split != VALIDATION,
-                "n": sizes[split],
+                "split": split,
                 "rows": [[number(row), *_answered(row, text_format, longest)] for row in run.summary.browsed[split]],
             }
             for split in names.ordered("split", run.summary.browsed)
         ]
+        for each in splits:
+            each["totals"] = _totals(run, each.pop("split"), slices)
         name = f"{names.model(run.entry.arm)}, seed {run.entry.seed}"
-        runs.append({"name": name, "key": (text_format or Format).output_key, "splits": splits})
-    return {"runs": runs, "problems": [problem for _, problem in problems.values()], "slices": list(slices)}
+        file = quote(Path(os.path.relpath(run.path / PREDICTIONS, folder)).as_posix())
+        runs.append({"name": name, "key": (text_format or Format).output_key, "file": file, "splits": splits})
+    titled = [(names.fact(name), value) for name, value in slices]
+    return {"runs": runs, "problems": [problem for _, problem in problems.values()], "slices": titled}
+
+
+def _totals(run: FinishedRun, split: str, slices: dict[tuple[str, str], int]) -> dict[str, tuple[int, int]]:
+    """The rows and the right answers of a whole split under "", and of each of its slices under that one's number."""
+    numbers = {(ALL, ALL): "", **slices}
+    cells = [cell for cell in run.counts if cell["split"] == split and (cell["slice"], cell["value"]) in numbers]
+    return {str(numbers[cell["slice"], cell["value"]]): (cell["n"], cell["correct"]) for cell in cells}
 
 
 def tree(row: Row) -> list[Node]:
@@ -99,16 +112,20 @@ def _longest_output(results: StudyResults) -> int:
 
 
 def _answered(row: Row, text_format: Format | None, longest: int) -> list[Any]:
-    """The verdict and the prediction; the output if it holds more than that; and the place of its first mistake."""
-    answered = [int(row["correct"]), row["prediction"] and _cut(row["prediction"])]
-    if row["output"] == row["prediction"]:
-        return answered
+    """Whether it is right, and its prediction. Then, if it has any: its output, its first mistake, and its steps."""
+    answered: list[Any] = [int(row["correct"]), row["prediction"] and _cut(row["prediction"]), None, None, None]
     span = None
-    if text_format and row.get("fault"):
-        span = text_format.locate_error(Problem(row["input"], row["target"], row["facts"]), row["output"])
-    if span is None:
-        return [*answered, _cut(row["output"], longest)]
-    return [*answered, _cut(row["output"], max(longest, span[1])), [*span, row["fault"]]]
+    if row["output"] != row["prediction"]:
+        if text_format and row.get("fault"):
+            span = text_format.locate_error(Problem(row["input"], row["target"], row["facts"]), row["output"])
+        answered[2] = _cut(row["output"], max(longest, span[1]) if span else longest)
+    if span:
+        answered[3] = [*span, row["fault"]]
+    if isinstance(row.get("steps"), list):
+        answered[4] = row["steps"]
+    while len(answered) > 2 and answered[-1] is None:
+        answered.pop()
+    return answered
 
 
 def _cut(text: str, longest: int = _LONGEST_TEXT) -> str:
@@ -170,14 +187,14 @@ def render_page(
             warnings=dict.fromkeys(warning for dataset in datasets.values() for warning in dataset["warnings"]),
             issues=audit_issues(datasets, names),
             audit_notes=_audit_notes(datasets, names),
-            predictions=browser_data(results, names),
+            predictions=browser_data(results, names, folder),
             script=script,
             script_hash=f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
             commands=_commands(results, folder),
             machines=dict.fromkeys(map(_machine, results.finished)),
             runs_table=_runs_table(results.finished, names),
             study_texts=[(study["name"], annotated(study)) for study in results.studies.values()],
-            methods=methods(results, summary, names) if results.finished else "",
+            methods=methods(results, summary, names) if results.finished else [],
             terms=terms_in(
                 [front.opening.headline, front.opening.qualifications, "slice", *_words([*parts, *analyses])]
             ),

@@ -235,7 +235,7 @@ def _legend(
         line = "-" if joined else "none"
         legend = {names.show(hue, name): legend_handle(linestyle=line, **style) for name, style in styles.items()}
     if marks["constant"].notna().any():
-        legend["Constant answer"] = legend_handle(color=GREY, **_CONSTANT)
+        legend["Majority baseline"] = legend_handle(color=GREY, **_CONSTANT)
     if marks["published"].notna().any():
         legend["Published (full size)"] = legend_handle(color=GREY, marker="o", linestyle="none", **_HOLLOW)
     if is_shaded:

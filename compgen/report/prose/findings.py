@@ -48,6 +48,10 @@ class _Ranking:
         return self.second is not None and percent(self.best.accuracy) == percent(self.second.accuracy)
 
     @property
+    def leaders(self) -> list[str]:
+        return [row.model for row in (self.best, self.second) if row is not None]
+
+    @property
     def lead_holds(self) -> bool:
         return self.pair is not None and self.pair.p_corrected < ALPHA
 
@@ -120,7 +124,7 @@ def _headline(
 
     if rows["constant"].notna().all() and not _beats_the_constant(rows, results):
         return (
-            "No model is clearly better than always giving the commonest training answer. "
+            "No model is clearly better than the majority baseline, which always gives the commonest training answer. "
             f"The highest score is {score(easiest)}, by {scorer(easiest)}."
         ), []
     ends = [easiest] if easiest is hardest else [easiest, hardest]
@@ -129,13 +133,27 @@ def _headline(
     if rows["model"].nunique() == 1:
         span = f"from {score(easiest)} down to {score(hardest)}" if len(rankings) > 2 else scores
         return f"{names.model(leader)} scores {span}.", [leader]
-    if all(ranking.best.model == leader and not ranking.is_level for ranking in rankings):
-        where = " on every held-out split" if len(rankings) > 1 else ""
-        span = f"from {score(easiest)} down to {score(hardest)}" if len(rankings) > 2 else f"with {scores}"
-        return f"{names.model(leader)} scores highest{where}, {span}.", [leader]
-    told = [f"{score(ranking)} ({scorer(ranking)})" for ranking in ends]
-    span = f"runs from {told[0]} down to {told[1]}" if len(ends) > 1 else f"is {told[0]}"
-    return f"The highest score {span}.", [ranking.best.model for ranking in ends]
+    both = [model for ranking in ends for model in ranking.leaders]
+    if len(ends) > 1 and easiest.leaders == hardest.leaders and not (easiest.is_level or hardest.is_level):
+        first, second = map(names.model, easiest.leaders)
+        return f"{first} leads {second} by {' and by '.join(_gap(ranking, names) for ranking in ends)}.", both
+    return " ".join(_lead(ranking, names) for ranking in ends), both
+
+
+def _lead(ranking: _Ranking, names: Names) -> str:
+    first, *others = map(names.model, ranking.leaders)
+    score = f"{percent(ranking.best.accuracy)}% on {names.split(ranking.split)}"
+    if not others:
+        return f"{first} scores {score}."
+    if ranking.is_level:
+        return f"{first} and {others[0]} are level, at {score}."
+    return f"{first} leads {others[0]} by {_gap(ranking, names)}."
+
+
+def _gap(ranking: _Ranking, names: Names) -> str:
+    best = ranking.best.accuracy
+    second = ranking.second.accuracy
+    return f"{percent(best - second)} points on {names.split(ranking.split)} ({percent(best)}% to {percent(second)}%)"
 
 
 def _beats_the_constant(rows: pd.DataFrame, results: StudyResults) -> bool:
@@ -159,15 +177,15 @@ def _qualifications(rankings: list[_Ranking], named: list[str], results: StudyRe
             sentences.append(f"The two leading runs {verb}{where}. One seed cannot show that the models do.")
         else:
             verb = "is" if held or where else "is not"
-            sentences.append(f"The lead over the second model {verb} statistically significant{where}.")
+            sentences.append(f"The gap between the two leading models {verb} statistically significant{where}.")
     for arm in dict.fromkeys(named):
         runs = results.arms[arm].values()
         if aids := next(iter(runs)).extra_supervision:
-            sentences.append(f"{names.model(arm)} had help: {listed(aids)}.")
+            sentences.append(f"{names.model(arm)} had extra supervision: {listed(aids)}.")
         if any(share_solving(ranking.best.by_seed) for ranking in rankings if ranking.best.model == arm):
             sentences.append(f"Some seeds of {names.model(arm)} solve the task, and others fail.")
         if any(run.did_not_fit for run in runs):
-            sentences.append(f"{names.model(arm)} did not fit its training data.")
+            sentences.append(f"{names.model(arm)} is underfit.")
     return " ".join(sentences)
 
 
@@ -177,7 +195,7 @@ def _line(ranking: _Ranking, comparisons: int, names: Names) -> str:
     line = (
         f"On {names.split(ranking.split)}, {names.model(best.model)} {verb} {percent(best.accuracy)}% ({_spread(best)})"
     )
-    line += "." if pd.isna(best.constant) else f"; the constant answer scores {percent(best.constant)}%."
+    line += "." if pd.isna(best.constant) else f"; the majority baseline scores {percent(best.constant)}%."
     if ranking.second is None:
         return line
     second = names.model(ranking.second.model)
@@ -188,8 +206,8 @@ def _line(ranking: _Ranking, comparisons: int, names: Names) -> str:
     corrected = f", after correcting for {comparisons} comparisons" if comparisons > 1 else ""
     second += f" ({percent(ranking.second.accuracy)}%)"
     if ranking.pair.seeds == 1:
-        verdict = "differs" if ranking.lead_holds else "does not clearly differ"
-        return f"{line} This run {verdict} from that of {second}{corrected}."
+        verb = "differs" if ranking.lead_holds else "does not clearly differ"
+        return f"{line} This run {verb} from that of {second}{corrected}."
     return f"{line} Its lead over {second} {'is' if ranking.lead_holds else 'is not'} significant{corrected}."
 
 
@@ -210,17 +228,19 @@ _TERMS = {
         "training runs."
     ),
     "seeds": "Each training run has its own random seed. In a table of accuracy, this column has every run's score.",
-    "constant": "The score of always giving the commonest answer in the training data.",
+    "majority": "The majority baseline, which always gives the commonest answer in the training data.",
+    "underfit": "The model gets too few of its own training problems right to say much about generalization.",
     "published": "The score that the study's source reports for its own, full-size model.",
     "slice": "The problems of a split that share one value of a fact, such as those with three operators.",
     "depth": "The number of operators on the longest path from the root of an expression's tree to a number.",
     "shape": "Whether an expression's tree is balanced, a chain to the left or to the right, or mixed.",
     "points": "Percentage points: one accuracy minus another.",
     "teacher-forced": "The model predicts each token from the true tokens before it, not from its own.",
-    "help": "Anything that a model had beyond the training problems and their answers.",
+    "extra supervision": "Anything that a model had beyond the training problems and their answers.",
     "step labels": "The model was trained on the intermediate steps of each solution, not just on the answer.",
     "with working": "Those steps include long arithmetic, such as a product written as a sum of smaller products.",
     "digit places": "The model is told each digit's place in its number: units, tens and so on.",
+    "ten's complement": "A negative number is held as a large positive one, so that -25 is 99975.",
     "hand-written loop": "A program, not the model, calls the model again and again and pastes its results together.",
     "fresh rows": "New training problems were drawn for each epoch.",
 }

@@ -1,7 +1,6 @@
 """The notes under the tables of accuracy, and a methods paragraph for an author to start from."""
 
 import re
-from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,10 +12,11 @@ from compgen.decoding.decoders import DECODERS
 from compgen.metrics.scorers import SCORERS
 from compgen.metrics.statistics import SOLVED
 from compgen.models.architecture import MODELS
-from compgen.report.names import Names, listed
+from compgen.report.names import Names, grouped, listed
 from compgen.report.prose.data import contents, size
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.sections.fairness import describe_search
+from compgen.report.tables import PUBLISHED_NOTE
 from compgen.train_config import TrainConfig
 from generator.common.errors import excerpt
 from generator.common.settings import Settings
@@ -37,26 +37,18 @@ def legend(results: StudyResults, summary: pd.DataFrame, names: Names | None = N
         lines.append(f"Where some seeds solve the task ({SOLVED:.0%} or more) and others fail, no interval is given.")
     constants = [run.record.constant_answer for run in results.finished]
     if answers := ", ".join(dict.fromkeys(excerpt(answer, 40) for answer in constants if answer is not None)):
-        lines.append(f"Constant: always giving the commonest training answer ({answers}).")
+        lines.append(f"Majority: always giving the commonest training answer ({answers}).")
     aids = {shown(run.entry.arm): ", ".join(run.extra_supervision) for run in results.finished}
-    lines += [f"Help that {models} had: {given}." for given, models in grouped(aids).items() if given]
+    lines += [f"Extra supervision of {models}: {given}." for given, models in grouped(aids).items() if given]
     if hidden := dict.fromkeys(run.entry.model for run in results.hidden):
         lines.append(f"Not shown: {', '.join(hidden)}, whose scores are in results.csv.")
     if summary["published"].notna().any():
         published = (dataset["published"] for dataset in results.index.datasets.values())
         sources = "; ".join(dict.fromkeys(figures["source"] for figures in published if figures))
         lines.append(
-            f"Published: the full-size model of that architecture in {sources}. Only their settings replicate it."
+            f"{PUBLISHED_NOTE} the full-size model of that architecture in {sources}. Only their settings replicate it."
         )
     return lines
-
-
-def grouped(told: Mapping[str, str]) -> dict[str, str]:
-    """Turn a text for each model into a phrase that lists, for each text, the models of which it is true."""
-    groups = defaultdict(list)
-    for model, text in told.items():
-        groups[text].append(model)
-    return {text: listed(models) for text, models in groups.items()}
 
 
 def _seeds_note(finished: Mapping[str, list[int]]) -> list[str]:
@@ -93,8 +85,8 @@ _ALWAYS_STATED = ("seed", "dropout", "weight_decay", "min_lr")  # a reader wants
 _REGISTRIES: dict[str, Any] = {"format": FORMATS, "decoder": DECODERS, "scorer": SCORERS}
 
 
-def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
-    """Return what the data, the models, their training and the statistics were, for a study with finished runs."""
+def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> list[str]:
+    """Return paragraphs on the data, the models, their training and the statistics, for a study with finished runs."""
     # A hidden stage of a curriculum is not shown, but it is part of how the later ones were trained.
     runs: dict[str, list[FinishedRun]] = {}
     for run in (*results.hidden, *results.finished):
@@ -105,19 +97,21 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
     descriptions = {
         model: listed(run.record.description for run in own) for model, own in runs.items() if model not in trained
     }
-    sentences = list(_data(results, summary, names))
+    paragraphs = [list(_data(results, summary, names))]
     for told in (
         {model: f"the architecture was {_model(run)}" for model, run in trained.items()},
         {model: describe_search(results, run.entry.arm) for model, run in trained.items()},
         {model: f"training {_training(run)}" for model, run in trained.items()},
-        {model: _parts(run.record.config) for model, run in trained.items()},
+        {model: _parts(run.record.config) + _chosen_format(run, results) for model, run in trained.items()},
         seeds,
         descriptions,
     ):
+        paragraphs.append([])
         for text, models in grouped(told).items():
             is_shared = len(set(told.values())) == 1 and len(told) == len(runs) > 1
             if text:
-                sentences.append(f"For {'every model' if is_shared else models}, {text}.")
+                paragraphs[-1].append(f"For {'every model' if is_shared else models}, {text}.")
+    sentences = [*paragraphs.pop(-2), *paragraphs.pop()]  # the seeds and any descriptions open the last paragraph
     for study in results.studies.values():
         if budget := study.get("parameters"):
             target = f"{budget:,} parameters" if isinstance(budget, int) else f"the parameters of {names.model(budget)}"
@@ -132,7 +126,8 @@ def methods(results: StudyResults, summary: pd.DataFrame, names: Names) -> str:
         subject = "Models" if has_seeds else "With one seed, runs rather than models"
         sentences.append(f"{subject} were compared on the same rows by {test}, with Holm's correction.")
     versions = listed(run.record.versions["compgen"] for run in results.finished)
-    return " ".join(dict.fromkeys([*sentences, f"The runs were made with compgen {versions}."]))
+    paragraphs.append([*sentences, f"The runs were made with compgen {versions}."])
+    return [" ".join(dict.fromkeys(paragraph)) for paragraph in paragraphs if paragraph]
 
 
 def _data(results: StudyResults, summary: pd.DataFrame, names: Names) -> Iterator[str]:
@@ -219,6 +214,16 @@ def _parts(config: Mapping[str, Any]) -> str:
     )
 
 
+def _chosen_format(run: FinishedRun, results: StudyResults) -> str:
+    """An architecture may write its answers in another format than the one that the study states."""
+    study = results.studies.get(run.path.parent.parent, {})
+    own = study.get("models", {}).get(run.entry.model) or {}
+    stated = own.get("format") or study.get("format")
+    name = stated.get("name") if isinstance(stated, dict) else stated
+    is_other = name and name != run.record.config["format"]["name"] and not run.entry.swept
+    return f"; the architecture takes that format in place of {name}" if is_other else ""
+
+
 def _settings(values: Mapping[str, Any], kind: type[Settings] | None, left_out: Container[str]) -> str:
     """The settings in brackets, but for those that are off and are off by default.
 
@@ -229,5 +234,12 @@ def _settings(values: Mapping[str, Any], kind: type[Settings] | None, left_out: 
     for key, value in values.items():
         is_unused = key in fields and not value and fields[key].get_default(call_default_factory=True) == value
         if key not in left_out and (key in _ALWAYS_STATED or not is_unused):
-            stated.append(f"{key} {as_text(_with_file_names(value))}")
+            stated.append(_in_words(key, value))
     return f" ({', '.join(stated)})" if stated else ""
+
+
+def _in_words(key: str, value: Any) -> str:
+    name = key.replace("_", " ")
+    if value is None or isinstance(value, bool):
+        return f"with {name}" if value else f"no {name}"
+    return f"{name} {as_text(_with_file_names(value))}"

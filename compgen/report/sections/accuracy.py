@@ -1,6 +1,6 @@
 """The figures of accuracy and of training that every report has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from compgen.metrics.slices import ALL, LENGTHS, REAL_DIVISION, value_order
+from compgen.report.names import listed
 from compgen.report.plots.facets import describe_marks, dot_panels, line_panels, set_accuracy_range
 from compgen.report.plots.heatmap import heat_map
 from compgen.report.plots.style import GREY, Chart, current_look, hue_styles, legend_handle, new_figure
@@ -122,7 +123,7 @@ def _gap(overall: pd.DataFrame) -> Iterator[Chart]:
     gaps["gap"] = gaps["model"].map(train["accuracy"]) - scored["accuracy"]
     caption = (
         "The generalization gap: accuracy on the training rows minus that on each held-out split. A small gap means "
-        f"little if the model did not fit its training data. {describe_marks(scored[['seeds', 'by_seed']])}"
+        f"little if the model is underfit. {describe_marks(scored[['seeds', 'by_seed']])}"
     )
     yield Chart("generalization_gap", caption, partial(_draw_gap, gaps), gaps)
 
@@ -217,7 +218,7 @@ def watched_splits(results: StudyResults) -> pd.DataFrame:
     return over_epochs(results, WATCHED_COLUMN, "split")
 
 
-def watched_chart(watched: pd.DataFrame) -> Iterator[Chart]:
+def watched_chart(watched: pd.DataFrame, models: Iterable[str]) -> Iterator[Chart]:
     """Yield the figure of `watched_splits`, unless it is empty or would be crowded."""
     if 0 < max(watched["split"].nunique(), watched["model"].nunique()) <= _MOST_DRAWN:
         draw = partial(line_panels, watched, "epoch", "model", "split", ("Epoch", "Accuracy (%)"))
@@ -225,6 +226,8 @@ def watched_chart(watched: pd.DataFrame) -> Iterator[Chart]:
             "Held-out accuracy over training, on a sample of each split. Nothing is chosen by it. "
             + describe_marks(watched)
         )
+        if absent := [model for model in models if model not in set(watched["model"])]:
+            caption += f" Not scored during training: {listed(map(current_look().names.model, absent))}."
         yield Chart("held_out_over_training", caption, draw, watched)
 
 

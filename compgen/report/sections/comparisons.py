@@ -20,7 +20,7 @@ ALPHA = 0.05
 _MOST_PAIRED = 30
 _MOST_LINES = 200
 _COLUMNS = ["split", "model", "against", "n", "seeds", "difference", "low", "high", "by_seed", "p"]
-_BASELINES = {"constant": "constant", "uniform": "uniform by length", "unigram": "unigram", "nearest": "nearest row"}
+_BASELINES = {"constant": "majority", "uniform": "uniform by length", "unigram": "unigram", "nearest": "nearest row"}
 
 
 def section(results: StudyResults) -> Section:

@@ -88,7 +88,7 @@ def _draw_tasks(cells: pd.DataFrame) -> Figure:
         own = cells[cells["split"] == split]
         shares = own.pivot(index="model", columns="task", values="accuracy").reindex(models[::-1], columns=tasks)
         shares.index = [names.model(model) for model in shares.index]
-        constants = own.groupby("task")["constant"].first().reindex(tasks).rename("Constant")
+        constants = own.groupby("task")["constant"].first().reindex(tasks).rename("Majority")
         draw_shares(axes, pd.concat([shares, constants.to_frame().T]), (figure.get_figwidth() - 1.5, panel_inches))
         axes.set_xticks(
             [place + 0.5 for place in range(len(tasks))], tasks if axes is panels[-1] else [""] * len(tasks)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from compgen.metrics.slices import ALL
 from compgen.metrics.statistics import SOLVED, solving_seeds
-from compgen.report.names import listed
+from compgen.report.names import grouped, listed
 from compgen.report.plots.style import current_look
 from compgen.report.results import StudyResults
 from compgen.report.sections.fairness import sweep_choices, unequal_treatment
@@ -16,7 +16,7 @@ from compgen.report.tables import Table, held_out, percent
 from generator.problem import VALIDATION
 
 MAIN_TABLE = "main_results"
-_CONSTANT = "Constant"
+_MAJORITY = "Majority"
 _MOST_ACROSS = 6
 _HELPED = "†"
 _UNFIT = "‡"
@@ -52,7 +52,7 @@ def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:
     constants = shown.dropna(subset="constant").drop_duplicates(["split", "constant"])
     if len(constants) and constants["split"].is_unique:
         marks = pd.concat([marks, constants.assign(model=None, mean=constants["constant"], by_seed=None)])
-        notes.append(f"{_CONSTANT} always gives the commonest training answer.")
+        notes.append(f"{_MAJORITY} always gives the commonest training answer.")
     is_turned = rows["split"].nunique() > max(_MOST_ACROSS, rows["model"].nunique())
     down, across = ("split", "model") if is_turned else ("model", "split")
     chosen = {arm for arm in choices if choices[arm]} if choices else None
@@ -68,7 +68,7 @@ def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:
 
 
 def _with_line(table: Table, heading: str, cells: list[str], is_row: bool) -> Table:
-    """Add a row or a column with a cell for each model. The constant baseline comes after them, and has none."""
+    """Add a row or a column with a cell for each model. The majority baseline comes after them, and has none."""
     if is_row:
         return replace(table, rows=[*table.rows, [heading, *cells, "-"][: len(table.header)]])
     rows = [[*row, cell] for row, cell in zip(table.rows, [*cells, "-"], strict=False)]
@@ -90,7 +90,7 @@ def pivot_table(
         name: names its files.
         title: its caption.
         marks: a row for each cell, with its `mean`, its list `by_seed` and its `contest`. The highest mean of each
-            contest is bold. A row whose `model` is missing is the constant baseline.
+            contest is bold. A row whose `model` is missing is the majority baseline.
         down: the columns of `marks` that label the table's rows.
         across: the column of `marks` that labels the table's columns.
         results: the study's runs, which say what a reader must know about each model.
@@ -105,7 +105,7 @@ def pivot_table(
 
     def label(key: str, value: str) -> str:
         if key == "model":
-            return names.model(value) + signs.get(value, "") if value else _CONSTANT
+            return names.model(value) + signs.get(value, "") if value else _MAJORITY
         return names.show(key, value) or "not swept"
 
     def values_of(key: str) -> list[str]:
@@ -174,7 +174,7 @@ def _spread_note(cells: list[dict]) -> str:
 def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str], list[str]]:
     """Return the footnote signs of each model that is shown, and the footnotes."""
     signs: dict[str, set[str]] = {}
-    aids: list[str] = []
+    aids: dict[str, str] = {}
     for entry in results.index.runs:
         run = results.arms.get(entry.arm, {}).get(entry.seed)
         for name in shown & {entry.arm, entry.model}:
@@ -184,15 +184,13 @@ def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str],
                 continue
             if run.extra_supervision:
                 own.add(_HELPED)
-                aids += run.extra_supervision
+                aids[current_look().names.model(entry.model)] = listed(run.extra_supervision)
             if run.did_not_fit:
                 own.add(_UNFIT)
-    is_same_help = len({tuple(run.extra_supervision) for run in results.finished if run.extra_supervision}) == 1
+    by_model = [f"{models}: {given}." for given, models in grouped(aids).items()]
     meanings = {
-        _HELPED: f"Had help: {listed(aids)}."
-        if is_same_help
-        else f"Had some of this help: {', '.join(dict.fromkeys(aids))}.",
-        _UNFIT: "Did not fit its training data, in at least one seed.",
+        _HELPED: " ".join(["Had extra supervision.", *by_model]),
+        _UNFIT: "Underfit: it gets too few of its training rows right, in at least one seed.",
         _INCOMPLETE: "Not every seed finished.",
     }
     used = set().union(*signs.values())

@@ -1,4 +1,4 @@
-# After Shintani; docs/papers/failure-ladder.md says which details are ours.
+# After Shintani; README.md says which details are ours.
 # Each `adds` brings its own volume-matched control.
 # Steps and batch size were chosen by the fit to the training rows alone.
 name: ladder
