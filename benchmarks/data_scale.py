@@ -19,7 +19,7 @@ def measure_bucket(bucket: str, count: int) -> list[dict[str, Any]]:
         study = write_study(Path(folder), f"{bucket}, count: {count}")
         out = Path(folder, "data")
         for command, *arguments in (("generate", study, "--out", out), ("audit", out / "train.jsonl")):
-            seconds, megabytes = measure(CHECKOUT, command, *arguments)
+            seconds, megabytes, _ = measure(CHECKOUT, command, *arguments)
             rows.append(
                 {"command": command, "bucket": bucket, "count": count, "seconds": seconds, "megabytes": megabytes}
             )

@@ -221,11 +221,13 @@ def upgrade_record(record: Json) -> Json:
 
 def _with_added_settings(identity: Json, config: Json) -> Json:
     added = stored_defaults(2)
-    if not added:
+    if "settings" not in identity:
         return identity
-    settings = filled_recipe(identity["settings"], added) | {
-        "train": TrainConfig.from_values(config["train"]).identity()
-    }
+    settings = filled_recipe(identity["settings"], added)
+    # A training setting is part of the identity only where it has an effect.
+    in_use = TrainConfig.from_values(config["train"]).identity()
+    new = {key: in_use[key] for key in added.get("train", ()) if key in in_use}
+    settings["train"] = new | identity["settings"]["train"]
     task = identity["fresh_from"] and _task_identity(identity["fresh_from"], 2)
     return identity | {"settings": settings, "fresh_from": task}
 

@@ -51,21 +51,19 @@ def draw_mask(rngs: Sequence[np.random.BitGenerator], rate: float, like: Tensor)
 # Run position-wise layers on a batch's real tokens only.
 
 
-_LEAST_PADDING = 0.15  # below this share, moving the tokens costs more than it saves
+# Packed sizes are rounded up to whole vectors. Changing this changes the dropout masks that a seed gives.
+_SIZE_STEP = 16
 
 
 class Packing:
-    """Moves between padded [B, T, ...] and packed [N, ...], N being the real tokens, or all where few are padding."""
+    """Moves between padded [B, T, ...] and packed [N, ...], N being the real tokens and a little padding."""
 
     def __init__(self, is_token: Tensor, keep_padding: bool = False) -> None:
         self.is_token = is_token
         self.rows, self.width = is_token.shape
-        self._places = None
         # Counting the real tokens would make the host wait for a GPU, on which padding costs little.
-        if is_token.is_cpu and not keep_padding:
-            places = is_token.flatten().nonzero().squeeze(1)
-            if len(places) < (1 - _LEAST_PADDING) * is_token.numel():
-                self._places = places
+        places = None if keep_padding or not is_token.is_cpu else _kept_places(is_token.flatten())
+        self._places = None if places is None or len(places) == is_token.numel() else places
 
     def pack(self, padded: Tensor) -> Tensor:
         flat = padded.flatten(0, 1)
@@ -77,6 +75,12 @@ class Packing:
             blank = packed.new_zeros(self.rows * self.width, *packed.shape[1:])
             packed = blank.index_copy_(0, self._places, packed)
         return packed.unflatten(0, (self.rows, self.width))
+
+
+def _kept_places(is_token: Tensor) -> Tensor:
+    is_padding = ~is_token
+    is_filler = is_padding & (is_padding.cumsum(dim=0) <= -is_token.sum() % _SIZE_STEP)
+    return (is_token | is_filler).nonzero().squeeze(1)
 
 
 # Multi-head attention on packed tokens, for self- and cross-attention alike.

@@ -22,17 +22,14 @@ class LSTMState(NamedTuple):
 
 class Recurrent(nn.LSTM):
     def to_length(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """As a call on inputs [B, S, D], but each row stops at its length."""
+        """As a bidirectional call on inputs [B, S, D], but each row stops at its length.
+
+        Packing would be slow on a CPU, and make a GPU's host wait. Instead, a further input is 1 on padding. It shuts
+        the input gate and opens the forget gate, so padding leaves the cell as it is. The backward direction thus
+        reaches the last real token with its state still at zero.
+        """
         if inputs.is_cpu and is_token.all():
             return self(inputs)
-        return self.with_gated_padding(inputs, is_token)
-
-    def with_gated_padding(self, inputs: Tensor, is_token: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """As `to_length` in a bidirectional LSTM, without packing, which is slow on a CPU and makes a GPU's host wait.
-
-        A further input is 1 on padding. It shuts the input gate and opens the forget gate, so padding leaves the cell
-        as it is. The backward direction thus reaches the last real token with its state still at zero.
-        """
         size = self.hidden_size
         gates = torch.cat([inputs.new_full((size, 1), value) for value in (-_SATURATED, _SATURATED, 0.0, 0.0)])
         is_padding = (~is_token)[..., None].to(inputs.dtype)

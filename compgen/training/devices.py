@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -31,7 +30,6 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-@cache
 def _runs_a_kernel() -> bool:
     """A card that is too old for this build of PyTorch still counts as available."""
     try:

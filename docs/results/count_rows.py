@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import compgen
+from compgen.battery.floors import up_to_regrouping
 from generator.arithmetic import parse_problem
 from generator.common.errors import DataWarning
 from generator.digits.columns import as_column_problem
@@ -31,6 +32,23 @@ def count_answers(rows: list[Problem], training: list[Problem]) -> Iterator[Coun
     yield "commonest answer", sum(row.answer == commonest for row in rows), len(rows)
 
 
+def subtrees_of(text: str) -> list[str]:
+    """Return the text of each bracket, children first."""
+    starts = []
+    found = []
+    for place, character in enumerate(text):
+        if character == "(":
+            starts.append(place)
+        elif character == ")":
+            found.append(text[starts.pop() : place + 1])
+    return found
+
+
+def children_of(text: str) -> list[str]:
+    """Return those children of the root that are not operands."""
+    return [each for each in subtrees_of(text)[:-1] if text.startswith(f"({each} ") or text.endswith(f" {each})")]
+
+
 def count_expressions(rows: list[Problem], training: list[Problem]) -> Iterator[Count]:
     expressions = [parse_problem(row) for row in rows]
     trained = [parse_problem(row) for row in training]
@@ -42,6 +60,15 @@ def count_expressions(rows: list[Problem], training: list[Problem]) -> Iterator[
     yield "unseen step", sum(not trained_steps.issuperset(each.steps) for each in expressions), len(rows)
     trained_texts = {each.bracketed(sort_sides=True) for each in trained}
     yield "swapped row", sum(each.bracketed(sort_sides=True) in trained_texts for each in expressions), len(rows)
+
+    regrouped = set(map(up_to_regrouping, trained))
+    yield "regrouped row", sum(up_to_regrouping(each) in regrouped for each in expressions), len(rows)
+    subtrees = {text for row in training for text in subtrees_of(row.input)}
+    yield "familiar children", sum(subtrees.issuperset(children_of(row.input)) for row in rows), len(rows)
+    has_negative = [any(min(left, right) < 0 for left, _, right in each.steps) for each in expressions]
+    yield "negative operand", sum(has_negative), len(rows)
+    for name, operator in {"product": "*", "difference": "-"}.items():
+        yield f"{name} at the root", sum(each.operators[-1] == operator for each in expressions), len(rows)
 
     steps = [step for each in expressions for step in each.steps]
     yield "trivial step", sum(sum(trivial_steps(each)) for each in expressions), len(steps)

@@ -69,6 +69,7 @@ RESULTS = Path(__file__).resolve().parent
 ROOT = RESULTS.parents[1]
 TABLE = re.compile(r"(^<!-- results\n(.*?)-->\n+)((?:\|[^\n]*\n)*)", re.DOTALL | re.MULTILINE)
 INLINE = re.compile(r"(<!-- result (\{.*?\}) -->).*?(<!-- end -->)")
+GATHERED = "<!-- The rest is gathered from the papers' pages by rebuild.py. -->\n"
 SHOWN = ("mean", "interval", "range", "each", "seeds", "rows")
 MODEL_NAMES = {"lstm": "LSTM", "transformer": "Transformer", "rewriting": "Rewriting", "tree": "Tree"}
 
@@ -235,13 +236,38 @@ def rebuilt(page: Path) -> str:
     """Return a page's text with every measured figure rewritten."""
     try:
         text = TABLE.sub(rebuilt_table, page.read_text(encoding="utf-8"))
+        if GATHERED in text:
+            text = text.partition(GATHERED)[0] + GATHERED + verdicts()
         return INLINE.sub(lambda match: match[1] + cell(yaml.safe_load(match[2])) + match[3], text)
     except (InputError, yaml.YAMLError) as error:
         raise InputError(f"{page}: {error}") from None
 
 
+def verdicts() -> str:
+    """Return each claim and verdict of the papers' pages, the founding paper's first."""
+    lines = []
+    for page in sorted(
+        ROOT.glob("studies/*/README.md"), key=lambda page: (page.parent.name != "partial-competence", page)
+    ):
+        text = page.read_text(encoding="utf-8")
+        table = re.search(r"^\| Claim \| Verdict .*\n.*\n((?:\|.*\n)+)", text, re.MULTILINE)
+        if table:
+            title = text.partition("\n")[0].removeprefix("# ")
+            lines += ["", f"## [{title}](../{page.relative_to(ROOT).as_posix()})", ""]
+            for claim, verdict, *_ in map(split_cells, table[1].splitlines()):
+                if claim and verdict:
+                    line = f"- {claim}: {verdict.replace(' at our scale', '')}."
+                    lines.append(re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", line))
+    return "\n".join(lines) + "\n"
+
+
 def pages() -> list[Path]:
-    return [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), *sorted(ROOT.glob("studies/*/*.md"))]
+    return [
+        ROOT / "README.md",
+        *sorted((ROOT / "docs").rglob("*.md")),
+        *sorted(ROOT.glob("studies/*/*.md")),
+        *ROOT.glob("benchmarks/*.md"),
+    ]
 
 
 # Images

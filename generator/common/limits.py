@@ -1,4 +1,4 @@
-"""Bounds on what is read, set well above real use. docs/study-files.md lists them."""
+"""Bounds on what is read, set well above real use. docs/studies.md lists them."""
 
 STUDY_FILE_BYTES = 1 << 20
 YAML_NESTING = 32

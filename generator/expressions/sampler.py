@@ -109,7 +109,6 @@ class BucketSampler:
         self._family = bucket.family
         self._shares = bucket.shares()
         self._avoided = avoided
-        self._avoided_lengths = set(map(len, avoided))  # swaps keep a row's length, so most rows need no parse
         self._listed_shapes = list(map(shape_of, bucket.with_shapes))
         self._banned_shapes = list(map(shape_of, bucket.without_shapes))
         self._shapes = len(self._listed_shapes) or count_shapes(self._family)
@@ -234,7 +233,7 @@ class BucketSampler:
                 return "no_untrained_step"
         if self.bucket.swapped_pairs and not self._twins(tree[1]):
             return "nothing_to_swap"
-        if len(tree[1]) in self._avoided_lengths and up_to_swaps(tree[1]) in self._avoided:
+        if self._avoided and up_to_swaps(tree[1]) in self._avoided:
             return "duplicate_up_to_swaps"
         return "duplicate" if tree[1] in self.seen else tree
 

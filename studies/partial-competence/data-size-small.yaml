@@ -1,5 +1,5 @@
 name: data-size-small
-description: The study `data-size` with small models; not a replication. Its 6,500 steps fit 2,000 and 8,000 rows, and not 32,000.
+description: The study `data-size` with small models; not a replication. Not every model fits.
 cost: 18 runs, about 78 core-minutes
 extends: positions-small
 data:

@@ -1,5 +1,5 @@
 name: fair-transformer-small
-description: The study `fair-transformer` with a small Transformer; not a replication. Its 6,500 steps fit an embedding scale of 1, and not one of 16.
+description: The study `fair-transformer` with a small Transformer; not a replication. Not every model fits.
 cost: 12 runs, about 38 core-minutes
 extends: positions-small
 models: {learned: null, rope: null, alibi: null, nope: null}

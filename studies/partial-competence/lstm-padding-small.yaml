@@ -1,5 +1,5 @@
 name: lstm-padding-small
-description: The study `lstm-padding` with a small LSTM; not a replication. Its 40 epochs do not fit `thinking`, so it says nothing of thinking steps.
+description: The study `lstm-padding` with a small LSTM; not a replication. Not every model fits.
 cost: 9 runs, about 58 core-minutes
 extends: study1-small
 models:

@@ -1,6 +1,6 @@
 # The other small sweeps extend this one, and so share its Transformer and recipe.
 name: positions-small
-description: The study `positions` with a small Transformer; not a replication. Its 6,500 steps fit every model but `nope`.
+description: The study `positions` with a small Transformer; not a replication. Not every model fits.
 cost: 15 runs, about 50 core-minutes
 data: {task: published, study: study1}
 models:

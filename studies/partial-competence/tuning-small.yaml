@@ -1,5 +1,5 @@
 name: tuning-small
-description: The study `tuning` with a small Transformer; not a replication. Its 6,500 steps fit every model but `rope-fast` and `rope-adamw`.
+description: The study `tuning` with a small Transformer; not a replication. Not every model fits.
 cost: 18 runs, about 65 core-minutes
 extends: positions-small
 models:

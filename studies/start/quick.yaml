@@ -1,6 +1,6 @@
 # The slowest model comes first, so that two cores finish together. Settings were chosen on train and val alone.
 name: quick
-description: What does each kind of help buy? Four small models train on 2-3 operators and meet 4-7. One seed.
+description: What does extra supervision buy? Four small models train on 2-3 operators and meet 4-7. One seed.
 cost: 4 runs, about 5 minutes on 2 cores
 data: {task: published, study: study1}
 models:

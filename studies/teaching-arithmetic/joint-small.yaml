@@ -1,5 +1,5 @@
 name: joint-small
-description: The study `joint` with small models; not a replication. Its 5,000 steps fit no model, so it does not answer its question.
+description: The study `joint` with small models; not a replication. Not every model fits.
 cost: 12 runs, about 45 core-minutes
 extends: lee-small
 data:

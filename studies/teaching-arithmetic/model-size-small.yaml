@@ -1,5 +1,5 @@
 name: model-size-small
-description: The study `model-size` with small models; not a replication. DistilGPT-2's 100 steps do not fit, so it says nothing of pretraining.
+description: The study `model-size` with small models; not a replication. Not every model fits.
 cost: 7 runs, about 23 core-minutes
 extends: lee-small
 models:

@@ -1,5 +1,5 @@
 name: sine-small
-description: The study `sine` with small models; not a replication. Its 8,000 steps do not fit the scratchpad, and neither did 5,000 with rotary positions.
+description: The study `sine` with small models; not a replication. Not every model fits.
 cost: 18 runs, about 45 core-minutes
 extends: lee-small
 data:

@@ -1,5 +1,5 @@
 name: square-root-small
-description: The study `square-root` with small models; not a replication. Its 2,000 steps do not fit the scratchpad, and neither did 5,000 with rotary positions.
+description: The study `square-root` with small models; not a replication. Not every model fits.
 cost: 18 runs, about 20 core-minutes
 extends: lee-small
 data:

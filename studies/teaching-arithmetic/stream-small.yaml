@@ -1,5 +1,5 @@
 name: stream-small
-description: The study `stream` with small models; not a replication. Its 3,000 steps do not fit `stream`, so it only suggests a cause of the plateau.
+description: The study `stream` with small models; not a replication. Not every model fits.
 cost: 12 runs, about 20 core-minutes
 extends: lee-small
 models:

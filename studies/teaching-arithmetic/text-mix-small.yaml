@@ -1,5 +1,5 @@
 name: text-mix-small
-description: The study `text-mix` with small models; not a replication. Its 10,000 steps fit no model, so it does not answer its question.
+description: The study `text-mix` with small models; not a replication. Not every model fits.
 cost: 24 runs, about 45 core-minutes
 extends: lee-small
 data: {text: stand-in}

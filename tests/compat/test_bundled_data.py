@@ -44,13 +44,19 @@ def in_version_1(task):
     return stored_defaults(1)["task"].get(task["task"], {}) | task
 
 
+def without_later_splits(data):
+    """The battery has gained a control, after its other splits."""
+    if "splits" not in data:
+        return data
+    return data | {"splits": {name: split for name, split in data["splits"].items() if name != "operands_trained"}}
+
+
 def test_every_study_keeps_its_settings(released):
     for name, earlier in released.items():
         study = load_study(name)
         for task, settings in zip(study.tasks, earlier["tasks"], strict=True):
-            assert task == type(task).from_values({k: v for k, v in in_version_1(settings).items() if k != "task"}), (
-                name
-            )
+            expected = type(task).from_values({k: v for k, v in in_version_1(settings).items() if k != "task"})
+            assert without_later_splits(task.resolved()) == expected.resolved(), name
         for arm, (model, swept, seeds, recipe) in zip(study.arms, earlier["arms"], strict=True):
             assert (arm.model, arm.swept, arm.seeds) == (model, swept, seeds), name
             train = TrainConfig.from_values(stored_defaults(1)["train"] | recipe.pop("train"))
@@ -65,4 +71,5 @@ def test_every_study_keeps_its_settings(released):
 def test_a_study_gives_the_same_bytes(name, released, tmp_path):
     study = load_study(name)
     datasets = [SplitSet.write(task, tmp_path, study.extra_splits_of(task)) for task in study.tasks]
-    assert [splits.hashes for splits in datasets] == (released[name].get("data") or FIRST_RELEASE[name]["data"])
+    hashes = [without_later_splits({"splits": splits.hashes})["splits"] for splits in datasets]
+    assert hashes == (released[name].get("data") or FIRST_RELEASE[name]["data"])

@@ -27,7 +27,7 @@ SMALL_TASKS = {
     "sequences": {"kind": "stack", "splits": {"train": {"length": [2, 9], "count": 20}}},
     "files": {"splits": {"train": "rows.txt"}, "validation": 1},
 }
-LATER_THAN_VERSION_1 = {"sequences", "causal", "aligned", "mamba2", "gated-deltanet"}
+LATER_THAN_VERSION_1 = {"sequences", "causal", "aligned", "mamba2", "gated-deltanet", "sign-and-digits"}
 PINNED_ELSEWHERE = {"published", "ladder"}  # large, and tests/compat has their hashes
 
 

@@ -5,7 +5,8 @@ import re
 import pytest
 from helpers import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+MANUAL = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+PAGES = sorted([*MANUAL, *ROOT.glob("studies/*/*.md"), *ROOT.glob("benchmarks/*.md")])
 
 
 def prose(page):
@@ -32,7 +33,11 @@ def test_links_resolve(page):
     assert [f"{file.name}#{anchor}" for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
 
 
-def test_the_readme_links_every_page():
+def test_the_readme_links_every_page_of_the_manual_and_that_links_the_rest():
     readme = ROOT / "README.md"
-    linked = {file for file, _ in links(readme)}
-    assert [page.name for page in PAGES if page != readme and page.resolve() not in linked] == []
+    assert {page.resolve() for page in MANUAL} - {file for file, _ in links(readme)} == {readme.resolve()}
+    assert {page.resolve() for page in PAGES} <= {file for page in MANUAL for file, _ in links(page)}
+
+
+def test_the_manual_can_be_read_in_a_sitting():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in MANUAL if page.stem != "CHANGELOG") <= 25_000

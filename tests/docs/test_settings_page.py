@@ -12,7 +12,7 @@ from generator.readers.columns import HeaderNames
 
 @pytest.fixture(scope="module")
 def script():
-    return runpy.run_path(str(ROOT / "docs/reference/write_settings.py"))
+    return runpy.run_path(str(ROOT / "docs/write_settings.py"))
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def descendants(parent):
 
 
 def test_the_page_is_current(script):
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run docs/reference/write_settings.py"
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run docs/write_settings.py"
 
 
 def test_every_setting_has_a_description(listed):

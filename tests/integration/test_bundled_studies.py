@@ -37,6 +37,7 @@ def shrunk(name, pretrained):
         for bucket in buckets:
             # A stream must fill a window.
             bucket["count"] = min(bucket["count"], 300 if split.startswith("train") else 4)
+            bucket.pop("trained_steps", None)  # so few training rows have too few steps
     for model in models.values():
         model["train"]["rows"] = None if model["train"]["windows"] else model["train"]["rows"]
     if task["task"] == "published":
@@ -54,7 +55,7 @@ def shrunk(name, pretrained):
 def distinct_studies():
     """Once shrunk, a study and its -small sibling differ only in sizes, so the sibling stands for both."""
     names = [study.name for study in compgen.list_studies()]
-    return [name for name in names if f"{name}-small" not in names]
+    return [name for name in names if f"{name}-small" not in names and name != "battery-hard"]  # which trains nothing
 
 
 @pytest.fixture(scope="module")

@@ -145,7 +145,7 @@ def test_borrowed_weights_keep_the_cautions_of_their_origin():
     report = run({**TINY, "models": models, "hidden_models": ["parent"]})
     assert "beam (seed 0" in report.text
     assert "fresh rows" in report.text
-    assert "Did not fit" in Path("out/tables/main_results.tex").read_text()
+    assert "Underfit" in Path("out/tables/main_results.tex").read_text()
 
 
 # Leaks

@@ -1,4 +1,4 @@
-"""The how-to pages on models that are not trained here, and what only a real process can show of them."""
+"""Models that are not trained here, and what only a real process can show of them."""
 
 import json
 import signal
@@ -8,8 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from guides import follow
-from helpers import COMMAND, write
+from helpers import COMMAND, ROOT, write
 from mock_server import completion, prompt_of, serving
 from outside import INPUTS, TEST, study, without_report
 
@@ -18,34 +17,23 @@ import compgen
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_figures", "in_process")]
 
 
-def test_the_page_on_predictions():
-    follow("predictions.md")
-    rows = compgen.load_predictions("scored")
-    only_sums = rows["input"].map(lambda text: text.count("+") == 2)
-    assert rows["correct"][only_sums].all()
-    assert set(compgen.load_results("results/both")["model"]) == {"lstm", "adder"}
-    assert "a script that adds every operand" in Path("results/both/report.html").read_text()
-
-
-def test_the_page_on_export():
-    follow("export.md")
+def test_a_batchs_results_are_scored():
+    compgen.export("smoke", "batch", kind="batch", model="my-model")
+    body = {"choices": [{"message": {"content": "I think it is 0."}, "finish_reason": "stop"}]}
+    requests = map(json.loads, Path("batch/requests.jsonl").read_text().splitlines())
+    results = [{"custom_id": each["custom_id"], "response": {"status_code": 200, "body": body}} for each in requests]
+    compgen.score("smoke", write("mine.jsonl", "\n".join(map(json.dumps, results))), "scored", quiet=True)
     rows = compgen.load_predictions("scored")
     assert set(rows["split"]) == {"val", "test", "ood"}
     assert list(rows["correct"]) == list(rows["target"] == "0")
 
 
-def test_the_page_on_python(capsys):
-    follow("python.md")
-    assert "zero" in capsys.readouterr().out
-
-
-def test_the_page_on_served_models():
+def test_the_example_of_few_shot_prompts():
     with serving() as server:
-        dry, _, few_shot = follow("served-models.md", {"http://localhost:8000/v1": server.url})
-        assert "96 requests" in dry.stdout
-        assert len(server.requests) == 30
-        assert compgen.load_predictions("results/served")["correct"].all()
-        assert "16,000 requests" in few_shot.stdout
+        write(
+            "few-shot.yaml",
+            (ROOT / "docs/examples/few-shot.yaml").read_text().replace("http://localhost:8000/v1", server.url),
+        )
 
         def respond(body, number):
             _, left, _, right = prompt_of(body).split("\n")[-1].removesuffix(".").rsplit(" ", 3)

@@ -357,7 +357,7 @@ def test_a_moved_folder_runs_as_it_is():
 
 @pytest.mark.slow
 def test_the_manuals_page_leads_from_check_to_a_verified_bundle():
-    *_, verified = follow("fair-comparison.md", {"epochs: 100": "epochs: 2"})
+    *_, verified = follow("docs/fair-comparison.md", {"epochs: 100": "epochs: 2"})
     assert re.search(r"(\d+) of \1 files match", verified.stdout)
     assert len(Path("compare.yaml").read_text().splitlines()) < 20
 

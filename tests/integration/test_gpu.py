@@ -31,6 +31,7 @@ VARIANTS = [
     {"arch": "lstm", "hidden": 32, "layers": 2},
     *({**TRANSFORMER, "arch": "gpt", "positions": name} for name in ("learned", "t5")),
     {"arch": "ndr", "width": 16, "steps": 3, "gate_dropout": 0},
+    *({"arch": "causal", "width": 32, "mixer": name} for name in ("attention", "lstm", "mamba2", "gated-deltanet")),
 ]
 PATHS = [{}, {"cuda_graph": True}, {"stack": True}]
 
@@ -100,6 +101,13 @@ def test_company_in_a_stack_changes_only_the_rounding(settings):
         return trainers[0].weights[0].grad
 
     torch.testing.assert_close(gradient_beside(0), gradient_beside(4), atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("cell", ["gated", "columns", "signed"])
+def test_a_tree_model_learns_its_parse_there(cell):
+    models = {"lstm": None, "transformer": None, "tree": {"arch": "tree", "parse": "learned", "cell": cell}}
+    report = compgen.run_study({"extends": "smoke", "models": models}, "out", device=DEVICE.type, quiet=True)
+    assert not report.unfinished
 
 
 def test_a_study_trained_there_predicts_the_same_on_a_cpu():

@@ -7,7 +7,8 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from helpers import ROOT, cli_here, write
+from guides import follow
+from helpers import ROOT, write
 from matplotlib.image import imread
 
 import compgen
@@ -100,15 +101,13 @@ def test_tables_of_any_shape_fit(venue):
     assert min(sizes) >= 7
 
 
-def test_the_how_to_page_works_as_written(in_process):
-    page = (ROOT / "docs/how-to/figures.md").read_text()
-    blocks = {kind: re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL) for kind in ("yaml", "sh", "python", "latex")}
-    write("paper.yaml", blocks["yaml"][0])
-    assert cli_here(*blocks["sh"][0].split()[3:]).returncode == 0
-    exec("\n".join(blocks["python"]), {})
+def test_the_manuals_page_works_as_written(in_process):
+    follow("docs/results.md")
     assert Path("longer.pdf").exists()
     assert Path("results/paper/figures/by_operator.svg").exists()
-    preamble, body = blocks["latex"][0].split("...\n")
+    preamble, body = re.search(r"```latex\n(.*?)```", (ROOT / "docs/results.md").read_text(), re.DOTALL)[1].split(
+        "...\n"
+    )
     write("paper.tex", rf"{PAGES[None]}{preamble}\begin{{document}}{body}\end{{document}}")
     subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"], check=True)
     assert "Overfull" not in Path("paper.log").read_text()

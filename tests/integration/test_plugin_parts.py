@@ -18,8 +18,8 @@ from compgen.config.plugins import load_plugins
 from compgen.config.study import annotated
 from generator.common.errors import InputError
 
-SCHEME, SCHEME_STUDY = manual_example("A position scheme")
-MEASURE, MEASURE_STUDY = manual_example("A measure with its own table and figure")
+SCHEME, SCHEME_STUDY = manual_example("log_positions")
+MEASURE, MEASURE_STUDY = manual_example("last_digit")
 WORDS = """
 from pathlib import Path
 
@@ -184,13 +184,10 @@ def test_the_core_runs_without_the_papers():
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize(
-    ("heading", "file"),
-    [("A mixing layer", "mean_layer.py"), ("A whole causal model", "my_lm.py"), ("An operator", "gcd.py")],
-)
-def test_a_short_example_of_the_manual_runs(heading, file, no_figures):
-    plugin, study = manual_example(heading)
-    write(file, plugin)
+@pytest.mark.parametrize("name", ["my_lm", "gcd"])
+def test_a_short_example_of_the_manual_runs(name, no_figures):
+    plugin, study = manual_example(name)
+    write(f"{name}.py", plugin)
     changes = {"seeds": [0], "train.epochs": 1}
     report = compgen.run_study(write("study.yaml", study), "out", overrides=changes, quiet=True)
     assert "test" in set(report.results["split"])

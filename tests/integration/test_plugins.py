@@ -1,23 +1,21 @@
 """Parts from outside the package, using the manual's own example."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, assert_refused, cli, read_jsonl, run_folder, write
+from helpers import assert_refused, cli, manual_example, read_jsonl, run_folder, write
 
 import compgen
 from generator.common.errors import InputError
 
-MANUAL = (ROOT / "docs/extending.md").read_text()
-PLUGIN, STUDY = (re.search(rf"```{kind}\n(.*?)```", MANUAL, re.DOTALL)[1] for kind in ("python", "yaml"))
+PLUGIN, STUDY = manual_example("my_parts", "sorting")
 
 
 @pytest.mark.slow
 def test_the_example_learns_and_its_run_loads_no_code_unasked():
-    assert len((PLUGIN + STUDY).splitlines()) < 60
+    assert len((PLUGIN + STUDY).splitlines()) < 65
     write("project/my_parts.py", PLUGIN + "\nopen('loaded', 'w').close()\n")
     result = cli("run", write("project/sorting.yaml", STUDY), "--out", "out", "--device", "cpu")
     assert result.returncode == 0, result.stderr

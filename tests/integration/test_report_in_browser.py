@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -67,7 +69,7 @@ def chosen(page):
 
 def test_the_first_screen_has_the_task_the_headline_and_the_main_figure(seeded, visit):
     page = visit(seeded)
-    for selector in ("#task", "#headline", ".opening img", "#main-table table"):
+    for selector in ("nav", "#task", "#headline", ".opening img", "#main-table table"):
         box = page.locator(selector).bounding_box()
         assert box["y"] + box["height"] <= LAPTOP["height"], selector
     assert "±" in page.inner_text("#main-table")
@@ -128,18 +130,70 @@ def test_a_laptop_shows_every_column_under_a_fixed_header(seeded, visit):
     assert table.locator("th").first.bounding_box()["y"] == table.bounding_box()["y"]
 
 
-def test_a_phone_shows_a_model_beside_its_numbers_and_enlarges_a_figure(seeded, visit):
-    page = visit(seeded, PHONE)
+def cut_cells(page):
+    """The texts of the tables' cells that lie partly outside the screen."""
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    table = page.locator("details:has(summary:text-is('Accuracy (%) by operator')) .scroll")
-    for cell in ("Model", "Accuracy"):
-        box = table.locator(f"th:text-is('{cell}')").bounding_box()
-        assert box["x"] + box["width"] <= PHONE["width"]
-    table.evaluate("each => each.scrollLeft = each.scrollWidth")
-    assert table.locator("th:text-is('Model')").bounding_box()["x"] >= 0
+    page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(done), 200))")
+    return page.eval_on_selector_all(
+        ".scroll td",
+        "cells => cells.filter(cell => cell.getBoundingClientRect().right > innerWidth).map(cell => cell.textContent)",
+    )
+
+
+def printed_text(page):
+    page.pdf(path="printed.pdf", format="A4")
+    return subprocess.run(["pdftotext", "-raw", "printed.pdf", "-"], capture_output=True, text=True, check=True).stdout
+
+
+def test_a_phone_cuts_no_number_and_enlarges_a_figure(seeded, visit):
+    page = visit(seeded, PHONE)
+    assert cut_cells(page) == []
+    cell = page.locator(".wrapped td.n").first
+    assert cell.evaluate("cell => getComputedStyle(cell, '::before').content") not in ("none", '""')
     page.click(".opening .zoom")
     assert page.locator(".opening img").bounding_box()["width"] > 2 * PHONE["width"]
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.keyboard.press("Escape")
+    assert page.locator(".opening img").bounding_box()["width"] < PHONE["width"]
+
+
+def test_print_has_every_number_hash_and_command(seeded, visit):
+    page = visit(seeded)
+    cells = page.eval_on_selector_all(".scroll td.n", "cells => cells.map(cell => cell.textContent)")
+    text = printed_text(page)
+    assert Counter(word for cell in cells for word in cell.split()) - Counter(text.split()) == Counter()
+    hashes = [
+        line.split()[0] for line in (seeded.folder / "data/CHECKSUMS.txt").read_text().splitlines() if ".jsonl" in line
+    ]
+    for wanted in (*hashes, *element_text(seeded, "commands").splitlines()):
+        assert "".join(wanted.split()) in "".join(text.split())
+    assert page.locator("details:not([open])").count() > 0
+
+
+def test_a_sweep_with_a_failed_run(visit, no_figures, in_process):
+    changes = {"train.epochs": 2, "train.clip": None, "sweep": {"train.lr": [1e-2, 2e-2, 1e30]}}
+    report = compgen.run_study("smoke", "out", overrides=changes, device="cpu", quiet=True)
+    assert report.unfinished
+    page = visit(report, PHONE)
+    assert "best on the validation split" in page.inner_text("#headline")
+    assert any("diverged" in text for text in page.locator("body > .caution").all_text_contents())
+    assert page.locator("#browse-run option").count() == report.results["run"].nunique()
+    assert cut_cells(page) == []
+    assert "diverged" in printed_text(page)
+
+
+def test_the_address_keeps_the_filters_and_leads_to_every_row(seeded, visit):
+    page = visit(seeded)
+    page.select_option("#browse-split", label="OOD")
+    page.select_option("#browse-result", label="wrong")
+    before = listed(page)
+    page.click("nav a:text-is('Methods')")
+    page.goto(page.url)
+    page.reload()
+    assert listed(page) == before
+    file = Path(unquote(urlparse(page.evaluate("document.querySelector('#browse-count a').href")).path))
+    wrong = [row for row in read_jsonl(file) if row["split"] == "ood" and not row["correct"]]
+    assert f"All {len(wrong)} matching rows are listed" in page.inner_text("#browse-count")
 
 
 def test_a_long_trace_is_whole_and_its_first_mistake_is_marked(stored, visit, no_figures, monkeypatch):
@@ -173,12 +227,12 @@ def test_the_filters_and_a_users_text(smoke, visit, no_figures, in_process):
     page = visit(report, PHONE)
     page.click("#browse-more")
     assert listed(page) == [row["input"] for row in test]
-    page.select_option("#browse-verdict", label="right")
+    page.select_option("#browse-result", label="right")
     assert listed(page) == [row["input"] for row in test if row["correct"]]
-    page.select_option("#browse-verdict", label="wrong")
+    page.select_option("#browse-result", label="wrong")
     page.select_option("#browse-slice", label="operator: *")
     assert listed(page) == [row["input"] for row in test if not row["correct"] and "*" in row["input"]] != []
-    page.select_option("#browse-verdict", label="all")
+    page.select_option("#browse-result", label="all")
     page.select_option("#browse-split", label="Odd")
     page.select_option("#browse-slice", label="all")
     assert listed(page)[-1] == f"{MARKUP}7"

@@ -97,8 +97,9 @@ def constant_accuracy(report, split):
     return sum(PythonTree(text).value == int(CONSTANT) for text in rows["input"]) / len(rows)
 
 
-def test_an_oracle_is_right_and_consistent_on_every_test(profile):
-    assert list(profile.loc["oracle", "mean"]) == [1] * 5
+def test_an_oracle_is_right_and_consistent_on_every_test(profile, report):
+    assert list(profile.loc["oracle", "mean"].dropna()) == [1] * 5
+    assert "never wrong" in (report.folder / "tables/profile.md").read_text()
 
 
 @pytest.mark.parametrize(("test", "split"), [("localism", "test"), ("commutativity", "commutativity")])
@@ -121,15 +122,15 @@ def test_steps_with_an_untrained_operand_are_counted(report):
     assert 0.5 < outside["constant"] <= 2 / 3  # its 10 is in one or two of each row's three steps
 
 
-def test_only_a_model_that_beats_the_constant_is_said_to(profile, report):
+def test_only_a_model_that_beats_the_trivial_baselines_is_said_to(profile, report):
     on_test = profile.xs(("test", "accuracy"), level=["test", "measure"])
-    assert on_test["above_constant"][["oracle", "constant", "memoriser"]].tolist() == [True, False, False]
-    gained = round(30 * (1 - constant_accuracy(report, "test")))
+    assert on_test["above_floor"][["oracle", "constant", "memoriser"]].tolist() == [True, False, False]
+    gained = round(30 * (1 - on_test["floor"]["oracle"]))
     assert on_test["p"]["oracle"] == pytest.approx(binomtest(0, gained, alternative="less").pvalue)
 
 
 def test_a_pair_of_swapped_rows_counts_once(profile):
-    assert list(profile.loc[("oracle", "commutativity"), "n"]) == [10, 10]
+    assert list(profile.loc[("oracle", "commutativity"), "n"].dropna()) == [10, 10]
 
 
 def test_a_file_of_predictions_takes_every_test_but_localism(profile, report):
@@ -146,7 +147,7 @@ def test_a_split_that_a_file_does_not_answer_is_not_run(profile):
 def test_the_figure_has_a_mark_or_a_remark_for_every_cell(report, profile):
     (axes,) = report.figure("profile").axes
     assert len(axes.collections[0].get_offsets()) == profile["mean"].count()
-    assert [text.get_text() for text in axes.texts] == ["not run"] * profile["mean"].isna().sum()
+    assert [text.get_text() for text in axes.texts] == ["not run"] * (profile["not_run"].fillna("") != "").sum()
 
 
 def unrolled(text, answers):
@@ -178,7 +179,7 @@ def test_localism_leaves_out_what_has_no_fair_steps(text):
 def test_swapped_answers_agree_only_if_they_are_read_and_the_same():
     pairs = [("3", "3"), ("4", "4"), ("3", "4"), (None, None)]
     rows = [
-        {"input": text, "prediction": answer, "correct": answer == "3"}
+        {"input": text, "target": "3", "facts": {}, "prediction": answer, "correct": answer == "3"}
         for pair in pairs
         for text, answer in zip(("(1 + 2)", "(2 + 1)"), pair, strict=True)
     ]

@@ -1,5 +1,7 @@
 """The bundled study `battery`: its pinned data, what moves in each split, and extending it."""
 
+import hashlib
+
 import pytest
 
 from compgen.config.load import load_study
@@ -17,12 +19,15 @@ HASHES = {
     "sum_in_product": "0cfb966d0082529c76f4975755bec12370c56b4f1911172583b68bb4e644d9f1",
     "product_in_difference": "5e7a326945c10a20936c408220eb2be00e64020fc007e916dbf1c0d62b8f5e3a",
     "commutativity": "556aa082a0e0fbb3d5872cfea0769afb6098a5155deb85137ba3534792ec5843",
+    "operands_trained": "43380dd3017d185d3f3d60b16c2090dfc1fe8cca15c7909f151263d9a72849e9",
 }
-# As docs/battery.md names them.
+HARD_HASH = "d5f94c4bfde657cf9ef27a64b21d950fe0e290327912d8379c65b5a671bbd771"  # of its splits' hashes, in order
+# As the battery's results page names them.
 SHIFTS = {
     "length": ["operator count"],
     "depth": ["depth", "shape"],
     "operands": ["operand size"],
+    "operands_trained": ["operand size"],
     "sum_in_product": ["operator pairs"],
     "product_in_difference": ["operator pairs"],
 }
@@ -44,6 +49,13 @@ def audit(splits):
 def test_the_data_is_pinned(splits):
     assert splits.hashes == HASHES
     assert splits.warnings() == []
+
+
+@pytest.mark.slow
+def test_the_hard_battery_is_pinned(tmp_path):
+    hard = SplitSet.write(load_study("battery-hard").tasks[0], tmp_path)
+    assert hashlib.sha256("".join(hard.hashes.values()).encode()).hexdigest() == HARD_HASH
+    assert hard.warnings() == []
 
 
 @pytest.mark.slow

@@ -4,7 +4,6 @@ import ast
 import io
 import json
 import operator
-import re
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -47,10 +46,9 @@ def built_in_names(registry):
     return [name for name, part in registry.parts.items() if not part.part_sources]
 
 
-def manual_example(heading, page="extending.md"):
-    """The first Python block and the first YAML block under a heading of the manual."""
-    text = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
-    return [re.search(rf"```{kind}\n(.*?)```", text, re.DOTALL)[1] for kind in ("python", "yaml")]
+def manual_example(plugin, study=None):
+    """The texts of a plugin in docs/examples, and of the study beside it."""
+    return [(ROOT / "docs/examples" / name).read_text() for name in (f"{plugin}.py", f"{study or plugin}.yaml")]
 
 
 def assert_refused(result, *fragments):

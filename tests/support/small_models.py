@@ -36,6 +36,8 @@ VARIANTS = [
     {**SMALL_GPT, "activation": "gelu", "bias": False, "embedding_norm": True, "final_norm": False},
     {**SMALL_TRANSFORMER, "norm_type": "rms", "tie_embeddings": True, "init": "gpt2"},
     {"arch": "tree", "cell": "columns", "hidden": 8, "top_down": True},
+    {"arch": "tree", "cell": "signed", "hidden": 8, "parse": "learned"},
+    {"arch": "tree", "hidden": 8, "parse": "learned"},
     {**SMALL_TRANSFORMER, "layers": 1, "loops": 3, "progressive_loss": 0.5, "test_loops": 4},
     {"arch": "ndr", "width": 16, "heads": 2, "steps": 2, "end_tokens": False, "attention_bias": "all"},
     *({**SMALL_GPT, "arch": "causal", "mixer": name} for name in ("lstm", "gru", "mamba2", "gated-deltanet")),

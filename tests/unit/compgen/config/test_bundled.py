@@ -9,13 +9,28 @@ import compgen
 from compgen.config.load import load_study
 
 
-def test_list_starts_with_what_to_try_and_has_each_study_once():
+def listed(*arguments):
     names = [study.name for study in compgen.list_studies()]
-    lines = [line.split() for line in cli_here("list").stdout.splitlines()]
-    sizes = [(words[0], words[1]) for words in lines if words and words[0] in names]
-    assert sizes[0] == ("quick", "laptop")
-    assert sorted(name for name, _ in sizes) == names
+    lines = [line.split() for line in cli_here("list", *arguments).stdout.splitlines()]
+    return [(words[0], words[1]) for words in lines if words and words[0] in names]
+
+
+def test_list_fits_one_screen_and_starts_with_quick():
+    lines = cli_here("list").stdout.splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 100
+    assert listed()[0][0] == "quick"
+
+
+def test_the_whole_list_has_each_study_once():
+    sizes = listed("--all")
+    assert sorted(name for name, _ in sizes) == [study.name for study in compgen.list_studies()]
     assert {("study1", "large"), ("lee", "large"), ("lee-small", "laptop")} <= set(sizes)
+
+
+def test_a_paper_lists_its_own_studies():
+    assert [name for name, _ in listed("position-coupling")] == ["long-addition", "long-addition-small"]
+    assert "Did you mean 'calculon'" in cli_here("list", "calculn").stderr
 
 
 def test_init_is_short_unless_all_keys_are_asked_for():

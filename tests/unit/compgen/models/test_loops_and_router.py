@@ -106,6 +106,6 @@ def test_the_routers_initial_weights_have_the_authors_ranges():
 
 
 def test_the_manuals_study_has_only_the_router_at_its_authors_size():
-    page = (ROOT / "docs/papers/neural-data-router.md").read_text(encoding="utf-8")
+    page = (ROOT / "studies/neural-data-router/README.md").read_text(encoding="utf-8")
     (arm,) = load_study(write("router.yaml", re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[0])).arms
     assert (arm.recipe.model.steps, arm.recipe.model.end_tokens, arm.recipe.train.batch_size) == (15, True, 512)

@@ -47,10 +47,10 @@ def test_the_main_table_has_models_by_held_out_splits(smoke):
     header, *rows = markdown_rows(smoke.folder / "tables/main_results.md")
     accuracy = smoke.results.query("slice == 'all'").set_index(["model", "split"])["accuracy"]
     assert header == ["Model", "Test", "OOD", "Parameters", "Steps"]
-    assert [row[0] for row in rows] == ["LSTM‡", "Transformer‡", "Constant"]
+    assert [row[0] for row in rows] == ["LSTM‡", "Transformer‡", "Majority"]
     for model, row in zip(["lstm", "transformer"], rows, strict=False):
         assert [cell.strip("*") for cell in row[1:3]] == [percent(accuracy[model, split]) for split in ("test", "ood")]
-    assert r"$\ddagger$ Did not fit its training data" in (smoke.folder / "tables/main_results.tex").read_text()
+    assert r"$\ddagger$ Underfit" in (smoke.folder / "tables/main_results.tex").read_text()
 
 
 def test_declared_tables(smoke_copy):

@@ -41,16 +41,16 @@ def scored(scores):
     [
         (
             {"test": (0.9, 0.3), "ood_ops4": (0.5, 0.1), "ood_ops7": (0.2, 0)},
-            "A scores highest on every held-out split, from 90.0% on Test down to 20.0% on 7 operators.",
+            "A leads B by 60.0 points on Test (90.0% to 30.0%) and by 20.0 points on 7 operators (20.0% to 0.0%).",
         ),
         (
             {"test": (0.9, 0.3), "ood": (0.1, 0.2)},
-            "The highest score runs from 90.0% on Test (A) down to 20.0% on OOD (B).",
+            "A leads B by 60.0 points on Test (90.0% to 30.0%). B leads A by 10.0 points on OOD (20.0% to 10.0%).",
         ),
-        ({"test": (0.9, 0.9)}, "The highest score is 90.0% on Test (several models)."),
+        ({"test": (0.9, 0.9)}, "A and B are level, at 90.0% on Test."),
         (
             {"test": (0.02, 0.04)},
-            "No model is clearly better than always giving the commonest training answer. "
+            "No model is clearly better than the majority baseline, which always gives the commonest training answer. "
             "The highest score is 4.0% on Test, by B.",
         ),
     ],
@@ -124,7 +124,7 @@ def test_the_methods_give_every_setting_that_differs_from_its_default(stored, bl
         recipe = Recipe.parse(RunFolder(path.parent).read().config)
         for settings in (*recipe.parts.values(), recipe.train):
             stated = settings.changed().keys() - settings.unused_settings().keys() - in_words
-            assert [key for key in stated if f"{key} " not in methods] == []
+            assert [key for key in stated if key.replace("_", " ") not in methods] == []
     assert re.search("This leaves out [^.]*Rewriter. A confidence", report.html.read_text())
 
 

@@ -109,7 +109,7 @@ def test_names_stay_text_and_the_table_has_its_flags(renamed):
         in (renamed.folder / "tables/accuracy_by_split.md").read_text()
     )
     assert [line.split()[-1] for line in renamed.text.splitlines() if line.startswith("test")] == ["34.6", "-"]
-    assert "did not fit its training data" in renamed.text
+    assert "is underfit" in renamed.text
 
 
 def test_latex_numbers_have_true_dashes_and_names_keep_their_hyphens():

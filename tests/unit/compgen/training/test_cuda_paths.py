@@ -6,6 +6,7 @@ from helpers import can_train
 from plans import job_of
 from small_models import BATCH, EXAMPLES, TEXTS, VARIANTS, VOCABULARY, build
 from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 import compgen
 from compgen.data.datasets import Seq2SeqDataset
@@ -138,7 +139,9 @@ def test_the_lstms_gated_padding_equals_stock_packing(layers):
     inputs = torch.randn(3, 6, 5)
     is_token = torch.arange(6) < torch.tensor([[6], [1], [4]])
     results = []
-    for outputs, (hidden, cell) in (encoder.with_gated_padding(inputs, is_token), encoder.to_length(inputs, is_token)):
+    packed, final = encoder(pack_padded_sequence(inputs, is_token.sum(dim=1), batch_first=True, enforce_sorted=False))
+    stock = pad_packed_sequence(packed, batch_first=True)[0], final
+    for outputs, (hidden, cell) in (encoder.to_length(inputs, is_token), stock):
         loss = outputs.sin().sum() + hidden.sin().sum() + cell.sin().sum()
         results.append([outputs, hidden, cell, *torch.autograd.grad(loss, list(encoder.parameters()))])
     torch.testing.assert_close(*results)
@@ -147,6 +150,17 @@ def test_the_lstms_gated_padding_equals_stock_packing(layers):
 @pytest.mark.parametrize(("cuda", "chosen"), [(True, "cuda"), (False, "cpu")])
 def test_auto_never_chooses_mps(cuda, chosen, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr("compgen.training.devices._runs_a_kernel", lambda: True)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert choose_device("auto").type == chosen
     assert choose_device("mps").type == "mps"
+
+
+def test_auto_takes_the_cpu_beside_a_card_that_has_no_kernels(monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nSearch for it")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    with pytest.warns(UserWarning, match="no kernel image.*so the CPU is used"):
+        assert choose_device("auto").type == "cpu"

@@ -55,7 +55,7 @@ def test_each_member_gets_the_loss_and_gradient_of_its_own_model(settings):
     for trainer, own, sums in zip(trainers, rows, sums_without_update(trainers, rows), strict=True):
         source, prefix, target = (part[own] for part in BATCH)
         loss = functional.cross_entropy(trainer.model(source, prefix).mT, target, ignore_index=0)
-        expected = nn.utils.parameters_to_vector(torch.autograd.grad(loss, list(trainer.model.parameters())))
+        expected = torch.cat([each.flatten() for each in torch.autograd.grad(loss, list(trainer.model.parameters()))])
         torch.testing.assert_close(trainer.weights[0].grad[: len(expected)], expected, atol=2e-5, rtol=1e-3)
         tokens = int((target != 0).sum())
         assert sums.tolist() == pytest.approx([loss.item() * tokens, tokens, 0], rel=1e-5)

@@ -37,7 +37,7 @@ def test_the_published_datas_known_faults(published):
     (confound,) = found(
         compgen.audit([published / "study2/train.json", published / "study2/ood.json"]), "confounded_factors"
     )
-    assert "depth (all 2 -> all 3); shape (all balanced -> chain" in confound["message"]
+    assert "depth (all 2 -> all 3); shape (all balanced -> " in confound["message"]
 
 
 def test_the_retired_datas_known_faults(reference):

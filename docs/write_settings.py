@@ -1,6 +1,6 @@
 """Write settings.md from the settings' own descriptions. Run this after you add or change a setting."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from pathlib import Path
 
 from pydantic.fields import FieldInfo
@@ -36,9 +36,7 @@ INTRODUCTION = """\
 
 <!-- Do not edit this page. It is written by write_settings.py from the descriptions in the source. -->
 
-These are the keys of a study file, with their defaults. [Study files](../study-files.md) and
-[models and formats](../models.md) explain how they work together. Any task also takes
-[`extra_splits`](../study-files.md#extra-splits).
+Each key has its default in brackets, and is described once. [Study files](studies.md) explains how they work together.
 """
 
 STUDY_SECTIONS = {
@@ -74,12 +72,14 @@ REGISTRIES = {
     "Diagnostics": ("diagnostics", compgen.DIAGNOSTICS),
 }
 
+# The parts under which shared settings are described.
+FIRST = ("expressions", "gpt", "lstm", "plain", "greedy")
 
 # These fields have no default of their own, but a study may leave them out.
 FILLED_IN = {
     (StudyConfig, "name"): "the file's name",
-    (ListOps, "splits"): "[see ListOps](../listops.md#generating-it)",
-    (MaximumCompoundDivergence, "pool"): "[see compound divergence](../divergence.md#splitting-to-a-target)",
+    (ListOps, "splits"): "90,000, 1,000 and 10,000 rows",
+    (MaximumCompoundDivergence, "pool"): "20,000 rows of 4 operators",
 }
 
 
@@ -87,7 +87,7 @@ def chapters() -> dict[str, dict[str, type[Settings]]]:
     """Return each class of settings by its heading, under the title of its chapter."""
     found = {"The study": STUDY_SECTIONS}
     for title, (key, registry) in REGISTRIES.items():
-        parts = sorted(registry.parts.items())
+        parts = sorted(registry.parts.items(), key=lambda item: (item[0] not in FIRST, item[0]))
         found[title] = {f"`{key}: {name}`": part for name, part in parts if is_built_in(part)}
     found["Buckets and files"] = NESTED_SECTIONS
     return found
@@ -103,28 +103,50 @@ def default_of(field: FieldInfo) -> str:
     return f"`{flow_yaml(to_jsonable_python(value))}`"
 
 
-def table_of(settings: type[Settings]) -> Iterator[str]:
-    """Yield the lines of a Markdown table with a row for each setting."""
-    yield "| Key | Default | Meaning |"
-    yield "|---|---|---|"
+def section(heading: str, settings: type[Settings], described: dict[tuple[str, str], tuple[str, str]]) -> list[str]:
+    """Return the lines on a class of settings.
+
+    `described` has the heading and the default of each key and meaning so far, and gains this class's.
+    """
+    lines = []
+    shared: dict[str, list[str]] = defaultdict(list)  # by the heading that describes them
+    changed = []
     for key, field in settings.model_fields.items():
-        meaning = " ".join((settings.description_of(key) or "").split())
-        meaning = meaning.replace("|", r"\|").replace("<", "&lt;").replace("*", r"\*")
+        meaning = " ".join((settings.description_of(key) or "").split()).replace("<", "&lt;").replace("*", r"\*")
         default = FILLED_IN.get((settings, key)) or default_of(field)
-        yield f"| `{key}` | {default} | {meaning} |"
+        if (key, meaning) not in described:
+            described[key, meaning] = heading, default
+            lines.append(f"- `{key}` ({default}): {meaning}")
+            continue
+        first, usual = described[key, meaning]
+        shared[first].append(f"`{key}`")
+        if default != usual:
+            changed.append(f"`{key}` ({default})")
+    sentences = []
+    for first, keys in shared.items():
+        others = [f"`{key}`" for (key, _), (place, _) in described.items() if place == first and f"`{key}`" not in keys]
+        if len(keys) <= len(others):
+            sentences.append(f"Takes {', '.join(keys)} as {first} does.")
+        else:
+            sentences.append(f"Takes the settings of {first}{', except ' if others else ''}{', '.join(others)}.")
+    if changed:
+        sentences.append(f"Its own defaults are {', '.join(changed)}.")
+    paragraphs = [f"### {heading}", " ".join(sentences), "\n".join(lines)]
+    return [f"{paragraph}\n" for paragraph in paragraphs if paragraph]
 
 
 def page() -> str:
     """Return the text of settings.md."""
     lines = [INTRODUCTION]
+    described: dict[tuple[str, str], tuple[str, str]] = {}
     for title, sections in chapters().items():
-        lines += [f"## {title}", ""]
+        lines.append(f"## {title}\n")
         bare = [heading for heading, settings in sections.items() if not settings.model_fields]
         if bare:
-            lines += [f"These have no settings: {', '.join(bare)}.", ""]
+            lines.append(f"These have no settings: {', '.join(bare)}.\n")
         for heading, settings in sections.items():
             if settings.model_fields:
-                lines += [f"### {heading}", "", *table_of(settings), ""]
+                lines += section(heading, settings, described)
     return "\n".join(lines)
 
 

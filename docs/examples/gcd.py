@@ -1,0 +1,7 @@
+"""An operator."""
+
+import math
+
+import compgen
+
+compgen.OPERATORS.register("gcd", math.gcd)

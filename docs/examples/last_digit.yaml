@@ -1,0 +1,3 @@
+extends: smoke
+plugins: [last_digit.py]
+diagnostics: [last-digit]

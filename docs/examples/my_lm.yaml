@@ -1,0 +1,4 @@
+extends: smoke
+plugins: [my_lm.py]
+models:
+  mine: {arch: my-lm}
