@@ -11,6 +11,7 @@ MAJORITY = "majority"
 ROOT_LOOK_UP = "root look-up"
 IGNORING_BRACKETS = "ignoring brackets"
 _FEWEST_ROWS = 5  # behind an entry of the look-up
+_KINDS = {"+": "+-", "-": "+-", "*": "*/", "/": "*/"}  # the operators that can be regrouped with each
 _NO_BRACKETS = str.maketrans("()", "  ")
 
 
@@ -24,7 +25,7 @@ class Traits(NamedTuple):
 SLICES = {
     "brackets matter": "ignoring them gives another answer",
     "brackets do not matter": "",
-    "regrouped training row": "regrouping and reordering its sums or products gives a training row",
+    "regrouped training row": "regrouping and reordering its terms or factors gives a training row",
     "no regrouped training row": "",
     "some step untrained": "one of its steps, such as 7 * 8, is in no training row",
     "every step trained": "",
@@ -85,20 +86,22 @@ def _root_keys(expression: Expression) -> list[tuple[str, ...]]:
 
 
 def up_to_regrouping(expression: Expression) -> str:
-    """Return a text that is the same for (a + b) + c and (c + a) + b, and likewise for products."""
-    stack: list[tuple[str, list[str]]] = []  # each subtree's operator and terms
+    """Return a text that is the same for (a - b) + c and a - (b - c), and likewise for products and quotients."""
+    stack: list[tuple[str, list[str]]] = []  # each subtree's kind, "+-" or "*/", and its terms with their operators
 
-    def written(operator: str, terms: list[str]) -> str:
-        return f"({operator.join(sorted(terms) if operator in '+*' else terms)})" if operator else terms[0]
+    def written(kind: str, terms: list[str]) -> str:
+        return f"({''.join(sorted(terms))})" if kind else terms[0]
 
     for item in expression.postfix:
         if not isinstance(item, str):
-            stack.append(("", [str(item)]))
+            stack.append(("", [f"[{item}]"]))
         elif item == NEGATE:
-            stack.append(("", ["-" + written(*stack.pop())]))
+            stack.append(("", [f"[-{written(*stack.pop())}]"]))
+        elif kind := _KINDS.get(item):
+            left, right = (terms if own == kind else [kind[0] + written(own, terms)] for own, terms in stack[-2:])
+            if item == kind[1]:
+                right = [kind.replace(term[0], "") + term[1:] for term in right]
+            stack[-2:] = [(kind, left + right)]
         else:
-            terms = []
-            for operator, own in stack[-2:]:
-                terms += own if operator == item and item in "+*" else [written(operator, own)]
-            stack[-2:] = [(item, terms)]
+            stack[-2:] = [("", [f"[{written(*stack[-2])}{item}{written(*stack[-1])}]"])]
     return written(*stack[0])

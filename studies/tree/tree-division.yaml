@@ -1,7 +1,7 @@
 # Settings were chosen on val, and on generated rows of 14 operators that are in no split.
 name: tree-division
 description: The tree model with a learned parse, on rows with real division. Can it do divisions that it never trained on?
-cost: 3 runs, about 8 core-minutes each
+cost: 3 runs, about 10 core-minutes each
 extends: tree-learned
 data:
   task: expressions
