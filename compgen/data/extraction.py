@@ -152,7 +152,8 @@ _RETRACTION = re.compile(
 )
 _ASIDE = re.compile(  # a check or an explanation that ends a reply
     r"""
-    (?: (?<=[.!\n])[\s*(]* (?:check|verification|explanation|to\ (?:check|verify|confirm)|let\ me\ (?:check|verify))\b
+    (?: (?<=[.!\n])[\s*(]* (?:check|verification|explanation|to\ (?:check|verify|confirm)
+                   |let\ me\ (?:check|verify)|i\ (?:checked|verified))\b
         (?:(?!\b(?:so|thus|therefore|now|then|next|finally)\b|\.\ \w)[^\n]|(?<=[:*])\n)*+
       | (?<=\w)\ \([^()\n]*[A-Za-z][^()\n]*\)\.?
     )\s*\Z
@@ -273,6 +274,7 @@ _PLAIN_SPELLINGS = [
         (r"\{", "("),
         (r"\}", ")"),
         (r"(?<=[a-zA-Z])\)?\^\(?[23]\)?", ""),  # of a unit
+        (r"(?<=[0-9]),? (?:in|after|using) [0-9]+ steps\b", " "),  # "7, in 2 steps"
         (r"\b(?:not|isn't) -?[0-9][0-9,.]*(?<![,.])", " "),
         (
             r"(?<![0-9./])([0-9]+) (?:or -?|remainder |(?=[0-9]+/[0-9]))(?=[0-9]+(?![0-9]|\.[0-9]))",

@@ -101,7 +101,7 @@ class ReplyCounts:
         self.unanswered[split] = dict(counts)
         if counts:
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
-            cure = ". Give the model more tokens (decoder.max_tokens)" if CUT_OFF in counts else ""
+            cure = ". Let the model write more tokens (in a study, decoder.max_tokens)" if CUT_OFF in counts else ""
             self.cautions.append(
                 f"of the {len(rows):,} rows of {split}, those with no answer count as wrong: {kinds}{cure}"
             )

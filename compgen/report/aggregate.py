@@ -17,9 +17,7 @@ _COLUMNS = ["model", "split", "measure", "value", "is_share", "n", "seeds", "mea
 _AGAINST = ["control", "difference", "difference_low", "difference_high", "difference_by_seed"]
 _SPREAD_NOTE = "Means over seeds, with the standard deviation in brackets."
 _FEWEST_ROWS = 10
-_THIN_NOTE = (
-    f"A star marks a figure from under {_FEWEST_ROWS} rows a seed, or from only some seeds; the CSV has the counts."
-)
+_THIN_NOTE = f"A star marks a figure from under {_FEWEST_ROWS} rows a seed, or from only some seeds."
 
 
 def summarise(results: StudyResults, diagnostic: str) -> pd.DataFrame:

@@ -36,4 +36,4 @@ def test_smoke_runs_from_any_folder(route, tmp_path):
     os.mkdir("elsewhere")
     assert packages in call(python, "-c", "import compgen; print(compgen.__file__)", cwd="elsewhere")
     assert "Report: results/smoke/report.html" in call(python, "-m", "compgen", "run", "smoke", cwd="elsewhere")
-    assert "study1-small" in call(python.with_name("cgen"), "list", cwd="elsewhere")
+    assert "partial-competence" in call(python.with_name("cgen"), "list", cwd="elsewhere")

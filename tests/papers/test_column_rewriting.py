@@ -56,7 +56,10 @@ def ood(report):
 class TestTrained:
     def test_it_solves_longer_rows_of_larger_numbers(self, report, ood):
         assert sum(row["prediction"] == str(PythonTree(row["input"]).value) for row in ood) >= 18
-        assert "digit columns, numbers as single tokens, step labels with working, a hand-written loop" in report.text
+        assert (
+            "digit columns, a one-bit carry, numbers as single tokens, step labels with working, a hand-written loop"
+            in report.text
+        )
 
     def test_it_adds_numbers_far_longer_than_any_in_training(self, report):
         rng = random.Random(0)

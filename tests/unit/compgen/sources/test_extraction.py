@@ -108,6 +108,8 @@ STYLES = [
     "\\boxed{@ \\text{ cm}^2}\n\nNote that the answer is 2 digits long.",
     "The answer is 41. Wait, that's wrong: 6*7 = @.",
     "It is @, not 7.",
+    "The result is @. I verified this in 2 ways.",
+    "The expression evaluates to @, using 10 steps.",
 ]
 
 
