@@ -48,7 +48,8 @@ def audit(splits):
 @pytest.mark.slow
 def test_the_data_is_pinned(splits):
     assert splits.hashes == HASHES
-    assert splits.warnings() == []
+    (warning,) = splits.warnings()  # the battery's page names it
+    assert warning.startswith("operands_trained: bucket 0: '*' makes up 21.1% of the operators")
 
 
 @pytest.mark.slow
