@@ -123,7 +123,7 @@ def main() -> None:
             for label, seconds in timed(works[work], CHECKOUT).items():
                 gain = theirs[label] / seconds
                 rows.append({"command": label, "baseline_seconds": theirs[label], "seconds": seconds, "gain": gain})
-    report("commands", rows)
+            report("commands", rows)  # after each, since the whole takes a quarter of an hour
 
 
 if __name__ == "__main__":
