@@ -38,7 +38,7 @@ def draw_profile(rows: pd.DataFrame) -> Figure:
     axes.hlines(scored["at"], scored["low"], scored["high"], colors=list(scored["model"].map(palette)), linewidth=0.8)
     floors = marks.dropna(subset="floor").drop_duplicates(["line", "floor"])
     axes.vlines(floors["floor"], floors["line"] - 0.45, floors["line"] + 0.45, **_FLOOR)
-    for line, absent in marks[rows["not_run"].fillna("") != ""].groupby("line"):
+    for line, absent in marks[rows["not_run"].astype("string").fillna("") != ""].groupby("line"):
         # The absent models of a line stand side by side, as the text is taller than one model's place.
         for place, model in enumerate(absent["model"]):
             axes.text(10 + 25 * (place % 3), line + shifts[model], "not run", color=palette[model], va="center")

@@ -188,7 +188,7 @@ def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
         "rows, by McNemar's exact one-sided test. A cell has the largest p, so it is a claim about those runs. Holm's "
         f"method corrects for all {rows['p'].count()} cells, at a level of {ALPHA}.",
     ]
-    for row in rows[rows["not_run"].fillna("") != ""].drop_duplicates(["model", "test"]).itertuples():
+    for row in rows[rows["not_run"].astype("string").fillna("") != ""].drop_duplicates(["model", "test"]).itertuples():
         notes.append(f"{names.model(row.model)}, {row.label.partition(':')[0]}: not run, as {row.not_run}.")
     header = ["Test", *(names.model(model) + signs.get(model, "") for model in models), "Best trivial baseline"]
     return Table(_NAME, "Profile (%)", header, lines, 1, notes, footnotes=footnotes)

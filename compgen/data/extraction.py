@@ -155,6 +155,7 @@ _ASIDE = re.compile(  # a check or an explanation that ends a reply
     (?: (?<=[.!\n])[\s*(]* (?:check|verification|explanation|to\ (?:check|verify|confirm)
                    |let\ me\ (?:check|verify)|i\ (?:checked|verified))\b
         (?:(?!\b(?:so|thus|therefore|now|then|next|finally)\b|\.\ \w)[^\n]|(?<=[:*])\n)*+
+      | (?<![a-z,]),?\ (?:in|after|using)\ [0-9]+\ steps\.?
       | (?<=\w)\ \([^()\n]*[A-Za-z][^()\n]*\)\.?
     )\s*\Z
     """,
@@ -274,7 +275,6 @@ _PLAIN_SPELLINGS = [
         (r"\{", "("),
         (r"\}", ")"),
         (r"(?<=[a-zA-Z])\)?\^\(?[23]\)?", ""),  # of a unit
-        (r"(?<=[0-9]),? (?:in|after|using) [0-9]+ steps\b", " "),  # "7, in 2 steps"
         (r"\b(?:not|isn't) -?[0-9][0-9,.]*(?<![,.])", " "),
         (
             r"(?<![0-9./])([0-9]+) (?:or -?|remainder |(?=[0-9]+/[0-9]))(?=[0-9]+(?![0-9]|\.[0-9]))",

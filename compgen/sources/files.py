@@ -202,7 +202,7 @@ class FileReplies(ReplySource):
             kinds = listed(f"{count:,} {kind}" for kind, count in Counter(gaps.values()).items())
             raise InputError(
                 f"{self._config.files[0]} leaves rows of {name} unanswered: of {len(rows):,}, {kinds} (first: "
-                f"{excerpt(rows[min(gaps)].input)}). If it was exported with --limit, give the same limit. Otherwise "
+                f"{excerpt(rows[min(gaps)].input)}). If it was exported with a limit, give the same one. Otherwise "
                 "answer them, or give `missing: wrong` (--missing wrong) to count them as wrong, or `missing: skip` "
                 "(--missing skip) to score only the others"
             )

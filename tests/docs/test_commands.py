@@ -68,7 +68,8 @@ def test_the_papers_commands_have_real_options_and_name_real_studies():
         for name, *arguments in commands(page):
             study = group.commands[name].make_context(name, arguments).params.get("study")
             if study:
-                assert (ROOT / study).is_file() or list((ROOT / "studies").rglob(f"{study}.yaml")), page
+                is_file = (ROOT / study).is_file() or (ROOT / "docs/examples" / study).is_file()
+                assert is_file or list((ROOT / "studies").rglob(f"{study}.yaml")), page
 
 
 def test_every_fragment_of_a_study_is_valid():
