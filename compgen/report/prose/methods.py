@@ -10,6 +10,7 @@ import pandas as pd
 from compgen.config.yaml_reader import as_text
 from compgen.decoding.decoders import DECODERS
 from compgen.metrics.scorers import SCORERS
+from compgen.metrics.slices import ALL
 from compgen.metrics.statistics import SOLVED
 from compgen.models.architecture import MODELS
 from compgen.report.names import Names, grouped, listed
@@ -33,7 +34,7 @@ def legend(results: StudyResults, summary: pd.DataFrame, names: Names | None = N
         return names.model(arm) if names else arm
 
     lines = _seeds_note({shown(arm): list(runs) for arm, runs in results.arms.items()})
-    if "solved" in summary and summary.loc[summary["slice"] == "all", "solved"].notna().any():
+    if "solved" in summary and summary.loc[summary["slice"] == ALL, "solved"].notna().any():
         lines.append(f"Where some seeds solve the task ({SOLVED:.0%} or more) and others fail, no interval is given.")
     constants = [run.record.constant_answer for run in results.finished]
     if answers := ", ".join(dict.fromkeys(excerpt(answer, 40) for answer in constants if answer is not None)):
