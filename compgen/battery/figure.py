@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from compgen.battery.measures import CONSISTENCY
 from compgen.report.plots.style import GREY, current_look, hue_styles, legend_handle, new_figure, wrapped
+from compgen.report.stored_baselines import SUFFIX
 
 _FLOOR: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1.0}
 _LABEL_INCHES = 1.4
@@ -15,9 +16,11 @@ _SPREAD = 0.7  # the part of a line over which its models are set apart
 
 def draw_profile(rows: pd.DataFrame) -> Figure:
     """Draw the rows of `profile_rows`, one column wide."""
-    import seaborn as sns
-
     styles = hue_styles("model", list(rows["model"]))
+    for model, style in styles.items():
+        style |= {"linestyle": "none", "markersize": 3.7, "markeredgewidth": 0.6}
+        if model.endswith(SUFFIX):
+            style["markerfacecolor"] = "white"
     lines = rows.drop_duplicates(["test", "measure"])
     shifts = {model: _SPREAD * ((place + 0.5) / len(styles) - 0.5) for place, model in enumerate(styles)}
     marks = 100 * rows[["mean", "low", "high", "floor"]].astype(float)
@@ -25,16 +28,15 @@ def draw_profile(rows: pd.DataFrame) -> Figure:
     marks["line"] = rows.groupby(["test", "measure"], sort=False).ngroup()
     marks["at"] = marks["line"] + rows["model"].map(shifts)
 
-    legend = {_model_label(rows, model): legend_handle(linestyle="none", **style) for model, style in styles.items()}
+    legend = {_model_label(rows, model): legend_handle(**style) for model, style in styles.items()}
     legend["Best trivial baseline"] = legend_handle(**_FLOOR)
-    line_inches = max(0.3, 0.1 * len(styles))
+    line_inches = max(0.3, 0.07 * len(styles))
     figure = new_figure(0.5 + line_inches * len(lines), legend)
     axes = figure.subplots()
     palette = {model: style["color"] for model, style in styles.items()}
-    markers = {model: style["marker"] for model, style in styles.items()}
     scored = marks.dropna(subset="mean")
-    shared: dict[str, Any] = {"hue": "model", "style": "model", "palette": palette, "markers": markers, "legend": False}
-    sns.scatterplot(scored, x="mean", y="at", s=14, linewidth=0, clip_on=False, zorder=3, ax=axes, **shared)
+    for model, own in scored.groupby("model"):
+        axes.plot(own["mean"], own["at"], clip_on=False, zorder=3, **styles[model])
     axes.hlines(scored["at"], scored["low"], scored["high"], colors=list(scored["model"].map(palette)), linewidth=0.8)
     floors = marks.dropna(subset="floor").drop_duplicates(["line", "floor"])
     axes.vlines(floors["floor"], floors["line"] - 0.45, floors["line"] + 0.45, **_FLOOR)

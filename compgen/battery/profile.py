@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -20,6 +21,7 @@ from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.sections.comparisons import ALPHA
 from compgen.report.sections.main_table import model_signs
+from compgen.report.stored_baselines import describe_stored, provenance, stored_file, stored_rows
 from compgen.report.tables import Table, held_out, percent, percent_range
 from compgen.report.writer import Section
 from generator.common.errors import InputError
@@ -30,6 +32,7 @@ _NAME = "profile"
 _SLICES_NAME = "profile_slices"
 _STATISTICS = ["n", "seeds", "mean", "low", "high", "by_seed"]
 _COLUMNS = ["model", "test", "measure", "label", *_STATISTICS, "constant", "floor", "floor_is", "p", "not_run"]
+_REFERENCE = "battery-reference"
 _NOT_ABOVE = "*"
 
 
@@ -78,12 +81,15 @@ def section(profile: Diagnostic, tests: Sequence[ConsistencyTest], results: Stud
     rows = profile_rows(profile, tests, results, floors)
     if rows["mean"].isna().all():
         return part
+    stored = stored_rows(stored_file(_REFERENCE, _NAME), rows, ["test", "measure"], ["label"])
+    shown = pd.concat([rows, stored], ignore_index=True) if len(stored) else rows
+    about_stored = describe_stored(stored, _REFERENCE)
     caption = (
         "Each model on each test. Always giving one answer is perfectly consistent, so read each consistency with the "
-        f"accuracy below it. {describe_marks(rows.dropna(subset='mean'))}"
+        f"accuracy below it. {describe_marks(shown.dropna(subset='mean'))} {about_stored}"
     )
-    part.tables = [_table(rows, results)]
-    part.charts = [Chart(_NAME, caption, partial(draw_profile, rows), rows, is_main=True)]
+    part.tables = [_table(shown, results, about_stored)]
+    part.charts = [Chart(_NAME, caption.strip(), partial(draw_profile, shown), shown, is_main=True)]
     part.numbers = {_NAME: rows}
     slices = _slice_rows(profile, list(rows["test"].unique()), results, floors)
     if len(slices):
@@ -114,13 +120,10 @@ def profile_rows(
             title = test.accuracy_title if measure == ACCURACY else measure
             heading = {"test": test.part_name, "measure": measure, "label": f"{test.part_name.capitalize()}: {title}"}
             rows += _cells(heading, test.split, test, summary, reasons, results, floors)
-    frame = pd.DataFrame(rows, columns=_COLUMNS)
+    frame = pd.DataFrame(rows, columns=list(dict.fromkeys(chain(_COLUMNS, *rows))))
     tested = frame["p"].notna()
     frame["p_corrected"] = pd.Series(holm(list(frame["p"][tested])), frame.index[tested], dtype=float)
     frame["above_floor"] = (frame["p_corrected"] < ALPHA).where(tested)
-    runs = {arm: list(by_seed.values()) for arm, by_seed in results.arms.items()}
-    frame["help"] = [", ".join(runs[arm][0].extra_supervision) for arm in frame["model"]]
-    frame["did_not_fit"] = [any(run.did_not_fit for run in runs[arm]) for arm in frame["model"]]
     return frame
 
 
@@ -136,7 +139,7 @@ def _cells(
     """One line of the profile, model by model."""
     found = {(row["model"], row["measure"]): row for row in summary[summary["split"] == split].to_dict("records")}
     for arm in current_look().names.ordered("model", results.arms):
-        cell: dict[str, Any] = {"model": arm, **heading}
+        cell: dict[str, Any] = {"model": arm, **heading, **provenance(results, arm, split)}
         own = found.get((arm, heading["measure"]))
         if own is None:
             yield {**cell, "not_run": reasons[arm]}
@@ -169,16 +172,23 @@ def _against_floor(runs: list[list[tuple[Scored, bool, Traits]]]) -> dict[str, A
     return {"constant": means.get(MAJORITY), "floor": means[best], "floor_is": best, "p": above_baseline(discordant)}
 
 
-def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
+def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Table:
     names = current_look().names
     models = list(rows["model"].unique())
-    signs, footnotes = model_signs(results, set(models))
+    own = rows[rows["model"].isin(results.arms)]
+    signs, footnotes = model_signs(results, set(own["model"]))
     lines = []
     for _, line in rows.groupby(["test", "measure"], sort=False):
         floors = dict.fromkeys(
             f"{percent(row.floor)} ({row.floor_is})" for row in line.dropna(subset="floor").itertuples()
         )
-        lines.append([line["label"].iloc[0], *map(_cell, line.itertuples()), ", ".join(floors) or "-"])
+        cells = {row.model: _cell(row, has_interval=row.model in results.arms) for row in line.itertuples()}
+        lines.append([line["label"].iloc[0], *(cells.get(model, "-") for model in models), ", ".join(floors) or "-"])
+    if about_stored:
+        footnotes.append(f"{about_stored} The figure has their intervals.")
+        for column in ("parameters", "steps"):
+            counts = rows.drop_duplicates("model")[column]
+            lines.append([column.capitalize(), *(f"{each:,.0f}" if pd.notna(each) else "-" for each in counts), "-"])
     if rows["above_floor"].eq(False).any():
         footnotes.insert(0, f"{_NOT_ABOVE} Not every run is significantly above every trivial baseline.")
     notes = [
@@ -186,7 +196,7 @@ def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
         "The trivial baselines are the commonest training answer (majority), the commonest for the root operator and "
         "its two children (root look-up), and the value with no brackets. Each run is tested against each on the same "
         "rows, by McNemar's exact one-sided test. A cell has the largest p, so it is a claim about those runs. Holm's "
-        f"method corrects for all {rows['p'].count()} cells, at a level of {ALPHA}.",
+        f"method corrects for all {own['p'].count()} cells of this study, at a level of {ALPHA}.",
     ]
     for row in rows[rows["not_run"].astype("string").fillna("") != ""].drop_duplicates(["model", "test"]).itertuples():
         notes.append(f"{names.model(row.model)}, {row.label.partition(':')[0]}: not run, as {row.not_run}.")
@@ -194,11 +204,12 @@ def _table(rows: pd.DataFrame, results: StudyResults) -> Table:
     return Table(_NAME, "Profile (%)", header, lines, 1, notes, footnotes=footnotes)
 
 
-def _cell(row: Any) -> str:
+def _cell(row: Any, has_interval: bool) -> str:
     if pd.isna(row.mean):
-        return "not run" if row.not_run else "never wrong"
+        return "not run" if isinstance(row.not_run, str) and row.not_run else "never wrong"
     is_not_above = pd.notna(row.above_floor) and not row.above_floor
-    return f"{percent(row.mean)}{_NOT_ABOVE if is_not_above else ''} ({percent_range(row.low, row.high)})"
+    mean = percent(row.mean) + (_NOT_ABOVE if is_not_above else "")
+    return f"{mean} ({percent_range(row.low, row.high)})" if has_interval else mean
 
 
 def _slice_rows(profile: Diagnostic, splits: list[str], results: StudyResults, floors: Floors) -> pd.DataFrame:

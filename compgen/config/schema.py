@@ -68,6 +68,9 @@ class Style(Settings):
     accuracy_range: AxisRange | None = Field(
         default=None, description="the ends of accuracy axes in percent, as in [0, 100]; null fits the data"
     )
+    stored_baselines: bool = Field(
+        default=True, description="show the results that come with compgen, where they are for the same data"
+    )
 
     def inches(self, width: float | str) -> float:
         """Return a width in inches. `width` is "column", "page" or already a number of inches."""

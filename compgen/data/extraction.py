@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
@@ -91,6 +92,8 @@ def without_reasoning(reply: str) -> str | None:
 
 def before_next_question(reply: str, question: str) -> str | None:
     """If a reply runs on past its answer to `question`, return the part before that."""
+    if reply.removeprefix("-").isdigit():
+        return None
     echo = _echo_of(question, reply)
     start = echo.end() if echo else 0
     ends = [token.start() for token in _END_TOKEN.finditer(reply, start) if reply[start : token.start()].strip()][:1]
@@ -165,6 +168,7 @@ _SYMBOLIC = re.compile(r"\\(?:pi|pm|mp|infty)\b|[±π]|[0-9][!a-df-z](?![a-z])")
 _TEXT_MARKUP = re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]*)\}")
 
 
+@lru_cache(maxsize=1 << 12)  # most files of predictions repeat a few short replies
 def find_answer(reply: str, is_number: bool) -> Found | None:
     """Return the boxed or stated final answer, and otherwise the last number or, if it is text, the last line."""
     found = final_answer(reply, is_number)
@@ -293,6 +297,7 @@ _PLAIN_SPELLINGS = [
 ]
 
 
+@lru_cache(maxsize=1 << 12)
 def as_number(text: str) -> str | None:
     """Return a text that is nothing but one number in plain digits, or None if it is anything else."""
     plain = _plain_text(text).strip().rstrip(".!。").strip(" *\"'%").removeprefix("+")

@@ -90,8 +90,12 @@ class TransformerBlock(nn.Module):
         context: AttentionContext,
         kv_cache: KeysValues | None = None,
         memory: Memory | None = None,
+        wanted: Packing | None = None,
     ) -> tuple[Tensor, KeysValues]:
-        """hidden_states [N, D] -> [N, D], and `kv_cache` extended by these tokens."""
+        """hidden_states [N, D] -> [N, D], and `kv_cache` extended by these tokens.
+
+        With `wanted`, a packing of each row's last positions, only their states are finished and returned.
+        """
         update, present = self.self_attention.attend_to_self(
             self.self_attention_residual.pre_norm(hidden_states), context, kv_cache
         )
@@ -100,6 +104,8 @@ class TransformerBlock(nn.Module):
             queries = self.cross_attention_residual.pre_norm(hidden_states)
             update = self.cross_attention.attend_to(queries, context.packing, *memory)
             hidden_states = self.cross_attention_residual.add_and_norm(hidden_states, update)
+        if wanted:
+            hidden_states = wanted.pack(context.packing.unpack(hidden_states)[:, -wanted.width :])
         inner = self.feedforward_in(self.feedforward_residual.pre_norm(hidden_states))
         update = self.feedforward_out(self._activate(inner))
         return self.feedforward_residual.add_and_norm(hidden_states, update), present
@@ -155,6 +161,7 @@ class TransformerStack(nn.Module):
         kv_cache: Sequence[KeysValues] | None = None,
         memories: Sequence[Memory] | None = None,
         biases: Sequence[Tensor] | None = None,
+        skipped: int = 0,
     ) -> tuple[Tensor, Packing, list[KeysValues]]:
         """Run the tokens through every block. The keys are the L tokens in `kv_cache`, and then these T.
 
@@ -166,6 +173,7 @@ class TransformerStack(nn.Module):
             kv_cache: the keys and values of earlier calls, for each pass through a block.
             memories: what each block's cross-attention reads.
             biases: each block's own addition to its attention scores, [B, H, T, L + T].
+            skipped: how many of the first positions are left out of the result, which spares the last block work.
 
         Returns:
             The hidden states [N, D] of the real tokens, their packing, and the extended `kv_cache`.
@@ -180,18 +188,22 @@ class TransformerStack(nn.Module):
         placed = self.positions.embed(self.embedding(tokens) * self.scale, position_ids, is_token)
         hidden_states = embedded = self.dropout(self.embedding_norm(context.packing.pack(placed)))
         presents: list[KeysValues] = []
-        for loop in range(self.loops if self.training else self.test_loops):
+        wanted = Packing(is_token[:, skipped:], keep_padding) if skipped else None
+        loops = self.loops if self.training else self.test_loops
+        for loop in range(loops):
             if loop and loop == self.detached_loops:
                 hidden_states = hidden_states.detach()
             if loop and self.input_injection:
                 hidden_states = hidden_states + embedded
             for index, layer in enumerate(self.layers):
                 own = replace(context, mask=mask + biases[index]) if biases else context
+                cached = kv_cache and kv_cache[len(presents)]
+                is_last = len(presents) + 1 == loops * len(self.layers)
                 hidden_states, present = layer(
-                    hidden_states, own, kv_cache and kv_cache[len(presents)], memories and memories[index]
+                    hidden_states, own, cached, memories and memories[index], wanted if is_last else None
                 )
                 presents.append(present)
-        return self.norm(hidden_states), context.packing, presents
+        return self.norm(hidden_states), wanted or context.packing, presents
 
     def _allowed(self, position_ids: Tensor, key_position_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
         """Broadcasts to [B, H, T, L + T]."""
@@ -315,10 +327,12 @@ class GPTModel(LoopedModel):
             position_ids = (attention_mask.cumsum(dim=1) - 1).clamp(min=0)
         in_range = position_ids.clamp(max=self.limit - 1) if self.limit else position_ids
         biases = self.attention_bias(read, position_ids, fresh.shape[1]) if self.attention_bias else None
+        # The loss reads no logit of the prompt. Outside training, the analyses read its last states.
+        skipped = state.unread.shape[1] if self.training else 0
         hidden_states, packing, kv_cache = self.stack(
-            fresh, in_range, attention_mask, self.fixed_shapes, state.kv_cache, biases=biases
+            fresh, in_range, attention_mask, self.fixed_shapes, state.kv_cache, biases=biases, skipped=skipped
         )
-        logits = packing.unpack(self.output(hidden_states))[:, state.unread.shape[1] :]
+        logits = packing.unpack(self.output(hidden_states))[:, state.unread.shape[1] - skipped :]
         if self.limit:
             logits = mask_beyond_context(logits, (position_ids[:, -tokens.shape[1] :] >= self.limit) & (tokens != PAD))
         return logits, GPTState(state.unread[:, :0], read, kv_cache)

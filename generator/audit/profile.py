@@ -347,13 +347,19 @@ def _claim_holds(name: str, claim: Any, expression: Expression) -> bool:
             # Up to two operators, every tree is both balanced and a chain.
             return expression.shape.startswith(claim) or (len(expression.steps) < 3 and claim != "mixed")
         case "operator":
-            return set(OPERATORS.split(plain_signs(str(claim)))) & set(OPERATORS) == set(expression.operators)
+            return _claimed_operators(str(claim), OPERATORS.pattern) == set(expression.operators)
         case "operator_counts":
             counts = expression.operator_counts()
             return claim == counts or _claimed_counts(claim if isinstance(claim, str) else json.dumps(claim)) == counts
         case "expression":
             return (other := try_parse(str(claim), expression.modulus)) is None or other.value == expression.value
     return True
+
+
+@lru_cache(maxsize=1 << 12)
+def _claimed_operators(text: str, symbols: str) -> set[str]:
+    """`symbols` is a pattern that matches any operator."""
+    return set(re.findall(symbols, plain_signs(text)))
 
 
 @lru_cache(maxsize=1 << 12)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from generator.arithmetic import NEGATE, Expression, Number, try_parse
+from generator.arithmetic import NEGATE, Expression, Number
 from generator.operators import OPERATORS
 
 # Steps that can be done without arithmetic, and zeros that make other steps irrelevant.
@@ -47,9 +47,16 @@ def has_wiped_subtree(expression: Expression) -> bool:
 
 
 def up_to_swaps(text: str) -> str:
-    """A text that is the same for two expressions if swapping sides of + and * turns one into the other."""
-    expression = try_parse(text)
-    return expression.bracketed(sort_sides=True) if expression else text
+    """Return `bracketed(sort_sides=True)` of a generated row, whose spelling spares it the parse."""
+    stack = []
+    for word in text.split(" "):
+        stack.append(word.strip("()"))
+        for _ in range(word.count(")")):
+            left, operator, right = stack[-3:]
+            if right < left and OPERATORS[operator].commutes:
+                left, right = right, left
+            stack[-3:] = [f"({left} {operator} {right})"]
+    return stack[0]
 
 
 def single_swaps(text: str, of_any_operator: bool = False) -> Iterator[str]:

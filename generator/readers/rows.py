@@ -206,7 +206,7 @@ def _facts_and_fields(columns: dict[str, Any], expression: Expression | None) ->
     fields = {}
     is_arithmetic = expression is not None
     for name, raw in columns.items():
-        read = _read_text_cell if isinstance(raw, str) else _read_cell
+        read = _read_plain_cell if type(raw) in (str, int) else _read_cell
         key, value, is_fact = read(name, raw, is_arithmetic)
         if value == "":
             continue
@@ -226,7 +226,7 @@ def _read_cell(name: str, raw: Any, is_arithmetic: bool) -> tuple[str, str | lis
     return f"{name}_column" if recorded or name in _TAKEN_NAMES else name, value, True
 
 
-_read_text_cell = lru_cache(maxsize=1 << 12)(_read_cell)  # most columns have few values, which rows then share
+_read_plain_cell = lru_cache(maxsize=1 << 12)(_read_cell)  # most columns have few values, which rows then share
 
 
 def _cell(value: Any, role: str) -> str:

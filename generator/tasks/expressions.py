@@ -135,7 +135,9 @@ class Expressions(Rules, Task):
             yield from sampler.problems()
 
     def _up_to_swaps(self, inputs: set[str]) -> set[str]:
-        return set() if self.commuted_overlap else set(map(up_to_swaps, inputs))
+        """These may come from a user's file, and so be spelled in any way."""
+        expressions = () if self.commuted_overlap else map(try_parse, inputs)
+        return {expression.bracketed(sort_sides=True) for expression in expressions if expression}
 
     def _problems(
         self,
@@ -161,7 +163,8 @@ class Expressions(Rules, Task):
                 if shortfall := sampler.mix_shortfall():
                     if bucket.mix:
                         raise InputError(shortfall)
-                    notes.setdefault("warnings", []).append(f"bucket {index}: {shortfall}")
+                    if not bucket.trained_steps:  # there the training rows decide which operators can occur
+                        notes.setdefault("warnings", []).append(f"bucket {index}: {shortfall}")
             except InputError as error:
                 raise SettingError(("data", "splits", name, index), str(error)) from None
             taken[population] += bucket.count

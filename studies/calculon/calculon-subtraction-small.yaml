@@ -1,9 +1,18 @@
 name: calculon-subtraction-small
-description: The study `calculon-small` on differences. GPT-2's 80 steps are too few to fit, so a small GPT stands in beside it.
-cost: 6 runs, about 50 core-minutes (an estimate), of which the stand-ins take 5
-extends: calculon-small
-data: {operation: sub}
+description: The study `calculon` on differences of two digits, with a small GPT in place of GPT-2.
+cost: 3 runs, about 5 core-minutes
+extends: calculon
+data:
+  operation: sub
+  splits:
+    train: [{digits: 2, count: 3000}]
+    digits3: null
+    digits4: null
+    digits5: null
 models:
+  baseline: null
+  spaced: null
+  decomposition: null
   decomposition-stand-in: &small
     arch: gpt
     width: 64
@@ -15,15 +24,17 @@ models:
     norm: pre
     positions: rope
     format: {name: calculon-decomposition, tokens: chunks}
-    train:
-      epochs: 5
-      epoch_steps: 500
-      batch_size: 32
-      optimizer: muon
-      lr: 8e-3
-      warmup_steps: 200
-      betas: [0.9, 0.98]
-      weight_decay: 0.1
-      scored_rows: 1000
   spaced-stand-in: {<<: *small, format: {name: calculon-spaced, tokens: chunks}}
   baseline-stand-in: {<<: *small, format: {name: calculon-baseline, tokens: chunks}}
+train:
+  epochs: 5
+  epoch_steps: 500
+  loss: answer
+  optimizer: muon
+  lr: 8e-3
+  warmup_steps: 200
+  betas: [0.9, 0.98]
+  weight_decay: 0.1
+  scored_rows: 1000
+  watched_rows: 0
+seeds: [0]

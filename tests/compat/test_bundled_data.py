@@ -12,6 +12,9 @@ from generator.splits import SplitSet
 
 FIRST_RELEASE = json.loads((Path(__file__).parent / "v1/studies.json").read_text())
 FOLLOW_THE_DEFAULTS = ("smoke", "starter")
+# The changelog names these.
+DELETED = ("calculon-small", "study1-fast")
+WITH_OTHER_MODELS = ("battery", "calculon-subtraction-small", "calculon-multiplication-small")
 # One for each task and sampler.
 HASHED = [
     "battery",
@@ -26,7 +29,7 @@ HASHED = [
     "excluded-digits-small",
     "excluded-operands-small",
     "sine-small",
-    "calculon-small",
+    "calculon-subtraction-small",
     "sampling-small",
     "subtasks-small",
     "ladder",
@@ -36,7 +39,7 @@ HASHED = [
 @pytest.fixture(scope="module")
 def released(stored):
     studies = json.loads((stored / "studies.json").read_text())
-    return {name: study for name, study in studies.items() if name not in FOLLOW_THE_DEFAULTS}
+    return {name: study for name, study in studies.items() if name not in (*FOLLOW_THE_DEFAULTS, *DELETED)}
 
 
 def in_version_1(task):
@@ -57,6 +60,8 @@ def test_every_study_keeps_its_settings(released):
         for task, settings in zip(study.tasks, earlier["tasks"], strict=True):
             expected = type(task).from_values({k: v for k, v in in_version_1(settings).items() if k != "task"})
             assert without_later_splits(task.resolved()) == expected.resolved(), name
+        if name in WITH_OTHER_MODELS:
+            continue
         for arm, (model, swept, seeds, recipe) in zip(study.arms, earlier["arms"], strict=True):
             assert (arm.model, arm.swept, arm.seeds) == (model, swept, seeds), name
             train = TrainConfig.from_values(stored_defaults(1)["train"] | recipe.pop("train"))

@@ -146,7 +146,7 @@ def test_a_split_that_a_file_does_not_answer_is_not_run(profile):
 
 def test_the_figure_has_a_mark_or_a_remark_for_every_cell(report, profile):
     (axes,) = report.figure("profile").axes
-    assert len(axes.collections[0].get_offsets()) == profile["mean"].count()
+    assert sum(len(line.get_xdata()) for line in axes.lines if line.get_marker() != "None") == profile["mean"].count()
     assert [text.get_text() for text in axes.texts] == ["not run"] * (profile["not_run"].fillna("") != "").sum()
 
 

@@ -48,8 +48,7 @@ def audit(splits):
 @pytest.mark.slow
 def test_the_data_is_pinned(splits):
     assert splits.hashes == HASHES
-    (warning,) = splits.warnings()  # the battery's page names it
-    assert warning.startswith("operands_trained: bucket 0: '*' makes up 21.1% of the operators")
+    assert splits.warnings() == []
 
 
 @pytest.mark.slow

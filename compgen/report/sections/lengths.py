@@ -1,5 +1,6 @@
 """Accuracy per token, and every model on every task of a sweep over the data."""
 
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -15,12 +16,15 @@ from compgen.report.results import StudyResults
 from compgen.report.sections.accuracy import ACCURACY_AXIS, trained_values
 from compgen.report.sections.fairness import sweep_choices
 from compgen.report.sections.main_table import pivot_table
+from compgen.report.stored_baselines import describe_stored, provenance, stored_file, stored_rows
 from compgen.report.tables import held_out
 from compgen.report.writer import Section
 
 _EXACT = "exact match"
 _PER_TOKEN = "per token"
 _LENGTH = "length"
+_TASKS = "tasks"
+_REFERENCE = "length-suite"
 
 
 def measure_tokens(split: str, rows: list[Row], measures: Measures) -> None:
@@ -58,11 +62,17 @@ def tasks_section(results: StudyResults) -> Section:
     summary = held_out(summary.merge(pd.DataFrame(arms, columns=["arm", "model", "task"])))
     summary = summary.assign(mean=summary["accuracy"])
     cells = summary[summary["slice"] == ALL].drop(columns=["slice", "value"])
-    marks = cells.assign(contest=list(zip(cells["task"], cells["split"], strict=True)))
-    part.tables = [pivot_table("tasks", "Exact match (%) by task", marks, ["task", "split"], "model", results)]
-    part.numbers = {"tasks": cells}
+    origins = [provenance(results, arm, split) for arm, split in zip(cells["arm"], cells["split"], strict=True)]
+    cells = cells.join(pd.DataFrame(origins, cells.index))
+    stored = stored_rows(stored_file(_REFERENCE, _TASKS), cells, ["split"], ["task"]) if origins else cells
+    shown = pd.concat([cells, stored], ignore_index=True) if len(stored) else cells
+    about_stored = describe_stored(stored, _REFERENCE)
+    marks = shown.assign(contest=list(zip(shown["task"], shown["split"], strict=True)))
+    table = pivot_table(_TASKS, "Exact match (%) by task", marks, ["task", "split"], "model", results)
+    part.tables = [replace(table, footnotes=[*table.footnotes, *filter(None, [about_stored])])]
+    part.numbers = {_TASKS: cells}
     caption = "Exact match of each model on each task. The top row always gives the commonest training answer."
-    charts = [Chart("tasks", caption, partial(_draw_tasks, cells), cells, is_main=True)]
+    charts = [Chart(_TASKS, f"{caption} {about_stored}".strip(), partial(_draw_tasks, shown), shown, is_main=True)]
     by_length = summary[summary["slice"] == _LENGTH].rename(columns={"value": _LENGTH})
     # Where two splits have rows of one length, the first stands for it.
     by_length = by_length.drop_duplicates(["arm", _LENGTH]).drop(columns=["slice", "constant"])

@@ -111,6 +111,16 @@ def test_mamba2_equals_that_of_transformers():
 
 
 @pytest.mark.parametrize("mixer", MIXERS)
+def test_skipping_the_prompt_in_the_last_block_changes_no_logit_or_gradient(mixer):
+    model = build({"arch": "causal", "mixer": mixer, "loops": 2})
+    found = []
+    for is_training in (False, True):
+        logits = model.train(is_training)(BATCH.source, BATCH.prefix)[BATCH.target != PAD]
+        found.append([logits, *torch.autograd.grad(logits.square().mean(), list(model.parameters()))])
+    torch.testing.assert_close(*found, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("mixer", MIXERS)
 def test_one_seed_gives_every_mixer_the_same_other_weights(mixer):
     first, second = (build({"arch": "causal", "mixer": name}).state_dict() for name in ("attention", mixer))
     shared = [name for name in first if "self_attention." not in name]

@@ -8,7 +8,7 @@ from helpers import PythonTree
 
 from compgen import InputError
 from generator.arithmetic import parse
-from generator.expressions import has_wiped_subtree, single_swaps, trivial_steps
+from generator.expressions import has_wiped_subtree, single_swaps, trivial_steps, up_to_swaps
 from generator.expressions.rules import Bucket, Family, count_shapes, is_in_family, shape_at
 from generator.expressions.sampler import count_rows
 from generator.tasks import TASKS
@@ -32,6 +32,11 @@ def all_swaps(text):
     while len(found) < len(more := found | {twin for known in found for twin in single_swaps(known)}):
         found = more
     return found
+
+
+def test_a_row_and_all_its_swaps_have_the_key_that_a_parse_gives():
+    for text in inputs({"train": {"ops": 4, "count": 50}}, operands=[-5, 12], operators="+ - * / max")["train"]:
+        assert set(map(up_to_swaps, all_swaps(text))) == {parse(text).bracketed(sort_sides=True)}
 
 
 def test_no_step_is_trivial_when_asked():

@@ -1,0 +1,86 @@
+"""A report shows the results that come with compgen, but only beside models that met the same data."""
+
+import pandas as pd
+import pytest
+from helpers import run_without_figures, write
+
+import compgen
+
+SPLITS = {"train": {"ops": 2, "count": 40}, "test": {"ops": 2, "count": 20}, "longer": {"ops": 3, "count": 20}}
+LENGTHS = {"train": {"length": [8, 12], "count": 40}, "test": {"length": [8, 12], "count": 20}}
+TRAINING = {"train": {"epochs": 1, "select": "last", "watched_rows": 0}, "seeds": [0, 1]}
+BASELINE = {"lstm": {"arch": "lstm", "embedding": 2, "hidden": 2}}
+STUDIES = {
+    "profile": {"data": {"task": "expressions", "splits": SPLITS}},
+    "tasks": {
+        "data": {"task": "sequences", "kind": "parity", "splits": LENGTHS},
+        "sweep": {"data.kind": ["parity", "majority"]},
+    },
+}
+MINE = {"lstm": {"arch": "lstm", "embedding": 2, "hidden": 3}}  # with the baseline's name, but another size
+
+
+def run(table, out, models, **changes):
+    study = {**STUDIES[table], **TRAINING, "models": models, "diagnostics": [table], **changes}
+    return run_without_figures(study, out).folder
+
+
+@pytest.fixture(scope="module")
+def shipped(tmp_path_factory):
+    """Two small studies, whose tables stand in for those of the package."""
+    folder = tmp_path_factory.mktemp("bundled")
+    (folder / "results").mkdir()
+    for study, table in (("battery-reference", "profile"), ("length-suite", "tasks")):
+        out = run(table, folder / study, BASELINE)
+        (out / f"tables/{table}.csv").rename(folder / f"results/{study}.{table}.csv")
+    return {study: folder / f"{study}.yaml" for study in ("battery-reference", "length-suite")}
+
+
+@pytest.fixture
+def with_stored(shipped, monkeypatch):
+    monkeypatch.setattr("compgen.report.stored_baselines.bundled_paths", lambda: shipped)
+    return shipped["length-suite"].parent / "results"
+
+
+def shown(folder, table):
+    return pd.read_csv(folder / f"figures/{table}.csv").query("model == 'LSTM, stored'")
+
+
+@pytest.mark.parametrize("table", STUDIES)
+def test_stored_results_stand_beside_a_model_with_their_size_and_budget(table, with_stored):
+    out = run(table, "out", MINE, seeds=[0])
+    stored = pd.read_csv(next(with_stored.glob(f"*.{table}.csv")))
+    columns = ["mean", "low", "high", "seeds", "test" if table == "profile" else "task"]
+    pd.testing.assert_frame_equal(shown(out, table)[columns].reset_index(drop=True), stored[columns])
+    text = (out / f"tables/{table}.md").read_text()
+    assert "LSTM, stored" in text
+    assert f"{stored['parameters'].max()} parameters, and trained for 1 steps, on 2 seeds. LSTM is underfit" in text
+    assert set(pd.read_csv(out / f"tables/{table}.csv")["model"]) == {"lstm"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "tests"),
+    [
+        ({"data": {"task": "expressions", "splits": SPLITS | {"longer": {"ops": 4, "count": 20}}}}, ["test"]),
+        ({"data": {"task": "expressions", "splits": SPLITS | {"train": {"ops": 2, "count": 41}}}}, []),
+        ({"limit": 10}, []),
+        ({"scorer": "tolerance"}, []),
+        ({"style": {"stored_baselines": False}}, []),
+        ({"models": BASELINE}, []),
+    ],
+)
+def test_they_are_left_out_where_they_do_not_apply(changes, tests, with_stored):
+    out = run("profile", "out", **{"models": MINE, "seeds": [0]} | changes)
+    assert list(shown(out, "profile")["test"]) == tests
+
+
+@pytest.mark.slow
+def test_the_package_holds_six_baselines_for_every_test_of_the_battery():
+    rows = compgen.make_data("battery")
+    answers = [f"{row.input},{row.answer}\n" for name in rows if name not in ("train", "val") for row in rows[name]]
+    report = compgen.score("battery", write("oracle.csv", "".join(["input,prediction\n", *answers])), "out")
+    profile = pd.read_csv(report.folder / "figures/profile.csv").query("measure == 'accuracy'")
+    stored = profile[profile["model"] != "oracle"]
+    assert stored.groupby("test")["model"].nunique().to_dict() == dict.fromkeys(profile["test"], 6)
+    assert set(stored["seeds"]) == {3}
+    assert not stored["did_not_fit"].any()
