@@ -32,7 +32,7 @@ seeds: [0]
 NARROW_MODELS = {
     "LSTM": "{arch: lstm, embedding: 32, hidden: 32, dropout: 0.1, source_width: null, attention: true}",
     "GPT": "{arch: gpt, width: 32, heads: 4, layers: 2, dropout: 0, positions: rope}",
-}
+}  # the earlier commit has no `arch: causal`
 Timings = Iterator[tuple[str, float]]  # a label, and seconds
 
 

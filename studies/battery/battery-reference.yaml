@@ -12,7 +12,7 @@ models:
   gated-deltanet: {arch: causal, mixer: gated-deltanet, layers: 3, train: {lr: 5e-3}}
   tree: {arch: tree, parse: learned, cell: gated}
 parameters: 100000
-train: {epochs: 20, batch_size: 128, batches: shuffled, optimizer: muon, lr: 1e-2, schedule: linear, warmup_steps: 100}
+train: {epochs: 20, batch_size: 128, optimizer: muon, lr: 1e-2, schedule: linear, warmup_steps: 100}
 seeds: [0, 1, 2]
 style:
   models: {attention: Causal attention, mamba2: Mamba-2, gated-deltanet: Gated DeltaNet}

@@ -1,7 +1,7 @@
 # Every test is `test` with one thing changed. The data's hashes are pinned: change nothing under `data:`.
 name: battery
 description: A profile of each model on the standard tests, from one training set of arithmetic expressions.
-cost: 3 runs, about 4 minutes on 2 cores
+cost: 3 runs, about 8 minutes on 2 cores
 data:
   task: expressions
   operands: [1, 12]
@@ -44,26 +44,16 @@ data:
     operands_trained: [{ops: 4, depth: 3, count: 1000, operands: [1, 50], with_operand_above: 12, trained_steps: true}]
 example_models: true  # a study that extends this one trains only the models that it lists
 models:
+  # These two are as in battery-reference.
   transformer:
     arch: transformer
     width: 48
-    heads: 3
-    layers: 2
+    layers: 3
     decoder_layers: 1
-    feedforward: 96
-    dropout: 0
-    embedding_scale: 1
-    norm: pre
+    feedforward: 126
     positions: rope
-    train: {optimizer: muon, lr: 8e-3, tie_break: first}
-  lstm:
-    arch: lstm
-    embedding: 32
-    hidden: 64
-    dropout: 0
-    source_width: null
-    attention: false
-    train: {epochs: 15, lr: 1e-2, tie_break: first}
+    train: &reference {epochs: 20, batch_size: 128, optimizer: muon, lr: 2e-2, schedule: linear, warmup_steps: 100}
+  lstm: {arch: lstm, embedding: 27, hidden: 54, dropout: 0, attention: false, train: *reference}
   rewriting:
     arch: rewriter
     selector: lstm
@@ -74,10 +64,9 @@ models:
     feedforward: 96
     format: {name: rewriting, working: false}  # working has brackets of its own, deeper than the training rows'
     decoder: rewriting
-    train: {epochs: 4, epoch_steps: 750, optimizer: muon, lr: 1e-2, batches: shuffled, select: last}
+    train: {epochs: 4, epoch_steps: 750, optimizer: muon, lr: 1e-2, select: last}
 train:
   epochs: 10
-  batches: by-length
   warmup_steps: 200
   betas: [0.9, 0.98]
   weight_decay: 0.1

@@ -91,7 +91,7 @@ def test_extending_it_trains_the_models_that_are_listed(models, trained):
 
 def test_a_listed_example_keeps_its_settings():
     (arm,) = load_study({"extends": "battery", "models": {"lstm": {"embedding": 8}}}).arms
-    assert (arm.recipe.model.embedding, arm.recipe.model.hidden) == (8, 64)
+    assert (arm.recipe.model.embedding, arm.recipe.model.hidden) == (8, 54)
 
 
 def test_a_users_model_with_an_examples_name_takes_nothing_from_it():
