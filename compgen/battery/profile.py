@@ -186,9 +186,10 @@ def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Tabl
         lines.append([line["label"].iloc[0], *(cells.get(model, "-") for model in models), ", ".join(floors) or "-"])
     if about_stored:
         footnotes.append(f"{about_stored} The figure has their intervals.")
-        for column in ("parameters", "steps"):
-            counts = rows.drop_duplicates("model")[column]
-            lines.append([column.capitalize(), *(f"{each:,.0f}" if pd.notna(each) else "-" for each in counts), "-"])
+        for column in ("parameters", "steps", "batch_size", "seeds"):
+            counts = rows.groupby("model", sort=False)[column].max()
+            texts = [f"{count:,.0f}" if pd.notna(count) else "-" for count in counts]
+            lines.append([names.title(column), *texts, "-"])
     if rows["above_floor"].eq(False).any():
         footnotes.insert(0, f"{_NOT_ABOVE} Not every run is significantly above every trivial baseline.")
     notes = [

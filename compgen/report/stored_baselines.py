@@ -30,13 +30,15 @@ def provenance(results: StudyResults, arm: str, split: str) -> dict[str, Any]:
     """Return what a reader must know of a model's result on a split, and a hash of what that was measured on."""
     runs = list(results.arms[arm].values())
     record = runs[0].record
+    steps = max(run.steps or 0 for run in runs) or None
     measured_on = [record.data.get(TRAIN), runs[0].summary.fingerprints.get(split), record.config["scorer"]]
     return {
         "help": ", ".join(runs[0].extra_supervision),
         "did_not_fit": any(run.did_not_fit for run in runs),
         "display_name": current_look().names.model(runs[0].entry.model),
         "parameters": record.parameters,
-        "steps": max(run.steps or 0 for run in runs) or None,
+        "steps": steps,
+        "batch_size": steps and runs[0].last_trained.record.train.batch_size,
         "data_hash": stable_hash(measured_on),
     }
 
@@ -66,8 +68,8 @@ def describe_stored(rows: pd.DataFrame, study: str) -> str:
         return ""
     sentences = [
         f"Stored results are those of the study {study}, on the same rows. Its models have "
-        f"{_span(rows['parameters'])} parameters, and trained for {_span(rows['steps'])} steps, on "
-        f"{_span(rows['seeds'])} seeds."
+        f"{_span(rows['parameters'])} parameters, and trained for {_span(rows['steps'])} steps of "
+        f"{_span(rows['batch_size'])} rows, on {_span(rows['seeds'])} seeds."
     ]
     helped = rows[rows["help"] != ""].groupby("display_name", sort=False)["help"].first()
     sentences += [f"{models} had extra supervision: {given}." for given, models in grouped(dict(helped)).items()]

@@ -282,17 +282,6 @@ def curve(query: Query, x: str = "value") -> pd.DataFrame:
     return pd.DataFrame(marks)
 
 
-def draw_quick() -> Figure:
-    """Also draws the majority baseline and the published figures, if the table `summary` is stored."""
-    query = {"study": "quick", "slice": "ops", "split": ["test", "ood_ops*"]}
-    marks = curve(query)
-    if (folder_of("quick") / "quick.summary.csv").is_file():
-        summary = select(query | {"table": "summary"})
-        others = summary[["value", "constant", "published"]].apply(pd.to_numeric).assign(model=summary["model"])
-        marks = marks.merge(others.rename(columns={"value": "x"}), on=["model", "x"], how="left")
-    return line_panels(marks, "x", "model", None, ("Operator count", "Accuracy (%)"), trained=[2, 3])
-
-
 def draw_grid() -> Figure:
     marks = curve({"study": "grid", "slice": "ops", "split": ["test", "ood"]})
     return line_panels(marks, "x", "model", None, ("Operator count", "Accuracy (%)"), trained=[2, 3, 4])
@@ -313,7 +302,8 @@ def draw_formats() -> Figure:
 
 
 def draw_battery() -> Figure:
-    rows = select({"study": "battery", "table": "profile"}).copy()
+    rows = select({"study": "battery-reference", "table": "profile", "measure": "accuracy"}).copy()
+    rows = rows[~rows["test"].isin(["localism", "commutativity"])].assign(model=rows["display_name"])
     for column in ("mean", "low", "high", "floor"):
         rows[column] = pd.to_numeric(rows[column])
     rows["did_not_fit"] = rows["did_not_fit"] == "True"
@@ -321,7 +311,6 @@ def draw_battery() -> Figure:
 
 
 IMAGES: dict[str, Callable[[], Figure]] = {
-    "quick": draw_quick,
     "grid": draw_grid,
     "long-addition": draw_long_addition,
     "formats": draw_formats,

@@ -27,7 +27,7 @@ PAGES = {
         "make test": "",
         "parameters: 20000\n": f"parameters: 20000\n{ONE_STEP}{FEW_ROWS}",
     },
-    "docs/battery.md": {"extends: battery\n": f"extends: battery\n{ONE_STEP}"},
+    "docs/battery.md": {"extends: battery-reference\n": f"extends: battery-reference\nseeds: [0]\n{ONE_STEP}"},
     "docs/commands.md": {},
     "docs/data.md": {"extends: length-suite\n": f"extends: length-suite\n{ONE_STEP}{FEW_ROWS}"},
     "docs/models.md": {},

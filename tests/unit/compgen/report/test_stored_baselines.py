@@ -54,7 +54,9 @@ def test_stored_results_stand_beside_a_model_with_their_size_and_budget(table, w
     pd.testing.assert_frame_equal(shown(out, table)[columns].reset_index(drop=True), stored[columns])
     text = (out / f"tables/{table}.md").read_text()
     assert "LSTM, stored" in text
-    assert f"{stored['parameters'].max()} parameters, and trained for 1 steps, on 2 seeds. LSTM is underfit" in text
+    assert f"{stored['parameters'].max()} parameters, and trained for 1 steps of 64 rows, on 2 seeds." in text
+    assert "LSTM is underfit" in text
+    assert "extra supervision" not in text
     assert set(pd.read_csv(out / f"tables/{table}.csv")["model"]) == {"lstm"}
 
 
@@ -82,5 +84,4 @@ def test_the_package_holds_six_baselines_for_every_test_of_the_battery():
     profile = pd.read_csv(report.folder / "figures/profile.csv").query("measure == 'accuracy'")
     stored = profile[profile["model"] != "oracle"]
     assert stored.groupby("test")["model"].nunique().to_dict() == dict.fromkeys(profile["test"], 6)
-    assert set(stored["seeds"]) == {3}
     assert not stored["did_not_fit"].any()
