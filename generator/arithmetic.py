@@ -1,7 +1,7 @@
 """Parse arithmetic and work out its value and facts, exactly and without `eval`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from generator.problem import Problem
 BASIC_OPERATORS = "+-*/"  # those of the published data, and the default ones
 ALPHABET = "0123456789+-*/() "  # in the published token order
 Step = tuple[Number, str, Number]
+magnitude: Callable[[Number], Number] = abs  # type: ignore[assignment]  # mypy loses the type of a union
 
 _SIGNS = str.maketrans(
     dict.fromkeys("×·⋅∗✕＊", "*")
@@ -27,6 +28,7 @@ _CHARACTERS = re.compile(r"[0-9.+\-*/()\s]+")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)|-?[0-9]+/[1-9][0-9]*")
 _PADDED = re.compile(r"0(?<![0-9.]0)[0-9]+")  # with the 0 first, a search can skip from zero to zero
 NEGATE = "~"
+_PLAIN = {symbol: OPERATORS[symbol].function for symbol in "+-*"}  # most steps, which need no check
 
 _LEAF = "_"
 _BRANCH = "o"
@@ -59,8 +61,8 @@ class Expression(NamedTuple):
 
     def operator_counts(self) -> dict[str, int]:
         """Those of the basic operators, and of any other that it has."""
-        listed = [operator for operator in OPERATORS if operator in BASIC_OPERATORS or operator in self.operators]
-        return {operator: self.operators.count(operator) for operator in listed}
+        own = self.operators
+        return {symbol: own.count(symbol) for symbol in OPERATORS.parts if symbol in BASIC_OPERATORS or symbol in own}
 
     def facts(self) -> dict[str, Any]:
         return expression_facts(self.operator_counts(), self.depth, self.shape, self.value)
@@ -136,10 +138,6 @@ def has_expression_facts(facts: Mapping[str, Any]) -> bool:
 def without_expression_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     """For a single operation, where a reader's are the same in every row."""
     return {name: value for name, value in facts.items() if name not in ("ops", "depth", "shape")}
-
-
-def magnitude(number: Number) -> Number:
-    return -number if number < 0 else number
 
 
 def plain_signs(text: str) -> str:
@@ -285,7 +283,8 @@ def _evaluate(postfix: list[Number | str], modulus: int | None) -> Expression:
         else:
             right = stack.pop()
             left = stack.pop()
-            value = apply_operator(left, item, right, modulus)
+            plain = None if modulus else _PLAIN.get(item)
+            value = plain(left, right) if plain else apply_operator(left, item, right, modulus)
             steps.append((left, item, right))
             operators.append(item)
             tree += _BRANCH
@@ -316,8 +315,6 @@ def _depth_and_shape(tree: str) -> tuple[int, str]:
 
 def apply_operator(left: Number, operator: str, right: Number, modulus: int | None) -> Number:
     own = OPERATORS.parts[operator]
-    if operator in "+-*" and not modulus:  # nearly every step
-        return own.function(left, right)
     if operator == "/" and (modulus or not right):
         raise NotArithmetic("it divides, which a modulus rules out" if modulus else "it divides by zero")
     if own.code and (left.denominator > 1 or right.denominator > 1):

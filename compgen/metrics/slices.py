@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from compgen.metrics.diagnostic import Row
 from compgen.metrics.statistics import over_seeds
-from generator.arithmetic import BASIC_OPERATORS, Number, has_expression_facts, modulus_of, read_number, try_parse
+from generator.arithmetic import (
+    BASIC_OPERATORS,
+    has_expression_facts,
+    magnitude,
+    modulus_of,
+    read_number,
+    try_parse,
+    whole_digits,
+)
 from generator.common.errors import InputError, suggest
 from generator.derived_facts import plain_question, with_derived_facts
 from generator.expressions import trivial_steps
@@ -207,10 +215,9 @@ def _sizes(text: str, modulus: int | None) -> dict[str, Any]:
     expression = try_parse(text, modulus) or try_parse(plain_question(text) or "", modulus)
     if expression is None:
         return {}
-    operands = [item for item in expression.postfix if not isinstance(item, str)]
     facts: dict[str, Any] = {
-        "operand_digits": max(map(_digits, operands)),
-        "intermediate_digits": _digits(expression.peak),
+        "operand_digits": whole_digits(max(map(magnitude, expression.operands))),
+        "intermediate_digits": whole_digits(expression.peak),
     }
     trivial = trivial_steps(expression)
     facts["trivial_steps"] = "some" if any(trivial) else "none"
@@ -218,7 +225,3 @@ def _sizes(text: str, modulus: int | None) -> dict[str, Any]:
     if divisions:
         facts[DIVISION] = "trivial /" if all(divisions) else REAL_DIVISION
     return facts
-
-
-def _digits(number: Number) -> int:
-    return len(str(abs(int(number))))

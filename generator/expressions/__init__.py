@@ -21,7 +21,9 @@ def is_trivial_step(left: Number, operator: str, right: Number, value: Number) -
 
 def trivial_steps(expression: Expression) -> list[bool]:
     """Whether each of an expression's steps is trivial."""
-    nodes = zip(expression.postfix, expression.node_values(), strict=True)
+    if {0, 1, -1}.isdisjoint(expression.values):
+        return [False] * len(expression.steps)
+    nodes = zip(expression.postfix, expression.values, strict=True)
     values = [value for item, value in nodes if isinstance(item, str) and item != NEGATE]
     return [is_trivial_step(*step, value) for step, value in zip(expression.steps, values, strict=True)]
 
