@@ -60,7 +60,10 @@ def draw_profile(rows: pd.DataFrame) -> Figure:
 
 def _model_label(rows: pd.DataFrame, model: str) -> str:
     row = rows[rows["model"] == model].iloc[0]
+    seeds = pd.to_numeric(rows["seeds"]).groupby(rows["model"]).max()
     remarks = []
+    if seeds[model] == 1 and seeds.max() > 1:  # its interval is narrow only because it leaves the seeds out
+        remarks.append("one seed")
     if row["help"]:
         remarks.append("with extra supervision")
     if row["did_not_fit"]:

@@ -20,7 +20,7 @@ from compgen.report.plots.facets import describe_marks
 from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.sections.comparisons import ALPHA
-from compgen.report.sections.main_table import model_signs
+from compgen.report.sections.main_table import HELPED, model_signs
 from compgen.report.stored_baselines import describe_stored, provenance, stored_file, stored_rows
 from compgen.report.tables import Table, held_out, percent, percent_range
 from compgen.report.writer import Section
@@ -182,10 +182,14 @@ def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Tabl
         floors = dict.fromkeys(
             f"{percent(row.floor)} ({row.floor_is})" for row in line.dropna(subset="floor").itertuples()
         )
-        cells = {row.model: _cell(row, has_interval=row.model in results.arms) for row in line.itertuples()}
+        cells = {row.model: _cell(row) for row in line.itertuples()}
         lines.append([line["label"].iloc[0], *(cells.get(model, "-") for model in models), ", ".join(floors) or "-"])
     if about_stored:
-        footnotes.append(f"{about_stored} The figure has their intervals.")
+        helped = set(rows[rows["help"] != ""]["model"]) - set(own["model"])
+        signs |= dict.fromkeys(helped, HELPED)
+        if helped and not any(footnote.startswith(HELPED) for footnote in footnotes):
+            footnotes.append(f"{HELPED} Had extra supervision.")
+        footnotes.append(f"{about_stored} Their stars are from that study's tests.")
         for column in ("parameters", "steps", "batch_size", "seeds"):
             counts = rows.groupby("model", sort=False)[column].max()
             texts = [f"{count:,.0f}" if pd.notna(count) else "-" for count in counts]
@@ -205,12 +209,11 @@ def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Tabl
     return Table(_NAME, "Profile (%)", header, lines, 1, notes, footnotes=footnotes)
 
 
-def _cell(row: Any, has_interval: bool) -> str:
+def _cell(row: Any) -> str:
     if pd.isna(row.mean):
         return "not run" if isinstance(row.not_run, str) and row.not_run else "never wrong"
     is_not_above = pd.notna(row.above_floor) and not row.above_floor
-    mean = percent(row.mean) + (_NOT_ABOVE if is_not_above else "")
-    return f"{mean} ({percent_range(row.low, row.high)})" if has_interval else mean
+    return f"{percent(row.mean)}{_NOT_ABOVE if is_not_above else ''} ({percent_range(row.low, row.high)})"
 
 
 def _slice_rows(profile: Diagnostic, splits: list[str], results: StudyResults, floors: Floors) -> pd.DataFrame:

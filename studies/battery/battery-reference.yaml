@@ -1,4 +1,4 @@
-# Each learning rate is the best on val of 5e-3, 1e-2 and 2e-2, in trials of 3 epochs.
+# The battery's page says how each learning rate was chosen on val.
 name: battery-reference
 description: The battery's baselines, at one size and with the same tuning and steps. Their results come with compgen.
 cost: 18 runs, about 3 core-hours
@@ -6,13 +6,13 @@ extends: battery
 example_models: true
 models:
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, attention: false, train: {lr: 2e-2}}
-  transformer: {arch: transformer, width: 64, layers: 3, decoder_layers: 1, feedforward: 128, positions: rope, train: {lr: 2e-2}}
-  attention: {arch: causal, mixer: attention, layers: 3, train: {lr: 2e-2}}
+  transformer: {arch: transformer, width: 64, layers: 3, decoder_layers: 1, feedforward: 128, positions: rope}
+  attention: {arch: causal, mixer: attention, layers: 3}
   mamba2: {arch: causal, mixer: mamba2, layers: 3}
-  gated-deltanet: {arch: causal, mixer: gated-deltanet, layers: 3, train: {lr: 5e-3}}
-  tree: {arch: tree, parse: learned, cell: gated}
+  gated-deltanet: {arch: causal, mixer: gated-deltanet, layers: 3}
+  tree: {arch: tree, parse: learned, cell: gated, train: {lr: 1e-2}}
 parameters: 100000
-train: {epochs: 20, batch_size: 128, optimizer: muon, lr: 1e-2, schedule: linear, warmup_steps: 100}
+train: {epochs: 20, batch_size: 128, optimizer: muon, lr: 5e-3, schedule: linear, warmup_steps: 100}
 seeds: [0, 1, 2]
 style:
   models: {attention: Causal attention, mamba2: Mamba-2, gated-deltanet: Gated DeltaNet}

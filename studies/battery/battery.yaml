@@ -52,8 +52,8 @@ models:
     decoder_layers: 1
     feedforward: 126
     positions: rope
-    train: &reference {epochs: 20, batch_size: 128, optimizer: muon, lr: 2e-2, schedule: linear, warmup_steps: 100}
-  lstm: {arch: lstm, embedding: 27, hidden: 54, dropout: 0, attention: false, train: *reference}
+    train: &reference {epochs: 20, batch_size: 128, optimizer: muon, lr: 5e-3, schedule: linear, warmup_steps: 100}
+  lstm: {arch: lstm, embedding: 27, hidden: 54, dropout: 0, attention: false, train: {<<: *reference, lr: 2e-2}}
   rewriting:
     arch: rewriter
     selector: lstm
@@ -74,6 +74,7 @@ train:
 seeds: [0]
 diagnostics: [profile, localism, commutativity]
 style:
+  split_order: [test, length, depth, shape, operands, operands_trained]
   splits:
     test: In distribution
     length: More operators

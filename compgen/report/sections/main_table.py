@@ -18,7 +18,7 @@ from generator.problem import VALIDATION
 MAIN_TABLE = "main_results"
 _MAJORITY = "Majority"
 _MOST_ACROSS = 6
-_HELPED = "†"
+HELPED = "†"
 _UNFIT = "‡"
 _INCOMPLETE = "§"
 
@@ -130,7 +130,7 @@ def pivot_table(
         rows[row][column] = percent(cell["mean"]) + (f" ± {100 * stdev(seeds):.1f}" if len(seeds) > 1 else "")
         if seeds and (solving := solving_seeds(seeds)):
             rows[row][column] = f"{percent(cell['mean'])} ({solving}/{len(seeds)})"
-            place = ", ".join(label(key, cell[key]).rstrip(_HELPED + _UNFIT + _INCOMPLETE) for key in (*down, across))
+            place = ", ".join(label(key, cell[key]).rstrip(HELPED + _UNFIT + _INCOMPLETE) for key in (*down, across))
             split_seeds.append(f"{place}: {', '.join(map(percent, seeds))}")
         if number in winners:
             bold.append((row, column))
@@ -183,13 +183,13 @@ def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str],
                 own.add(_INCOMPLETE)
                 continue
             if run.extra_supervision:
-                own.add(_HELPED)
+                own.add(HELPED)
                 aids[current_look().names.model(entry.model)] = listed(run.extra_supervision)
             if run.did_not_fit:
                 own.add(_UNFIT)
     by_model = [f"{models}: {given}." for given, models in grouped(aids).items()]
     meanings = {
-        _HELPED: " ".join(["Had extra supervision.", *by_model]),
+        HELPED: " ".join(["Had extra supervision.", *by_model]),
         _UNFIT: "Underfit: it gets too few of its training rows right, in at least one seed.",
         _INCOMPLETE: "Not every seed finished.",
     }
