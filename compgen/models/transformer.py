@@ -313,6 +313,8 @@ class GPTModel(LoopedModel):
             self.output.weight = self.stack.embedding.weight
         self.attention_bias = attention_bias
         self.limit = self.stack.positions.num_positions or context_length
+        # With dropout, skipping would change the masks that a seed gives, and so the end of a resumed run.
+        self.skips_prompt = not (options.dropout or options.activation_dropout)
 
     def encode(self, source: Tensor) -> GPTState:
         return GPTState(source, source[:, :0], None)
@@ -328,7 +330,7 @@ class GPTModel(LoopedModel):
         in_range = position_ids.clamp(max=self.limit - 1) if self.limit else position_ids
         biases = self.attention_bias(read, position_ids, fresh.shape[1]) if self.attention_bias else None
         # The loss reads no logit of the prompt. Outside training, the analyses read its last states.
-        skipped = state.unread.shape[1] if self.training else 0
+        skipped = state.unread.shape[1] if self.training and self.skips_prompt else 0
         hidden_states, packing, kv_cache = self.stack(
             fresh, in_range, attention_mask, self.fixed_shapes, state.kv_cache, biases=biases, skipped=skipped
         )
