@@ -1,6 +1,6 @@
 # The battery's page says how each learning rate was chosen on val.
 name: battery-reference
-description: The battery's baselines, at one size and with the same tuning and steps. Their results come with compgen.
+description: The battery's baselines, at one size and with the same steps. Their results come with compgen.
 cost: 18 runs, about 3 core-hours
 extends: battery
 example_models: true
