@@ -37,3 +37,4 @@ def test_smoke_runs_from_any_folder(route, tmp_path):
     assert packages in call(python, "-c", "import compgen; print(compgen.__file__)", cwd="elsewhere")
     assert "Report: results/smoke/report.html" in call(python, "-m", "compgen", "run", "smoke", cwd="elsewhere")
     assert "partial-competence" in call(python.with_name("cgen"), "list", cwd="elsewhere")
+    assert Path(packages, "compgen/bundled/battery/results/battery-reference.profile.csv").is_file()
