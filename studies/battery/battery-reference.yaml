@@ -12,7 +12,7 @@ models:
   gated-deltanet: {arch: causal, mixer: gated-deltanet, layers: 3}
   tree: {arch: tree, parse: learned, cell: gated, train: {lr: 1e-2}}
 parameters: 100000
-train: {epochs: 20, batch_size: 128, optimizer: muon, lr: 5e-3, schedule: linear, warmup_steps: 100}
+train: {batch_size: 128, optimizer: muon, lr: 5e-3, schedule: linear, warmup_steps: 100}
 seeds: [0, 1, 2]
 style:
   models: {attention: Causal attention, mamba2: Mamba-2, gated-deltanet: Gated DeltaNet}

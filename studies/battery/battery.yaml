@@ -52,7 +52,7 @@ models:
     decoder_layers: 1
     feedforward: 126
     positions: rope
-    train: &reference {epochs: 20, batch_size: 128, optimizer: muon, lr: 5e-3, schedule: linear, warmup_steps: 100}
+    train: &reference {batch_size: 128, optimizer: muon, lr: 5e-3, schedule: linear, warmup_steps: 100}
   lstm: {arch: lstm, embedding: 27, hidden: 54, dropout: 0, attention: false, train: {<<: *reference, lr: 2e-2}}
   rewriting:
     arch: rewriter
@@ -66,7 +66,7 @@ models:
     decoder: rewriting
     train: {epochs: 4, epoch_steps: 750, optimizer: muon, lr: 1e-2, select: last}
 train:
-  epochs: 10
+  epochs: 20
   warmup_steps: 200
   betas: [0.9, 0.98]
   weight_decay: 0.1
