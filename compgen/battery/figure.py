@@ -51,7 +51,8 @@ def draw_profile(rows: pd.DataFrame) -> Figure:
             axes.axhline(line - 0.5, color="black", linewidth=0.5)
     labels = [wrapped(label, _LABEL_INCHES) for label in lines["label"]]
     axes.set_yticks(range(len(lines)), labels, linespacing=0.9)
-    axes.set(xlim=(-3, 103), ylim=(len(lines) - 0.5, -0.5), xlabel="Accuracy or consistency (%)", ylabel="")
+    measures = "Accuracy or consistency" if CONSISTENCY in set(lines["measure"]) else "Accuracy"
+    axes.set(xlim=(-3, 103), ylim=(len(lines) - 0.5, -0.5), xlabel=f"{measures} (%)", ylabel="")
     axes.tick_params("y", length=0)
     axes.grid(False, axis="y")
     axes.grid(True, axis="x")
