@@ -314,12 +314,12 @@ def _depth_and_shape(tree: str) -> tuple[int, str]:
 
 
 def apply_operator(left: Number, operator: str, right: Number, modulus: int | None) -> Number:
-    own = OPERATORS.parts[operator]
     if operator == "/" and (modulus or not right):
         raise NotArithmetic("it divides, which a modulus rules out" if modulus else "it divides by zero")
+    own = OPERATORS.parts[operator]
     if own.code and (left.denominator > 1 or right.denominator > 1):
         raise NotArithmetic(f"{operator} takes whole numbers")
-    value = value_of(own.function, operator, left, right)
+    value = own.function(left, right) if operator in _PLAIN else value_of(own.function, operator, left, right)
     if value is None:
         raise NotArithmetic(f"{left} {operator} {right} has no value")
     return value % modulus if modulus else value
