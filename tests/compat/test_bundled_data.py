@@ -14,7 +14,12 @@ FIRST_RELEASE = json.loads((Path(__file__).parent / "v1/studies.json").read_text
 FOLLOW_THE_DEFAULTS = ("smoke", "starter")
 # The changelog names these.
 DELETED = ("calculon-small", "study1-fast")
-WITH_OTHER_MODELS = ("battery", "calculon-subtraction-small", "calculon-multiplication-small")
+GPT2 = ("baseline", "spaced", "decomposition")
+CHANGED_MODELS = {
+    "battery": ("transformer", "lstm"),
+    "calculon-subtraction-small": GPT2,
+    "calculon-multiplication-small": GPT2,
+}
 # One for each task and sampler.
 HASHED = [
     "battery",
@@ -60,9 +65,10 @@ def test_every_study_keeps_its_settings(released):
         for task, settings in zip(study.tasks, earlier["tasks"], strict=True):
             expected = type(task).from_values({k: v for k, v in in_version_1(settings).items() if k != "task"})
             assert without_later_splits(task.resolved()) == expected.resolved(), name
-        if name in WITH_OTHER_MODELS:
-            continue
-        for arm, (model, swept, seeds, recipe) in zip(study.arms, earlier["arms"], strict=True):
+        changed = CHANGED_MODELS.get(name, ())
+        arms = [arm for arm in study.arms if arm.model not in changed]
+        earlier_arms = [arm for arm in earlier["arms"] if arm[0] not in changed]
+        for arm, (model, swept, seeds, recipe) in zip(arms, earlier_arms, strict=True):
             assert (arm.model, arm.swept, arm.seeds) == (model, swept, seeds), name
             train = TrainConfig.from_values(stored_defaults(1)["train"] | recipe.pop("train"))
             assert arm.recipe.train.identity() == train.identity(), (name, model)
