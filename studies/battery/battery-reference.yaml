@@ -1,4 +1,4 @@
-# The battery's page says how each learning rate was chosen on val.
+# The battery's page says how each learning rate was chosen.
 name: battery-reference
 description: The battery's baselines, at one size and with the same steps. Their results come with compgen.
 cost: 18 runs, about 3 core-hours
