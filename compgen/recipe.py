@@ -16,6 +16,9 @@ from generator.formats import FORMATS, Format
 from generator.formats.base import Aligned
 from generator.problem import Problem
 
+# What a run's record holds as the extra supervision of a model whose training is unknown.
+UNKNOWN_SUPERVISION = "whatever it was given elsewhere"
+
 
 @dataclass(frozen=True)
 class Recipe:

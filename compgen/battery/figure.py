@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from compgen.battery.measures import CONSISTENCY
+from compgen.recipe import UNKNOWN_SUPERVISION
 from compgen.report.plots.style import GREY, current_look, hue_styles, legend_handle, new_figure, wrapped
 from compgen.report.stored_baselines import SUFFIX
 
@@ -40,7 +41,7 @@ def draw_profile(rows: pd.DataFrame) -> Figure:
     axes.hlines(scored["at"], scored["low"], scored["high"], colors=list(scored["model"].map(palette)), linewidth=0.8)
     floors = marks.dropna(subset="floor").drop_duplicates(["line", "floor"])
     axes.vlines(floors["floor"], floors["line"] - 0.45, floors["line"] + 0.45, **_FLOOR)
-    for line, absent in marks[rows["not_run"].astype("string").fillna("") != ""].groupby("line"):
+    for line, absent in marks[rows["not_run"] != ""].groupby("line"):
         # The absent models of a line stand side by side, as the text is taller than one model's place.
         for place, model in enumerate(absent["model"]):
             axes.text(10 + 25 * (place % 3), line + shifts[model], "not run", color=palette[model], va="center")
@@ -64,8 +65,10 @@ def _model_label(rows: pd.DataFrame, model: str) -> str:
     seeds = pd.to_numeric(rows["seeds"]).groupby(rows["model"]).max()
     remarks = []
     if seeds[model] == 1 and seeds.max() > 1:  # its interval is narrow only because it leaves the seeds out
-        remarks.append("one seed")
-    if row["help"]:
+        remarks.append("one run")
+    if row["help"] == UNKNOWN_SUPERVISION:
+        remarks.append("training unknown")
+    elif row["help"]:
         remarks.append("with extra supervision")
     if row["did_not_fit"]:
         remarks.append("underfit")

@@ -21,7 +21,7 @@ from compgen.report.plots.style import Chart, current_look
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.sections.comparisons import ALPHA
 from compgen.report.sections.main_table import HELPED, model_signs
-from compgen.report.stored_baselines import describe_stored, provenance, stored_file, stored_rows
+from compgen.report.stored_baselines import provenance, with_stored
 from compgen.report.tables import Table, held_out, percent, percent_range
 from compgen.report.writer import Section
 from generator.common.errors import InputError
@@ -81,9 +81,7 @@ def section(profile: Diagnostic, tests: Sequence[ConsistencyTest], results: Stud
     rows = profile_rows(profile, tests, results, floors)
     if rows["mean"].isna().all():
         return part
-    stored = stored_rows(stored_file(_REFERENCE, _NAME), rows, ["test", "measure"], ["label"])
-    shown = pd.concat([rows, stored], ignore_index=True) if len(stored) else rows
-    about_stored = describe_stored(stored, _REFERENCE)
+    shown, about_stored = with_stored(_REFERENCE, _NAME, rows, ["test", "measure"], ["label"])
     caption = (
         "Each model on each test. Always giving one answer is perfectly consistent, so read each consistency with the "
         f"accuracy below it. {describe_marks(shown.dropna(subset='mean'))} {about_stored}"
@@ -139,7 +137,7 @@ def _cells(
     """One line of the profile, model by model."""
     found = {(row["model"], row["measure"]): row for row in summary[summary["split"] == split].to_dict("records")}
     for arm in current_look().names.ordered("model", results.arms):
-        cell: dict[str, Any] = {"model": arm, **heading, **provenance(results, arm, split)}
+        cell: dict[str, Any] = {"model": arm, **heading, "not_run": "", **provenance(results, arm, split)}
         own = found.get((arm, heading["measure"]))
         if own is None:
             yield {**cell, "not_run": reasons[arm]}
@@ -187,8 +185,8 @@ def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Tabl
     if about_stored:
         helped = set(rows[rows["help"] != ""]["model"]) - set(own["model"])
         signs |= dict.fromkeys(helped, HELPED)
-        if helped and not any(footnote.startswith(HELPED) for footnote in footnotes):
-            footnotes.append(f"{HELPED} Had extra supervision.")
+        if helped:
+            footnotes.append(f"{HELPED} On a stored model, this marks extra supervision.")
         footnotes.append(f"{about_stored} Their stars are from that study's tests.")
         for column in ("parameters", "steps", "batch_size", "seeds"):
             counts = rows.groupby("model", sort=False)[column].max()
@@ -203,7 +201,7 @@ def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Tabl
         "rows, by McNemar's exact one-sided test. A cell has the largest p, so it is a claim about those runs. Holm's "
         f"method corrects for all {own['p'].count()} cells of this study, at a level of {ALPHA}.",
     ]
-    for row in rows[rows["not_run"].astype("string").fillna("") != ""].drop_duplicates(["model", "test"]).itertuples():
+    for row in rows[rows["not_run"] != ""].drop_duplicates(["model", "test"]).itertuples():
         notes.append(f"{names.model(row.model)}, {row.label.partition(':')[0]}: not run, as {row.not_run}.")
     header = ["Test", *(names.model(model) + signs.get(model, "") for model in models), "Best trivial baseline"]
     return Table(_NAME, "Profile (%)", header, lines, 1, notes, footnotes=footnotes)
@@ -211,7 +209,7 @@ def _table(rows: pd.DataFrame, results: StudyResults, about_stored: str) -> Tabl
 
 def _cell(row: Any) -> str:
     if pd.isna(row.mean):
-        return "not run" if isinstance(row.not_run, str) and row.not_run else "never wrong"
+        return "not run" if row.not_run else "never wrong"
     is_not_above = pd.notna(row.above_floor) and not row.above_floor
     return f"{percent(row.mean)}{_NOT_ABOVE if is_not_above else ''} ({percent_range(row.low, row.high)})"
 

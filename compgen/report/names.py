@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from compgen.config.schema import Style
 from compgen.metrics.slices import SLICE_TITLES
+from compgen.recipe import UNKNOWN_SUPERVISION
 from compgen.store.study_folder import IndexedRun
 from generator.common.errors import suggest
 
@@ -130,6 +131,17 @@ def grouped(told: Mapping[str, str]) -> dict[str, str]:
     for model, text in told.items():
         groups[text].append(model)
     return {text: listed(models) for text, models in groups.items()}
+
+
+def describe_supervision(given_to: Mapping[str, str]) -> list[str]:
+    """Return a sentence for each kind of extra supervision. `given_to` has each model's, which may be empty."""
+    sentences = []
+    for given, models in grouped(given_to).items():
+        if given == UNKNOWN_SUPERVISION:
+            sentences.append(f"{models} may have had extra supervision, as the training is unknown.")
+        elif given:
+            sentences.append(f"{models} had extra supervision: {given}.")
+    return sentences
 
 
 def _respelled(name: str) -> str:

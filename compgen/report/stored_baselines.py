@@ -5,13 +5,12 @@ A stored file is a table that a report wrote, so each of its rows has the column
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from compgen.config.load import bundled_paths
-from compgen.report.names import grouped, listed
+from compgen.report.names import describe_supervision, listed
 from compgen.report.plots.style import current_look
 from compgen.report.results import StudyResults
 from generator.common.seeding import stable_hash
@@ -19,11 +18,7 @@ from generator.problem import TRAIN
 
 SUFFIX = ", stored"
 _SAME_MODEL = ["display_name", "parameters", "steps"]
-
-
-def stored_file(study: str, table: str) -> Path:
-    """Return where a bundled study's table is kept. setup.cfg lists those that are installed."""
-    return bundled_paths()[study].parent / "results" / f"{study}.{table}.csv"
+_TEXTS = ["help", "not_run"]  # columns in which an empty cell is an empty text
 
 
 def provenance(results: StudyResults, arm: str, split: str) -> dict[str, Any]:
@@ -43,36 +38,44 @@ def provenance(results: StudyResults, arm: str, split: str) -> dict[str, Any]:
     }
 
 
-def stored_rows(path: Path, own: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
-    """Return the stored rows that were measured on the same data as some of a study's own.
+def with_stored(
+    study: str, table: str, own: pd.DataFrame, keys: Sequence[str], labels: Sequence[str]
+) -> tuple[pd.DataFrame, str]:
+    """Add to a study's own rows the stored ones that were measured on the same data.
 
     Args:
-        path: the stored table.
-        own: the study's table of the same name. A baseline that it has trained itself is not shown twice.
+        study: the bundled study whose results are stored.
+        table: the name of its stored table.
+        own: the table of that name for the user's study. A baseline that it has trained itself is not shown twice.
         keys: the columns that must match, beside the hash of the data.
         labels: the columns that are taken from `own`.
+
+    Returns:
+        All the rows, and sentences on the stored models. These are empty if none was added.
     """
-    if not (current_look().style.stored_baselines and path.is_file()):
-        return own.iloc[:0]
-    stored = pd.read_csv(path, dtype={"help": str}, converters={"by_seed": json.loads}).fillna({"help": ""})
+    path = bundled_paths()[study].parent / "results" / f"{study}.{table}.csv"  # setup.cfg installs these
+    if own.empty or not (current_look().style.stored_baselines and path.is_file()):
+        return own, ""
+    stored = pd.read_csv(path, dtype=dict.fromkeys(_TEXTS, str), converters={"by_seed": json.loads})
+    stored = stored.fillna(dict.fromkeys(_TEXTS, ""))
     trained = set(own[_SAME_MODEL].dropna().itertuples(index=False))
     stored = stored[[model not in trained for model in stored[_SAME_MODEL].itertuples(index=False)]]
     shared = [*keys, "data_hash"]
     rows = own[[*shared, *labels]].drop_duplicates(shared).merge(stored.drop(columns=list(labels)), on=shared)
-    return rows.assign(model=rows["display_name"] + SUFFIX)
-
-
-def describe_stored(rows: pd.DataFrame, study: str) -> str:
-    """Return the sizes, budgets and limits of the models in these stored rows, or nothing if there are none."""
     if rows.empty:
-        return ""
+        return own, ""
+    rows["model"] = rows["display_name"] + SUFFIX
+    return pd.concat([own, rows], ignore_index=True), _describe(rows, study)
+
+
+def _describe(rows: pd.DataFrame, study: str) -> str:
+    """Return the sizes, budgets and limits of the models in these stored rows."""
     sentences = [
         f"Stored results are those of the study {study}, on the same rows. Its models have "
         f"{_span(rows['parameters'])} parameters, and trained for {_span(rows['steps'])} steps of "
-        f"{_span(rows['batch_size'])} rows, on {_span(rows['seeds'])} seeds."
+        f"{_span(rows['batch_size'])} rows, on {_span(rows['seeds'])} seeds. Their learning rates were tuned."
     ]
-    helped = rows[rows["help"] != ""].groupby("display_name", sort=False)["help"].first()
-    sentences += [f"{models} had extra supervision: {given}." for given, models in grouped(dict(helped)).items()]
+    sentences += describe_supervision(dict(zip(rows["display_name"], rows["help"], strict=True)))
     for name, unfit in rows[rows["did_not_fit"]].groupby("display_name", sort=False):
         tasks = f" on {listed(unfit['task'])}" if "task" in unfit else ""
         sentences.append(f"{name} is underfit{tasks}.")

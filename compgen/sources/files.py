@@ -15,6 +15,7 @@ from pydantic import Field, PlainSerializer, SerializationInfo, TypeAdapter, fie
 from compgen.data.extraction import Found
 from compgen.data.replies import FAILED, MISSING, Reply
 from compgen.models.architecture import MODELS
+from compgen.recipe import UNKNOWN_SUPERVISION
 from compgen.sources.base import ExternalModel, ReplySource
 from compgen.sources.layouts import SERVED_AS, Entry, PredictionColumns, PredictionFile, PredictionReader
 from compgen.sources.row_index import Place, RowIndex
@@ -86,7 +87,7 @@ class PredictionsConfig(ExternalModel):
         return files
 
     def extra_supervision(self) -> list[str]:
-        return ["whatever it was given elsewhere"] if self.supervision is None else self.supervision
+        return [UNKNOWN_SUPERVISION] if self.supervision is None else self.supervision
 
     def choose_seeds(self, seeds: list[int], are_its_own: bool, parts: Mapping[str, Any]) -> list[int]:
         """The files take the study's seeds in order, and then the lowest numbers that are free."""

@@ -90,7 +90,7 @@ def _operators(split: Profile) -> Iterator[Finding]:
     if trivial := ones + minus_ones:
         extent = "every divisor is" if trivial == divisions else f"{_share(trivial, divisions)} divisors are"
         message = (
-            f"{extent} 1 or -1: {ones:,} divisions are by 1, and {minus_ones:,} by -1. "
+            f"{extent} 1 or -1 (divisions by 1: {ones:,}; by -1: {minus_ones:,}). "
             f"Division is {divisions / total:.1%} of the operators"
         )
         yield "fault" if trivial > max(divisions / 2, 10) else "note", "trivial_divisors", trivial, message

@@ -54,7 +54,7 @@ def test_each_stage_begins_with_the_weights_of_the_last(report):
     assert report.summary.query("model == 'first'")["accuracy"].iloc[0] > 0.9
     torch.testing.assert_close(second, first, atol=1e-6, rtol=0)
     torch.testing.assert_close(third, second, atol=0, rtol=0)
-    assert "Extra supervision of second: step labels, the weights of first." in report.text
+    assert "second had extra supervision: step labels, the weights of first." in report.text
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import hashlib
 import pytest
 
 from compgen.config.load import load_study
+from compgen.study.tuning import RunMaker
 from generator.audit import audit_splits
 from generator.splits import SplitSet
 
@@ -98,3 +99,13 @@ def test_a_users_model_with_an_examples_name_takes_nothing_from_it():
     (arm,) = load_study({"extends": "battery", "models": {"transformer": {"arch": "transformer"}}}).arms
     assert arm.recipe.model.changed() == {}
     assert arm.recipe.train.optimizer == "adamw"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["lstm", "transformer"])
+def test_the_short_study_trains_the_references_model(model, splits):
+    recipes = []
+    for study in map(load_study, ("battery", "battery-reference")):
+        arm = next(arm for arm in study.arms if arm.model == model)
+        recipes.append(RunMaker(study.arms, splits).runs(arm)[0].recipe.resolved())
+    assert recipes[0] == recipes[1]

@@ -50,7 +50,7 @@ def accuracy(run, report):
 def test_it_learns_shallow_rows_and_solves_deep_ones(report):
     rows = [row for row in read_jsonl(run_folder(report.folder, "m") / "predictions.jsonl") if row["split"] == "ood"]
     assert sum(row["prediction"] == str(PythonTree(row["input"]).value % 3) for row in rows) >= 95
-    assert "Extra supervision of m: digit places, step labels with working, a hand-written loop." in report.text
+    assert "m had extra supervision: digit places, step labels with working, a hand-written loop." in report.text
 
 
 @pytest.mark.parametrize(("part", "faults"), [("solver", {"solving +", "solving *"}), ("selector", {"selection"})])

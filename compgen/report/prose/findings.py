@@ -9,7 +9,7 @@ import pandas as pd
 
 from compgen.metrics.slices import ALL
 from compgen.metrics.statistics import above_baseline
-from compgen.report.names import Names, listed
+from compgen.report.names import Names, describe_supervision, listed
 from compgen.report.prose.data import contents
 from compgen.report.results import StudyResults
 from compgen.report.sections.comparisons import ALPHA
@@ -181,7 +181,7 @@ def _qualifications(rankings: list[_Ranking], named: list[str], results: StudyRe
     for arm in dict.fromkeys(named):
         runs = results.arms[arm].values()
         if aids := next(iter(runs)).extra_supervision:
-            sentences.append(f"{names.model(arm)} had extra supervision: {listed(aids)}.")
+            sentences += describe_supervision({names.model(arm): listed(aids)})
         if any(share_solving(ranking.best.by_seed) for ranking in rankings if ranking.best.model == arm):
             sentences.append(f"Some seeds of {names.model(arm)} solve the task, and others fail.")
         if any(run.did_not_fit for run in runs):

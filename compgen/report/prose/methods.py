@@ -13,7 +13,7 @@ from compgen.metrics.scorers import SCORERS
 from compgen.metrics.slices import ALL
 from compgen.metrics.statistics import SOLVED
 from compgen.models.architecture import MODELS
-from compgen.report.names import Names, grouped, listed
+from compgen.report.names import Names, describe_supervision, grouped, listed
 from compgen.report.prose.data import contents, size
 from compgen.report.results import FinishedRun, StudyResults
 from compgen.report.sections.fairness import describe_search
@@ -40,7 +40,7 @@ def legend(results: StudyResults, summary: pd.DataFrame, names: Names | None = N
     if answers := ", ".join(dict.fromkeys(excerpt(answer, 40) for answer in constants if answer is not None)):
         lines.append(f"Majority: always giving the commonest training answer ({answers}).")
     aids = {shown(run.entry.arm): ", ".join(run.extra_supervision) for run in results.finished}
-    lines += [f"Extra supervision of {models}: {given}." for given, models in grouped(aids).items() if given]
+    lines += describe_supervision(aids)
     if hidden := dict.fromkeys(run.entry.model for run in results.hidden):
         lines.append(f"Not shown: {', '.join(hidden)}, whose scores are in results.csv.")
     if summary["published"].notna().any():

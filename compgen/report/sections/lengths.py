@@ -16,7 +16,7 @@ from compgen.report.results import StudyResults
 from compgen.report.sections.accuracy import ACCURACY_AXIS, trained_values
 from compgen.report.sections.fairness import sweep_choices
 from compgen.report.sections.main_table import pivot_table
-from compgen.report.stored_baselines import describe_stored, provenance, stored_file, stored_rows
+from compgen.report.stored_baselines import provenance, with_stored
 from compgen.report.tables import held_out
 from compgen.report.writer import Section
 
@@ -64,9 +64,7 @@ def tasks_section(results: StudyResults) -> Section:
     cells = summary[summary["slice"] == ALL].drop(columns=["slice", "value"])
     origins = [provenance(results, arm, split) for arm, split in zip(cells["arm"], cells["split"], strict=True)]
     cells = cells.join(pd.DataFrame(origins, cells.index))
-    stored = stored_rows(stored_file(_REFERENCE, _TASKS), cells, ["split"], ["task"]) if origins else cells
-    shown = pd.concat([cells, stored], ignore_index=True) if len(stored) else cells
-    about_stored = describe_stored(stored, _REFERENCE)
+    shown, about_stored = with_stored(_REFERENCE, _TASKS, cells, ["split"], ["task"])
     marks = shown.assign(contest=list(zip(shown["task"], shown["split"], strict=True)))
     table = pivot_table(_TASKS, "Exact match (%) by task", marks, ["task", "split"], "model", results)
     part.tables = [replace(table, footnotes=[*table.footnotes, *filter(None, [about_stored])])]

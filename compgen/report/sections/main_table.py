@@ -8,7 +8,7 @@ import pandas as pd
 
 from compgen.metrics.slices import ALL
 from compgen.metrics.statistics import SOLVED, solving_seeds
-from compgen.report.names import grouped, listed
+from compgen.report.names import describe_supervision, listed
 from compgen.report.plots.style import current_look
 from compgen.report.results import StudyResults
 from compgen.report.sections.fairness import sweep_choices, unequal_treatment
@@ -187,9 +187,8 @@ def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str],
                 aids[current_look().names.model(entry.model)] = listed(run.extra_supervision)
             if run.did_not_fit:
                 own.add(_UNFIT)
-    by_model = [f"{models}: {given}." for given, models in grouped(aids).items()]
     meanings = {
-        HELPED: " ".join(["Had extra supervision.", *by_model]),
+        HELPED: " ".join(describe_supervision(aids)),
         _UNFIT: "Underfit: it gets too few of its training rows right, in at least one seed.",
         _INCOMPLETE: "Not every seed finished.",
     }

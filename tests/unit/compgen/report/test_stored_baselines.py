@@ -76,6 +76,23 @@ def test_they_are_left_out_where_they_do_not_apply(changes, tests, with_stored):
     assert list(shown(out, "profile")["test"]) == tests
 
 
+@pytest.mark.parametrize(
+    ("supervision", "said"),
+    [
+        (None, "may have had extra supervision, as the training is unknown."),
+        (["step labels"], "had extra supervision: step labels."),
+    ],
+)
+def test_a_file_of_predictions_is_said_to_have_had_only_the_help_that_is_known(supervision, said):
+    rows = compgen.make_data(STUDIES["profile"])
+    answers = [f"{row.input},{row.answer}\n" for name in ("test", "longer") for row in rows[name]]
+    file = write("oracle.csv", "".join(["input,prediction\n", *answers]))
+    models = {"Oracle": {"arch": "predictions", "files": str(file), "supervision": supervision}}
+    report = run_without_figures({**STUDIES["profile"], "models": models, "diagnostics": ["profile"]}, "out")
+    assert f"Oracle {said}" in report.text
+    assert f"† Oracle {said}" in (report.folder / "tables/profile.md").read_text()
+
+
 @pytest.mark.slow
 def test_the_package_holds_six_baselines_for_every_test_of_the_battery():
     rows = compgen.make_data("battery")

@@ -72,7 +72,7 @@ def test_a_resumed_run_draws_the_same_rows(tmp_path):
 def test_a_new_split_retrains_since_old_fresh_rows_may_hold_it(no_figures):
     report = compgen.run_study("smoke", "out", overrides=FRESH, device="cpu", quiet=True)
     assert not report.unfinished
-    assert "Extra supervision of lstm: fresh rows." in report.text
+    assert "lstm had extra supervision: fresh rows." in report.text
     more = {**FRESH, "data.splits.more": [{"ops": 2, "count": 5}]}
     (planned,) = compgen.plan_study("smoke", "out", overrides=more, device="cpu").runs
     assert planned.run not in set(report.results["run"])
