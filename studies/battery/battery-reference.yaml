@@ -8,7 +8,7 @@ models:
   lstm: {arch: lstm, embedding: 32, hidden: 64, dropout: 0, attention: false, train: {lr: 2e-2}}
   transformer: {arch: transformer, width: 64, layers: 3, decoder_layers: 1, feedforward: 128, positions: rope}
   attention: {arch: causal, mixer: attention, layers: 3}
-  mamba2: {arch: causal, mixer: mamba2, layers: 3}
+  mamba2: {arch: causal, mixer: {name: mamba2, expand: 1}, heads: 8, layers: 4, train: {weight_decay: 0.02}}
   gated-deltanet: {arch: causal, mixer: gated-deltanet, layers: 3}
   tree: {arch: tree, parse: learned, cell: gated, train: {lr: 1e-2}}
 parameters: 100000
