@@ -24,7 +24,7 @@ from compgen.store.run_folder import is_locked, locked
 from compgen.store.study_folder import RUNS, STUDY, Index, IndexedRun, StudyFolder
 from compgen.study.baselines import chance_baselines
 from compgen.study.preflight import design_warnings, with_controls
-from compgen.study.tuning import RunMaker, Tuner
+from compgen.study.tuning import Outcome, RunMaker, Tuner, grid_warnings
 from generator.audit import audit_splits
 from generator.common.errors import SettingError
 from generator.common.paths import with_texts_replaced
@@ -73,13 +73,15 @@ def make_plan(study: Study, folder: StudyFolder, staging: Path, log: Log) -> Pla
                 splits.limit = study.config.limit
                 plan.datasets[home] = splits
         stored = StoredRuns(folder.path / RUNS, {home: splits.hashes for home, splits in plan.datasets.items()})
+        searches = []
         for task in study.tasks:
-            _add_runs(homes[id(task)], arms_of[id(task)], plan, stored, folder)
+            searches += _add_runs(homes[id(task)], arms_of[id(task)], plan, stored, folder)
     except SettingError as error:
         raise study.document.explain(error) from None
     runs = [run for _, run in plan.runs]
     untuned = [run for entry, run in plan.runs if not entry.tuned]
     plan.changed_defaults = list(dict.fromkeys(plan.changed_defaults + stored.changed_defaults(untuned)))
+    plan.warnings += grid_warnings(searches)
     plan.warnings += design_warnings(study, [plan.datasets[homes[id(arm.task)]] for arm in study.arms])
     reused = [(run, stored.records[run.name]) for run in runs if run.name in stored.records]
     plan.warnings += warnings_about_reuse(reused)
@@ -97,11 +99,12 @@ def _copy_of_rows(study: Study, task: Task, staging: Path) -> SplitSet | None:
     return splits and SplitSet(shutil.copytree(splits.folder, staging))
 
 
-def _add_runs(home: str, arms: list[Arm], plan: Plan, stored: StoredRuns, folder: StudyFolder) -> None:
+def _add_runs(home: str, arms: list[Arm], plan: Plan, stored: StoredRuns, folder: StudyFolder) -> list[Outcome]:
+    """Add the runs on one set of data to the plan, and return how far the tuning of each arm has come."""
     splits = plan.datasets[home]
     maker = RunMaker(arms, splits)
-    tuner = Tuner(arms, maker, stored, folder, home)
-    outcomes = {(each.arm.model, frozen(each.arm.swept)): each for each in tuner.outcomes()}
+    searches = Tuner(arms, maker, stored, folder, home).outcomes()
+    outcomes = {(each.arm.model, frozen(each.arm.swept)): each for each in searches}
 
     def entry_of(arm: Arm, run: RunSpec, tuned: dict[str, Any]) -> IndexedRun:
         return IndexedRun(
@@ -138,7 +141,8 @@ def _add_runs(home: str, arms: list[Arm], plan: Plan, stored: StoredRuns, folder
         tuned = with_texts_replaced(outcome.values, plan.portable_paths)
         entries = plan.waiting if outcome.is_waiting else plan.runs
         entries += [(entry_of(arm, run, tuned), run) for run in runs_of(index)]
-    plan.warnings += [each for each in (*maker.preflight.warnings, *tuner.warnings) if each not in plan.warnings]
+    plan.warnings += [each for each in maker.preflight.warnings if each not in plan.warnings]
+    return searches
 
 
 def index_of(plan: Plan, old: Index | None) -> Index:

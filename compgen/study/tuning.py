@@ -4,7 +4,7 @@ Nothing is remembered between calls. The trials' folders say how far a search ha
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
@@ -19,7 +19,7 @@ from compgen.store.record import RunSpec, describe_code
 from compgen.store.run_folder import ValidationScore, best_of
 from compgen.store.study_folder import StudyFolder
 from compgen.study.preflight import Preflight
-from generator.common.errors import InputError, SettingError
+from generator.common.errors import InputError, SettingError, listed
 from generator.problem import VALIDATION
 from generator.splits import SplitSet
 
@@ -105,7 +105,6 @@ class Tuner:
     """Plans the trials of the arms on one set of data, which is in the folder `home`."""
 
     def __init__(self, arms: list[Arm], maker: RunMaker, stored: StoredRuns, folder: StudyFolder, home: str) -> None:
-        self.warnings: list[str] = []
         self._maker = maker
         self._stored = stored
         self._folder = folder
@@ -136,7 +135,6 @@ class Tuner:
             outcome.is_waiting = any(self._outcomes[stage].chosen is None for stage in stages)
             if outcome.chosen is not None:
                 outcome.arm = replace(outcome.arm, recipe=outcome.trials[outcome.chosen][0].recipe)
-                self._mention_ends(outcome)
         return self._outcomes
 
     def _stages(self, index: int | None) -> list[int]:
@@ -191,19 +189,22 @@ class Tuner:
         records = [self._stored.records.get(run.name) for _, run in self._outcomes[index].trials]
         return any(each and each.status == "failed" and not (each.has_diverged or each.is_trained) for each in records)
 
-    def _mention_ends(self, outcome: Outcome) -> None:
+
+def grid_warnings(outcomes: Iterable[Outcome]) -> list[str]:
+    """Return a warning for each value that was chosen at an end of its grid, with the models that chose it."""
+    models = defaultdict(list)
+    for outcome in outcomes:
+        swept = ", ".join(f"{key}={value}" for key, value in outcome.arm.swept.items())
         for key, chosen in outcome.values.items():
             tried = {trial.values[key] for trial, _ in outcome.trials if type(trial.values[key]) in (int, float)}
             # Nothing lies below 0.
             if len(tried) > 1 and chosen and chosen in (min(tried), max(tried)):
                 end = "lowest" if chosen == min(tried) else "highest"
-                label = ", ".join(
-                    [outcome.arm.model, *map("{}={}".format, outcome.arm.swept, outcome.arm.swept.values())]
-                )
-                self.warnings.append(
-                    f"for {label}, the best {key} ({as_text(chosen)}) is the {end} that was tried, at the end of the "
-                    "grid; a value beyond it may be better"
-                )
+                models[key, as_text(chosen), end].append(outcome.arm.model + (f" ({swept})" if swept else ""))
+    return [
+        f"for {listed(names)}, the best {key} ({chosen}) is the {end} that was tried; a value beyond it may be better"
+        for (key, chosen, end), names in models.items()
+    ]
 
 
 def _rates_beside(rate: float) -> Sequence[float]:

@@ -136,7 +136,7 @@ def test_auto_extends_its_grid_for_every_model_and_a_users_grid_is_only_flagged(
     chosen = report.tables["tuning"].query("chosen")["train.lr"]
     assert all(min(rates["bag"]) < rate < max(rates["bag"]) or rate == 0.3 for rate in chosen)
     report = run(project(tune={"train.lr": [3e-4, 1e-3]}, seeds=[0]))
-    assert "for bag, the best train.lr (0.001) is the highest that was tried" in report.text
+    assert "for bag and lstm, the best train.lr (0.001) is the highest that was tried" in report.text
 
 
 def test_a_trial_that_diverges_only_loses_and_nothing_is_done_twice(capsys):
