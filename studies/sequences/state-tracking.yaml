@@ -13,7 +13,7 @@ models:
   mamba2: {arch: causal, mixer: mamba2, width: 32, layers: 1}
   gated-deltanet: {arch: causal, mixer: gated-deltanet, width: 32, layers: 1}
   positive-deltanet: {arch: causal, mixer: {name: gated-deltanet, negative_eigenvalues: false}, width: 32, layers: 1}
-seeds: [0, 1, 2]
+train: {lr: 1e-2}
 style:
   models: {mamba2: Mamba-2, gated-deltanet: Gated DeltaNet, positive-deltanet: "Gated DeltaNet, no negative eigenvalues"}
   splits: {longest: Length 80}

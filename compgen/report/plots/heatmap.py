@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -101,10 +102,10 @@ def heat_map_panels(cells: pd.DataFrame, grid: Grid, trained: pd.DataFrame) -> F
     return figure
 
 
-def draw_shares(axes: Axes, shares: pd.DataFrame, inches: tuple[float, float]) -> None:
+def draw_shares(axes: Axes, shares: pd.DataFrame, inches: tuple[float, float], signs: np.ndarray | str = "") -> None:
     """Draw a table of shares from 0 to 1 as a heat map, with its first row at the bottom.
 
-    `inches` is about how wide and high the axes will be. Cells show their percentage if it fits.
+    `inches` is about how wide and high the axes will be. Cells show their percentage and `signs`, if those fit.
     """
     import seaborn as sns
 
@@ -118,7 +119,7 @@ def draw_shares(axes: Axes, shares: pd.DataFrame, inches: tuple[float, float]) -
         vmin=0,
         vmax=100,
         cbar=False,
-        annot=shares.map(_cell_label) if has_room else None,
+        annot=shares.map(_cell_label).to_numpy(object) + signs if has_room else None,
         fmt="",
         xticklabels=math.ceil(columns * min(longest + 1, 4) / characters_in(inches[0])),
         yticklabels=math.ceil(rows / max(lines, 1)),

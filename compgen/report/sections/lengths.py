@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -15,7 +16,7 @@ from compgen.report.plots.style import Chart, current_look, new_figure
 from compgen.report.results import StudyResults
 from compgen.report.sections.accuracy import ACCURACY_AXIS, trained_values
 from compgen.report.sections.fairness import sweep_choices
-from compgen.report.sections.main_table import pivot_table
+from compgen.report.sections.main_table import UNFIT, pivot_table
 from compgen.report.stored_baselines import provenance, with_stored
 from compgen.report.tables import held_out
 from compgen.report.writer import Section
@@ -70,6 +71,8 @@ def tasks_section(results: StudyResults) -> Section:
     part.tables = [replace(table, footnotes=[*table.footnotes, *filter(None, [about_stored])])]
     part.numbers = {_TASKS: cells}
     caption = "Exact match of each model on each task. The top row always gives the commonest training answer."
+    if shown["did_not_fit"].any():
+        caption += f" {UNFIT} marks a task on which a model is underfit, in at least one seed."
     charts = [Chart(_TASKS, f"{caption} {about_stored}".strip(), partial(_draw_tasks, shown), shown, is_main=True)]
     by_length = summary[summary["slice"] == _LENGTH].rename(columns={"value": _LENGTH})
     # Where two splits have rows of one length, the first stands for it.
@@ -94,10 +97,13 @@ def _draw_tasks(cells: pd.DataFrame) -> Figure:
     panels = figure.subplots(len(splits), squeeze=False)[:, 0]
     for axes, split in zip(panels, splits, strict=True):
         own = cells[cells["split"] == split]
-        shares = own.pivot(index="model", columns="task", values="accuracy").reindex(models[::-1], columns=tasks)
-        shares.index = [names.model(model) for model in shares.index]
-        constants = own.groupby("task")["constant"].first().reindex(tasks).rename("Majority")
-        draw_shares(axes, pd.concat([shares, constants.to_frame().T]), (figure.get_figwidth() - 1.5, panel_inches))
+        by_model = own.pivot(index="model", columns="task").reindex(models[::-1])
+        constants = own.groupby("task")["constant"].first().rename("Majority")
+        shares = pd.concat([by_model["accuracy"].rename(index=names.model), constants.to_frame().T])
+        shares = shares.reindex(columns=tasks)
+        unfit = by_model["did_not_fit"].reindex(columns=tasks).eq(True).to_numpy()
+        signs = np.where(np.vstack([unfit, [False] * len(tasks)]), UNFIT, "")
+        draw_shares(axes, shares, (figure.get_figwidth() - 1.5, panel_inches), signs)
         axes.set_xticks(
             [place + 0.5 for place in range(len(tasks))], tasks if axes is panels[-1] else [""] * len(tasks)
         )

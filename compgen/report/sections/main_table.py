@@ -19,7 +19,7 @@ MAIN_TABLE = "main_results"
 _MAJORITY = "Majority"
 _MOST_ACROSS = 6
 HELPED = "†"
-_UNFIT = "‡"
+UNFIT = "‡"
 _INCOMPLETE = "§"
 
 
@@ -130,7 +130,7 @@ def pivot_table(
         rows[row][column] = percent(cell["mean"]) + (f" ± {100 * stdev(seeds):.1f}" if len(seeds) > 1 else "")
         if seeds and (solving := solving_seeds(seeds)):
             rows[row][column] = f"{percent(cell['mean'])} ({solving}/{len(seeds)})"
-            place = ", ".join(label(key, cell[key]).rstrip(HELPED + _UNFIT + _INCOMPLETE) for key in (*down, across))
+            place = ", ".join(label(key, cell[key]).rstrip(HELPED + UNFIT + _INCOMPLETE) for key in (*down, across))
             split_seeds.append(f"{place}: {', '.join(map(percent, seeds))}")
         if number in winners:
             bold.append((row, column))
@@ -186,10 +186,10 @@ def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str],
                 own.add(HELPED)
                 aids[current_look().names.model(entry.model)] = listed(run.extra_supervision)
             if run.did_not_fit:
-                own.add(_UNFIT)
+                own.add(UNFIT)
     meanings = {
         HELPED: " ".join(describe_supervision(aids)),
-        _UNFIT: "Underfit: it gets too few of its training rows right, in at least one seed.",
+        UNFIT: "Underfit: it gets too few of its training rows right, in at least one seed.",
         _INCOMPLETE: "Not every seed finished.",
     }
     used = set().union(*signs.values())

@@ -1,10 +1,14 @@
 """A report shows the results that come with compgen, but only beside models that met the same data."""
 
+import json
+from pathlib import Path
+
 import pandas as pd
 import pytest
-from helpers import run_without_figures, write
+from helpers import read_jsonl, run_without_figures, write
 
 import compgen
+from compgen.report.sections.lengths import _draw_tasks
 
 SPLITS = {"train": {"ops": 2, "count": 40}, "test": {"ops": 2, "count": 20}, "longer": {"ops": 3, "count": 20}}
 LENGTHS = {"train": {"length": [8, 12], "count": 40}, "test": {"length": [8, 12], "count": 20}}
@@ -60,6 +64,19 @@ def test_stored_results_stand_beside_a_model_with_their_size_and_budget(table, w
     assert set(pd.read_csv(out / f"tables/{table}.csv")["model"]) == {"lstm"}
 
 
+def test_the_heat_map_marks_the_tasks_on_which_a_model_is_underfit():
+    cells = pd.DataFrame(
+        {
+            "model": ["a", "a", "b", "b"],
+            "task": ["parity", "copy", "parity", "copy"],
+            "accuracy": [0.1, 0.2, 0.3, 0.4],
+            "did_not_fit": [False, True, True, False],
+        }
+    ).assign(split="test", constant=0.5)
+    (axes, _) = _draw_tasks(cells).axes
+    assert {text.get_text() for text in axes.texts} == {"10", "20‡", "30‡", "40", "50"}
+
+
 @pytest.mark.parametrize(
     ("changes", "tests"),
     [
@@ -102,3 +119,20 @@ def test_the_package_holds_six_baselines_for_every_test_of_the_battery():
     stored = profile[profile["model"] != "oracle"]
     assert stored.groupby("test")["model"].nunique().to_dict() == dict.fromkeys(profile["test"], 6)
     assert not stored["did_not_fit"].any()
+
+
+@pytest.mark.slow
+def test_the_package_holds_four_baselines_for_every_task_of_the_suite():
+    compgen.export("length-suite", "data", kind="jsonl")
+    replies = [
+        json.dumps({"kind": row["kind"], "input": row["input"], "prediction": row["output"]}) + "\n"
+        for split in ("test", "long", "longer")
+        for path in Path("data").glob(f"*/{split}.jsonl")
+        for row in read_jsonl(path)
+    ]
+    report = compgen.score("length-suite", write("oracle.jsonl", "".join(replies)), "out")
+    cells = pd.read_csv(report.folder / "figures/tasks.csv")
+    assert set(cells.query("model == 'oracle'")["mean"]) == {1}
+    stored = cells.query("model != 'oracle'")
+    assert list(stored.groupby(["task", "split"])["model"].nunique()) == [4] * 36
+    assert set(stored["seeds"]) == {3}
