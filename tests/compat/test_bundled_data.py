@@ -17,6 +17,7 @@ DELETED = ("calculon-small", "study1-fast")
 GPT2 = ("baseline", "spaced", "decomposition")
 CHANGED_MODELS = {
     "battery": ("transformer", "lstm"),
+    "overgeneralisation": ("lstm",),
     "calculon-subtraction-small": GPT2,
     "calculon-multiplication-small": GPT2,
 }
