@@ -70,10 +70,12 @@ def with_stored(
 
 def _describe(rows: pd.DataFrame, study: str) -> str:
     """Return the sizes, budgets and limits of the models in these stored rows."""
+    by_model = rows.groupby("display_name", sort=False)["parameters"]
+    sizes = listed(f"{name} ({_span(parameters)})" for name, parameters in by_model)
     sentences = [
-        f"Stored results are those of the study {study}, on the same rows. Its models have "
-        f"{_span(rows['parameters'])} parameters, and trained for {_span(rows['steps'])} steps of "
-        f"{_span(rows['batch_size'])} rows, on {_span(rows['seeds'])} seeds. Their learning rates were tuned."
+        f"Stored results are those of the study {study}, on the same rows. Its models, with their parameters, are "
+        f"{sizes}. They trained for {_span(rows['steps'])} steps of {_span(rows['batch_size'])} rows, on "
+        f"{_span(rows['seeds'])} seeds, and their learning rates were tuned."
     ]
     sentences += describe_supervision(dict(zip(rows["display_name"], rows["help"], strict=True)))
     for name, unfit in rows[rows["did_not_fit"]].groupby("display_name", sort=False):

@@ -23,7 +23,7 @@ from generator.problem import TRAIN, Problem, commonest_answer
 from generator.splits import SplitSet
 
 _RULES_IN_WORDS = {
-    AUTO: "the boxed or stated answer, or else the last number,",
+    AUTO: "the boxed or stated answer, or else the last number (for a text answer, the last line),",
     FIRST_NUMBER: "the first number",
     LAST_NUMBER: "the last number",
     FORMAT: "what the format read",

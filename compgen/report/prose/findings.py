@@ -79,7 +79,10 @@ def opening(results: StudyResults, summary: pd.DataFrame, compared: pd.DataFrame
             lines.append(_line(rankings[-1], len(compared), names))
     task = _task(results, summary, list(rows["split"].unique()), names)
     if not rankings:
-        return Opening(task, "The models were scored on different rows, and so are not ranked.", "", tuple(lines))
+        headline = "The models were scored on different rows, and so are not ranked."
+        if len(results.index.datasets) > 1:
+            headline = "The study has several sets of data, so no model is named best overall."
+        return Opening(task, headline, "", tuple(lines))
     headline, named = _headline(rankings, rows, results, names)
     if choices:
         headline += " Each model stands at the sweep's setting that was best on the validation split."

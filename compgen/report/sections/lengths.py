@@ -70,7 +70,9 @@ def tasks_section(results: StudyResults) -> Section:
     table = pivot_table(_TASKS, "Exact match (%) by task", marks, ["task", "split"], "model", results)
     part.tables = [replace(table, footnotes=[*table.footnotes, *filter(None, [about_stored])])]
     part.numbers = {_TASKS: cells}
-    caption = "Exact match of each model on each task. The top row always gives the commonest training answer."
+    caption = (
+        "Exact match on each task, as the mean over seeds. The top row always gives the commonest answer in train."
+    )
     if shown["did_not_fit"].any():
         caption += f" {UNFIT} marks a task on which a model is underfit, in at least one seed."
     charts = [Chart(_TASKS, f"{caption} {about_stored}".strip(), partial(_draw_tasks, shown), shown, is_main=True)]
@@ -98,7 +100,7 @@ def _draw_tasks(cells: pd.DataFrame) -> Figure:
     for axes, split in zip(panels, splits, strict=True):
         own = cells[cells["split"] == split]
         by_model = own.pivot(index="model", columns="task").reindex(models[::-1])
-        constants = own.groupby("task")["constant"].first().rename("Majority")
+        constants = own.groupby("task")["constant"].first().rename("Majority baseline")
         shares = pd.concat([by_model["accuracy"].rename(index=names.model), constants.to_frame().T])
         shares = shares.reindex(columns=tasks)
         unfit = by_model["did_not_fit"].reindex(columns=tasks).eq(True).to_numpy()

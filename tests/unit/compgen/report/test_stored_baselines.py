@@ -58,7 +58,7 @@ def test_stored_results_stand_beside_a_model_with_their_size_and_budget(table, w
     pd.testing.assert_frame_equal(shown(out, table)[columns].reset_index(drop=True), stored[columns])
     text = (out / f"tables/{table}.md").read_text()
     assert "LSTM, stored" in text
-    assert f"{stored['parameters'].max()} parameters, and trained for 1 steps of 64 rows, on 2 seeds." in text
+    assert f"{stored['parameters'].max()}). They trained for 1 steps of 64 rows, on 2 seeds" in text
     assert "LSTM is underfit" in text
     assert "extra supervision" not in text
     assert set(pd.read_csv(out / f"tables/{table}.csv")["model"]) == {"lstm"}
