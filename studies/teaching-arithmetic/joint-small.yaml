@@ -1,6 +1,6 @@
 name: joint-small
-description: The study `joint` with small models; not a replication. Not every model fits.
-cost: 12 runs, about 45 core-minutes
+description: The study `joint` with a small model; not a replication. Its model is underfit.
+cost: 9 runs, about 1 core-hour
 extends: lee-small
 data:
   splits:
@@ -24,9 +24,8 @@ data:
       - {operation: sqrt, count: 200}
 models:
   reverse: null
-  plain: &plain {arch: gpt, width: 48, heads: 3, layers: 3, feedforward: 96, dropout: 0, positions: rope}
-  detailed: {<<: *plain, format: detailed}
+  plain: &plain {arch: causal, width: 96, heads: 4, layers: 3, feedforward: 128}
   plain-after-a-sum: {<<: *plain, decoder: {shots: 1, shots_of: "+"}, train: {start_from: plain, epochs: 0}}
   plain-after-a-sine: {<<: *plain, decoder: {shots: 1, shots_of: sin}, train: {start_from: plain, epochs: 0}}
 scorer: tolerance
-train: {epoch_steps: 1000, batch_size: 4, windows: 320, loss: all}
+train: {epoch_steps: 2000, batch_size: 20, windows: 64, loss: all, schedule: linear}

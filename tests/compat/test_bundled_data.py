@@ -18,6 +18,7 @@ GPT2 = ("baseline", "spaced", "decomposition")
 CHANGED_MODELS = {
     "battery": ("transformer", "lstm"),
     "overgeneralisation": ("lstm",),
+    "joint-small": ("plain", "detailed", "plain-after-a-sum", "plain-after-a-sine"),
     "sine-small": ("reverse", "plain", "detailed", "plain-exact", "plain-loose", "detailed-loose"),
     "stream-small": ("stream", "stream-1-shot", "stream-wrapped", "separate", "separate-answer"),
     "calculon-subtraction-small": GPT2,
