@@ -16,7 +16,7 @@ from compgen.report.plots.style import Chart, current_look, new_figure
 from compgen.report.results import StudyResults
 from compgen.report.sections.accuracy import ACCURACY_AXIS, trained_values
 from compgen.report.sections.fairness import sweep_choices
-from compgen.report.sections.main_table import UNFIT, pivot_table
+from compgen.report.sections.main_table import UNFIT, pivot_table, with_majority
 from compgen.report.stored_baselines import provenance, with_stored
 from compgen.report.tables import held_out
 from compgen.report.writer import Section
@@ -67,6 +67,7 @@ def tasks_section(results: StudyResults) -> Section:
     cells = cells.join(pd.DataFrame(origins, cells.index))
     shown, about_stored = with_stored(_REFERENCE, _TASKS, cells, ["split"], ["task"])
     marks = shown.assign(contest=list(zip(shown["task"], shown["split"], strict=True)))
+    marks = with_majority(marks, ["task", "split"])
     table = pivot_table(_TASKS, "Exact match (%) by task", marks, ["task", "split"], "model", results)
     part.tables = [replace(table, footnotes=[*table.footnotes, *filter(None, [about_stored])])]
     part.numbers = {_TASKS: cells}
@@ -111,5 +112,7 @@ def _draw_tasks(cells: pd.DataFrame) -> Figure:
         )
         axes.tick_params("x", labelrotation=45)
         axes.set_title(names.split(split))
+    if cells["did_not_fit"].any():
+        panels[-1].set_xlabel(f"{UNFIT} underfit in at least one seed")
     figure.colorbar(SHADES, ax=list(panels), label=ACCURACY_AXIS)
     return figure

@@ -21,6 +21,7 @@ _MOST_ACROSS = 6
 HELPED = "†"
 UNFIT = "‡"
 _INCOMPLETE = "§"
+_UNFIT_NOTE = f"{UNFIT} Underfit: it gets too few of its training rows right, in at least one seed."
 
 
 def main_rows(results: StudyResults, summary: pd.DataFrame) -> pd.DataFrame:
@@ -48,11 +49,7 @@ def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:
     fingerprints = {arm: next(iter(runs.values())).summary.fingerprints for arm, runs in results.arms.items()}
     # Models compete only where they were scored on the same rows.
     marks["contest"] = [(row.split, fingerprints[row.model].get(row.split)) for row in shown.itertuples()]
-    notes = []
-    constants = shown.dropna(subset="constant").drop_duplicates(["split", "constant"])
-    if len(constants) and constants["split"].is_unique:
-        marks = pd.concat([marks, constants.assign(model=None, mean=constants["constant"], by_seed=None)])
-        notes.append(f"{_MAJORITY} always gives the commonest training answer.")
+    marks = with_majority(marks, ["split"])
     is_turned = rows["split"].nunique() > max(_MOST_ACROSS, rows["model"].nunique())
     down, across = ("split", "model") if is_turned else ("model", "split")
     chosen = {arm for arm in choices if choices[arm]} if choices else None
@@ -64,7 +61,15 @@ def main_table(results: StudyResults, summary: pd.DataFrame) -> Table:
             cells = [f"{counts[model]:,}" if model in counts else "-" for model in models]
             table = _with_line(table, column.capitalize(), cells, is_turned)
     footnotes = [*table.footnotes, *filter(None, [unequal_treatment(results)])]
-    return replace(table, notes=[*table.notes, *notes], footnotes=footnotes, one_column=True)
+    return replace(table, footnotes=footnotes, one_column=True)
+
+
+def with_majority(marks: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Add the majority baseline for each value of `keys`, unless the models have different ones."""
+    constants = marks.dropna(subset="constant").drop_duplicates([*keys, "constant"])
+    if constants.empty or constants.duplicated(keys).any():
+        return marks
+    return pd.concat([marks, constants[keys].assign(model=None, mean=constants["constant"], by_seed=None)])
 
 
 def _with_line(table: Table, heading: str, cells: list[str], is_row: bool) -> Table:
@@ -90,7 +95,8 @@ def pivot_table(
         name: names its files.
         title: its caption.
         marks: a row for each cell, with its `mean`, its list `by_seed` and its `contest`. The highest mean of each
-            contest is bold. A row whose `model` is missing is the majority baseline.
+            contest is bold. A row whose `model` is missing is the majority baseline. With a column `did_not_fit`,
+            the underfit cells are marked, and not their models.
         down: the columns of `marks` that label the table's rows.
         across: the column of `marks` that labels the table's columns.
         results: the study's runs, which say what a reader must know about each model.
@@ -98,6 +104,10 @@ def pivot_table(
     """
     names = current_look().names
     signs, footnotes = model_signs(results, set(marks["model"].dropna()) if "model" in marks else set())
+    if "did_not_fit" in marks:
+        signs = {model: own.replace(UNFIT, "") for model, own in signs.items()}
+        if marks["did_not_fit"].any() and _UNFIT_NOTE not in footnotes:
+            footnotes.append(_UNFIT_NOTE)
     cells = marks.to_dict("records")
     for cell in cells:
         if "model" in cell and pd.isna(cell["model"]):
@@ -132,6 +142,8 @@ def pivot_table(
             rows[row][column] = f"{percent(cell['mean'])} ({solving}/{len(seeds)})"
             place = ", ".join(label(key, cell[key]).rstrip(HELPED + UNFIT + _INCOMPLETE) for key in (*down, across))
             split_seeds.append(f"{place}: {', '.join(map(percent, seeds))}")
+        if cell.get("did_not_fit") is True:
+            rows[row][column] += UNFIT
         if number in winners:
             bold.append((row, column))
     headings = [label(across, value) for value in orders[across]]
@@ -142,6 +154,8 @@ def pivot_table(
         footnotes.append("Bold is each model's setting that was best on the validation split.")
     elif bold:
         notes.append("Bold is the highest mean, which is no test of significance.")
+    if "" in orders.get("model", ()):
+        notes.append(f"{_MAJORITY} always gives the commonest training answer.")
     if split_seeds:
         footnotes.append(f"(k/n): only k of n seeds reach {SOLVED:.0%}. Each seed of {'; '.join(split_seeds)}.")
     header = [*map(names.title, down), *headings]
@@ -188,10 +202,10 @@ def model_signs(results: StudyResults, shown: set[str]) -> tuple[dict[str, str],
             if run.did_not_fit:
                 own.add(UNFIT)
     meanings = {
-        HELPED: " ".join(describe_supervision(aids)),
-        UNFIT: "Underfit: it gets too few of its training rows right, in at least one seed.",
-        _INCOMPLETE: "Not every seed finished.",
+        HELPED: f"{HELPED} {' '.join(describe_supervision(aids))}",
+        UNFIT: _UNFIT_NOTE,
+        _INCOMPLETE: f"{_INCOMPLETE} Not every seed finished.",
     }
     used = set().union(*signs.values())
-    footnotes = [f"{sign} {meaning}" for sign, meaning in meanings.items() if sign in used]
+    footnotes = [meaning for sign, meaning in meanings.items() if sign in used]
     return {name: "".join(sign for sign in meanings if sign in own) for name, own in signs.items()}, footnotes

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from statistics import mode
 
 import pandas as pd
 import pytest
@@ -62,6 +63,29 @@ def test_stored_results_stand_beside_a_model_with_their_size_and_budget(table, w
     assert "LSTM is underfit" in text
     assert "extra supervision" not in text
     assert set(pd.read_csv(out / f"tables/{table}.csv")["model"]) == {"lstm"}
+
+
+def test_the_table_of_tasks_marks_each_underfit_cell_and_gives_the_majority_baseline(with_stored, monkeypatch):
+    stored = pd.read_csv(with_stored / "length-suite.tasks.csv")
+    stored["did_not_fit"] = stored["task"] == "parity"
+    Path("results").mkdir()
+    stored.to_csv("results/length-suite.tasks.csv", index=False)
+    monkeypatch.setattr("compgen.report.stored_baselines.bundled_paths", lambda: {"length-suite": Path("suite.yaml")})
+    out = run("tasks", "out", MINE, seeds=[0])
+    lines = [line for line in (out / "tables/tasks.md").read_text().splitlines() if line.startswith("|")]
+    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    assert header[2:] == ["LSTM", "LSTM, stored", "Majority"]
+    assert {row[0]: ["‡" in cell for cell in row[2:]] for row in rows} == {
+        "parity": [True, True, False],
+        "majority": [True, False, False],
+    }
+    expected = {}
+    for path in out.glob("data/*/train.jsonl"):
+        train = read_jsonl(path)
+        commonest = mode(row["output"] for row in train)
+        answers = [row["output"] for row in read_jsonl(path.with_name("test.jsonl"))]
+        expected[train[0]["kind"]] = pytest.approx(100 * answers.count(commonest) / len(answers))
+    assert {row[0]: float(row[-1]) for row in rows} == expected
 
 
 def test_the_heat_map_marks_the_tasks_on_which_a_model_is_underfit():
