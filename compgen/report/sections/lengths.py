@@ -74,8 +74,6 @@ def tasks_section(results: StudyResults) -> Section:
     caption = (
         "Exact match on each task, as the mean over seeds. The top row always gives the commonest answer in train."
     )
-    if shown["did_not_fit"].any():
-        caption += f" {UNFIT} marks a task on which a model is underfit, in at least one seed."
     charts = [Chart(_TASKS, f"{caption} {about_stored}".strip(), partial(_draw_tasks, shown), shown, is_main=True)]
     by_length = summary[summary["slice"] == _LENGTH].rename(columns={"value": _LENGTH})
     # Where two splits have rows of one length, the first stands for it.
